@@ -1,0 +1,1 @@
+"""Questions answered with the engine: replay, sweep, tune and validate."""

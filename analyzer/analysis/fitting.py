@@ -1,0 +1,104 @@
+"""Calibrates a run: each thread's values for the engine, and where each came from."""
+
+from collections import Counter
+from statistics import median_low
+from typing import Any
+
+import polars as pl
+
+from analyzer.simulation.primitives import Table, to_table
+from analyzer.simulation.records import Fit
+from analyzer.trace import codes, samples
+from analyzer.trace.build import Trace
+from analyzer.trace.calibration import Learned, Learner, Sample
+from analyzer.trace.prefix import scopes_of
+
+_SHARES = (samples.WARM_SHARE.name, samples.COLD_SHARE.name)
+
+
+class Fitter:
+    def __init__(self, trace: Trace) -> None:
+        self.scopes = scopes_of(trace.threads)
+        self._prefixes = trace.threads["prefix"].to_list()
+        self._agents = trace.threads["agent"].to_list()
+        self._steps = trace.steps
+        found = {
+            samples.SUMMARY: samples.summaries(trace),
+            samples.ANALYSIS: samples.drafts(trace),
+            samples.REMAINDER: [],
+            samples.WARM_SHARE: samples.prefix_reads(trace, warm=True),
+            samples.COLD_SHARE: samples.prefix_reads(trace, warm=False),
+            samples.REREAD: samples.rereading(trace),
+            samples.SECONDS: samples.durations(trace),
+        }
+        self.learners = {each.name: Learner(each, self.scopes, found[each]) for each in found}
+
+    def anchor(self, events: Table) -> None:
+        """Learn how far real compactions differ from the rules, from a replay that repeated them."""
+        steps = events["step"].tolist()
+        usable = self._steps.select("thread", "is_request", "recorded_compactions")[steps].rows()
+        found = [
+            Sample(thread, step, correction)
+            for step, correction, (thread, sent, compactions) in zip(
+                steps, events["correction"].tolist(), usable, strict=True
+            )
+            if sent and compactions == 1
+        ]
+        self.learners["remainder"] = Learner(samples.REMAINDER, self.scopes, found)
+
+    def learned(self, name: str, thread: int, leave_out: int = -1) -> Learned:
+        # Only Claude Code is known to put anything else back.
+        unknown = name == "remainder" and self._agents[thread] != "claude-code"
+        value, source = self.learners[name].learn(thread, leave_out, 0 if unknown else None)
+        if name in _SHARES:
+            value = value * self._prefixes[thread] // samples.PER_MILLE
+        return Learned(max(value, 0) if name == "reread" else value, source)
+
+    def fit(self, thread: int, leave_out: int = -1) -> Fit:
+        fit = Fit(**{name: self.learned(name, thread, leave_out).value for name in self.learners})
+        fit.warm_read = max(fit.warm_read, fit.cold_read)
+        return fit
+
+    def table(self) -> Table:
+        return to_table(Fit, [self.fit(thread) for thread in range(len(self.scopes))])
+
+
+def describe_calibration(trace: Trace, fitter: Fitter, triggers: list[Learned]) -> list[dict[str, Any]]:
+    """Each value over the main threads: its median and range, and where threads got it from."""
+    main = trace.threads.filter(pl.col("role") == pl.min("role"))
+    threads = main["thread"].to_list()
+    lifetimes = trace.steps.group_by("thread", maintain_order=True).agg(
+        minutes=pl.col("lifetime_ms").mode().max() // codes.MINUTE_MS,
+        source=pl.when((pl.col("write") > 0).any()).then(pl.lit("thread")).otherwise(pl.lit("default")),
+    )
+    values = {
+        ("trigger", "auto-compact trigger"): [triggers[thread] for thread in threads],
+        ("prefix", "fixed prefix"): [Learned(*row) for row in main["prefix", "prefix_source"].rows()],
+        **{
+            (name, learner.quantity.label): [fitter.learned(name, thread) for thread in threads]
+            for name, learner in fitter.learners.items()
+        },
+        ("cache_minutes", "cache lifetime, minutes"): [
+            Learned(*row) for row in lifetimes[threads].drop("thread").rows()
+        ],
+    }
+    rows = [
+        {
+            "name": name,
+            "label": label,
+            "value": median_low(each.value for each in found),
+            "low": min(each.value for each in found),
+            "high": max(each.value for each in found),
+            "sources": dict(Counter(each.source for each in found).most_common()),
+        }
+        for (name, label), found in values.items()
+    ]
+    return rows + [
+        {
+            "name": f"token_ratio:{model}",
+            "label": f"tokens per tiktoken token, {model or 'unknown model'}",
+            **dict.fromkeys(("value", "low", "high"), ratio),
+            "sources": {"rounds": rounds} if rounds else {"default": 1},
+        }
+        for model, (ratio, rounds) in sorted(trace.ratios.items())
+    ]

@@ -1,0 +1,143 @@
+"""Transcripts made ready to replay: traced, packed and calibrated once, for any number of policies."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from analyzer.analysis.fitting import Fitter
+from analyzer.errors import InputError, UsageError
+from analyzer.policy.catalog import Catalog
+from analyzer.policy.checks import conflict
+from analyzer.policy.inference import infer, with_model_windows
+from analyzer.policy.kinds import Value
+from analyzer.policy.policy import Policy, load_policy
+from analyzer.policy.settings import DEFAULTS
+from analyzer.simulation.encoding import Encoder, beneath
+from analyzer.simulation.job import Job, Outcome
+from analyzer.simulation.packing import pack
+from analyzer.simulation.records import OK
+from analyzer.simulation.runner import Runner
+from analyzer.simulation.tariffs import Tariffs
+from analyzer.store.history import History, Notice
+from analyzer.trace import codes
+from analyzer.trace.build import build_trace
+from analyzer.trace.ownership import Filters
+
+# A command replays its input about this many times, which decides whether compiling pays.
+USUAL_REPLAYS = 20
+
+
+class Workload:
+    def __init__(self, history: History, filters: Filters, catalog: Catalog, runner: Runner) -> None:
+        trace = build_trace(history, filters, catalog.__getitem__)
+        if trace is None:
+            raise InputError(_why_nothing(history))
+        self.history, self.filters, self.catalog = history, filters, catalog
+        self.trace = replace(trace, steps=with_model_windows(trace, catalog))
+        self.runner = runner.expecting(USUAL_REPLAYS * trace.steps.height)
+        self.local = replace(self.runner, scheduler=None)
+        self.inference = infer(self.trace)
+        self.tariffs = Tariffs(catalog)
+        self.packed = pack(self.trace, self.tariffs)
+        self.packed.threads["profile"] = self.inference.profile_of
+        self.encoder = Encoder(trace.tools, self.tariffs)
+        self.fitter = Fitter(self.trace)
+        self.fits = self.fitter.table()
+        self._anchor()
+
+    def _anchor(self) -> None:
+        if self.compacted_threads:
+            bare = load_policy("recorded").changed({"restore.other_tokens": 0})
+            events = self.local.detailed(self.job([bare], only=self.compacted_threads)).events
+            compactions = (events["outcome"] == OK) & (events["compaction_id"] > 0)
+            self.fitter.anchor(events[compactions])
+            self.fits = self.fitter.table()
+
+    @cached_property
+    def compacted_threads(self) -> list[int]:
+        recorded = self.trace.steps.filter(pl.col("recorded_compactions") > 0)
+        return recorded["thread"].unique(maintain_order=True).to_list()
+
+    def job(
+        self, policies: Sequence[Policy], groups: ArrayLike = 0, only: Sequence[int] | None = None
+    ) -> Job:
+        """`groups` gives each thread's row of totals, and `only` narrows the threads."""
+        rules = self.encoder.encode(policies, self.inference.profiles)
+        threads = self.packed.threads.copy()
+        threads["group"] = groups
+        return Job(
+            threads if only is None else threads[list(only)],
+            self.packed.steps,
+            self.packed.results,
+            self.tariffs.table(),
+            self.fits,
+            self.encoder.lists,
+            rules,
+            int(threads["group"].max()) + 1,
+        )
+
+    def detail(self, policy: Policy) -> Outcome:
+        """One policy, with totals for each thread, its events and every request."""
+        self.check(policy)
+        return self.local.detailed(self.job([policy], np.arange(self.trace.threads.height)))
+
+    def values(self, policy: Policy, profile: int) -> dict[str, Value]:
+        return {**DEFAULTS, **beneath(policy, self.inference.profiles[profile]), **policy.values}
+
+    def in_force(self, policy: Policy) -> dict[str, Value]:
+        """Every setting's value, or "inferred" where that differs from thread to thread."""
+        each = [self.values(policy, profile) for profile in range(len(self.inference.profiles))]
+        return {
+            key: value if all(other[key] == value for other in each) else "inferred"
+            for key, value in each[0].items()
+        }
+
+    @cached_property
+    def _smallest_windows(self) -> dict[int, int]:
+        profiles = pl.Series("profile", self.inference.profile_of).gather(self.trace.steps["thread"])
+        return dict(self.trace.steps.group_by(profiles).agg(pl.min("model_window")).sort("profile").rows())
+
+    def conflict(self, policy: Policy) -> str | None:
+        """Why `policy` cannot work on these threads, if it cannot."""
+        for number, window in self._smallest_windows.items():
+            values = {**beneath(policy, self.inference.profiles[number]), **policy.values}
+            if reason := conflict(values, window):
+                return reason
+        return None
+
+    def check(self, policy: Policy) -> None:
+        if reason := self.conflict(policy):
+            raise UsageError(f"Impossible settings: {reason}.")
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        """Faults in the files, then what these recordings cannot tell."""
+        billed = self.trace.steps.filter("billed", "is_request")
+        unpriced = sorted(m for m in billed["model"].unique() if not self.catalog[m].priced)
+        limits = {
+            "have no usage: their sizes are estimated from text, as uncached input": pl.col("estimated"),
+            "have no times: pauses and cache expiry cannot be known": pl.col("time_ms") == 0,
+            "show no cache use, so they have no cache analysis": (pl.col("caching") == codes.UNCACHED)
+            & ~pl.col("estimated")
+            & (pl.col("seq") > 0),
+            f"have no price and add nothing to cost ({', '.join(m or 'no model named' for m in unpriced[:3])}"
+            "); see --models": pl.col("model").is_in(unpriced),
+        }
+        counts = billed.select(**{f"n{i}": test.sum() for i, test in enumerate(limits.values())}).row(0)
+        return self.history.notices + [
+            Notice(f"{count:,} request(s) {limit}.") for count, limit in zip(counts, limits, strict=True) if count
+        ]
+
+
+def _why_nothing(history: History) -> str:
+    if history.requests.height:
+        return "No request matches --since, --until, --project or --model."
+    if history.notices:
+        more = f" (and {len(history.notices) - 1} more)" if history.notices[1:] else ""
+        lead = "No model response could be read: " if history.notices[0].line else ""
+        return f"{lead}{history.notices[0]}{more}."
+    return "No transcript with a model response was found. Name a file or a folder that has one."

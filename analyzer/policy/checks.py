@@ -1,0 +1,56 @@
+"""Combinations of settings that cannot work, or that can have no effect."""
+
+from collections.abc import Mapping
+
+from analyzer.policy.kinds import Value
+from analyzer.policy.settings import DEFAULTS
+
+RESERVE_LIMIT = 20_000
+
+# While a layer is on, its first setting must not exceed its second.
+_ORDERED = (
+    ("snip", "target_percent", "trigger_percent"),
+    ("collapse", "commit_percent", "block_percent"),
+    ("memory", "min_tokens", "max_tokens"),
+    ("micro_cached", "keep", "trigger_results"),
+)
+_USE_THE_WINDOW = ("auto", "snip", "collapse", "truncate")
+
+
+def conflict(values: Mapping[str, Value], model_window: int) -> str | None:
+    """Why these settings cannot work on a model with that window, if they cannot."""
+
+    def number(key: str, otherwise: int = 0) -> int:
+        value = values.get(key, DEFAULTS[key])
+        return value if isinstance(value, int) else otherwise
+
+    for section, lower, upper in _ORDERED:
+        if number(f"{section}.enabled") and number(f"{section}.{lower}") > number(f"{section}.{upper}"):
+            return f"{section}.{lower} must not exceed {section}.{upper}"
+    window = number("window.model_tokens", model_window)
+    window = min(window, number("window.tokens", window), number("window.subagent_tokens", window))
+    room = window - number("auto.reserve_tokens", RESERVE_LIMIT)
+    if room <= 0 and any(number(f"{section}.enabled") for section in _USE_THE_WINDOW):
+        return "the window must be larger than auto.reserve_tokens"
+    if number("auto.enabled") and room <= number("auto.buffer_tokens"):
+        return "the window must be larger than auto.reserve_tokens plus auto.buffer_tokens"
+    return None
+
+
+def idle_settings(
+    stated: Mapping[str, Value], in_force: Mapping[str, Value], largest_window: int
+) -> list[str]:
+    """A warning for each stated setting that cannot change the result."""
+    warnings = [
+        f"{key} has no effect while {section}.enabled is false."
+        for key in stated
+        if key != "auto.reserve_tokens" and not key.endswith(".enabled")
+        if in_force.get((section := key.partition(".")[0]) + ".enabled") is False
+    ]
+    window, model = stated.get("window.tokens"), in_force["window.model_tokens"]
+    limit = model if isinstance(model, int) else largest_window
+    if isinstance(window, int) and window > limit:
+        warnings.append(f"The window of {window:,} has no effect above the model's {limit:,}.")
+    if in_force["collapse.enabled"] is True and "auto.buffer_tokens" in stated:
+        warnings.append("auto.buffer_tokens has no effect: auto never fires while collapse is on.")
+    return warnings

@@ -1,0 +1,128 @@
+"""A policy: named settings from a preset or a TOML file, checked as they come in."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from analyzer.errors import InputError, UsageError
+from analyzer.policy.kinds import Value
+from analyzer.policy.settings import DEFAULTS, SETTINGS
+
+FILE_FORMAT = 1
+PRESET_FOLDER = Path(__file__).with_name("presets")
+PRESETS = tuple(sorted(path.stem for path in PRESET_FOLDER.glob("*.toml")))
+SHORTHANDS = {"window": "window.tokens", "buffer": "auto.buffer_tokens", "ttl": "cache.ttl"}
+_TURN_AUTO_ON = ("window", "buffer")
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: str
+    values: Mapping[str, Value]  # only those that were stated
+    about: str = ""
+
+    def __getitem__(self, key: str) -> Value:
+        return self.values.get(key, DEFAULTS[key])
+
+    def changed(self, changes: Mapping[str, object], name: str | None = None) -> "Policy":
+        """A copy with `changes`, whose keys may be shorthands and whose values may be text."""
+        implied = {"auto.enabled": True} if any(key in changes for key in _TURN_AUTO_ON) else {}
+        parsed = dict(parse_setting(key, value) for key, value in changes.items())
+        return Policy(name or self.name, {**self.values, **implied, **parsed}, self.about)
+
+
+def full_key(key: str) -> str:
+    key = SHORTHANDS.get(key, key)
+    if key not in SETTINGS:
+        same_name = [known for known in SETTINGS if known.partition(".")[2] == key]
+        hint = f"Did you mean {same_name[0]}?" if same_name else _nearest(key, SETTINGS)
+        raise UsageError(f"Unknown setting {key!r}. {hint or 'See `analyze policies`.'}")
+    return key
+
+
+def parse_setting(key: str, given: object) -> tuple[str, Value]:
+    key = full_key(key)
+    kind = SETTINGS[key].kind
+    value = kind.parse(given)
+    if value is None:
+        raise UsageError(f"{key} must be {kind.describe()}, not {given!r}.")
+    return key, value
+
+
+def load_policy(name: str | Path) -> Policy:
+    """A preset by name, or a policy file by path."""
+    if str(name) in PRESETS:
+        return _preset(str(name))
+    path = Path(name)
+    if path.suffix.lower() != ".toml" and not path.is_file():
+        hint = _nearest(str(name), PRESETS) or f"The presets are {', '.join(PRESETS)}."
+        raise UsageError(f"Unknown policy {str(name)!r}. {hint}")
+    return _read_policy(path)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}).") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text, which TOML must be.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+
+
+def nested(values: Mapping[str, Value]) -> dict[str, dict[str, Value]]:
+    sections: dict[str, dict[str, Value]] = {}
+    for key, value in values.items():
+        section, _, name = key.partition(".")
+        sections.setdefault(section, {})[name] = value
+    return sections
+
+
+@cache
+def _preset(name: str) -> Policy:
+    return _read_policy(PRESET_FOLDER / f"{name}.toml")
+
+
+def _read_policy(path: Path) -> Policy:
+    document = read_toml(path)
+    if document.pop("format", FILE_FORMAT) != FILE_FORMAT:
+        raise InputError(f"{path} is not in policy format {FILE_FORMAT}: upgrade analyze.")
+    about, base = str(document.pop("about", "")), document.pop("extends", None)
+    if base is not None and base not in PRESETS:
+        raise UsageError(f"{path}: `extends` must be one of {', '.join(PRESETS)}.")
+    values = dict(_preset(base).values) if base else {}
+    for key, given in _flattened(document):
+        try:
+            values.update([parse_setting(key, given)])
+        except UsageError as error:
+            raise UsageError(f"{path}{_line_of(path, key)}: {error}") from error
+    return Policy(path.stem, values, about)
+
+
+def _flattened(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
+    for section, content in document.items():
+        if isinstance(content, dict):
+            yield from ((f"{section}.{name}", value) for name, value in content.items())
+        else:
+            yield section, content
+
+
+def _line_of(path: Path, key: str) -> str:
+    """tomllib keeps no positions, so look for the key under its heading."""
+    heading = ""
+    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
+        if line.strip().startswith("["):
+            heading = line.strip()[1:].partition("]")[0].strip() + "."
+        elif heading + line.partition("=")[0].strip() == key:
+            return f":{number}"
+    return ""
+
+
+def _nearest(word: str, known: Iterable[str]) -> str:
+    matches = difflib.get_close_matches(word, list(known), n=1, cutoff=0.5)
+    return f"Did you mean {matches[0]}?" if matches else ""

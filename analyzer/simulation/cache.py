@@ -1,0 +1,156 @@
+"""The prompt cache, and the request that meets it.
+
+The recording says what the cache did. A replay departs from that only as far as its policy has:
+by a context of another size, an edit, another lifetime, or a recorded compaction undone.
+"""
+
+from analyzer.policy.kinds import UNSET
+from analyzer.simulation.context import round_tokens
+from analyzer.simulation.prices import price
+from analyzer.simulation.primitives import inlined, jitable
+from analyzer.simulation.records import Step
+from analyzer.simulation.state import Run
+from analyzer.trace import codes
+
+LOOKBACK_BLOCKS = 20
+UNEDITED = 2**62
+
+
+@inlined
+def _prefix_read(run: Run, calibrated: int) -> int:
+    change = run.rules.window.prefix_change_tokens if calibrated else 0
+    return max(0, min(calibrated + change, run.context.prefix))
+
+
+@inlined
+def break_to(run: Run, surviving: int, cause: int) -> None:
+    ledger = run.ledger
+    ledger.surviving = min(ledger.surviving, surviving)
+    if ledger.edit_cause != codes.COMPACTION:
+        ledger.edit_cause = cause
+    run.context.entries_from = run.context.rounds - 1
+
+
+@inlined
+def break_messages(run: Run, step: Step, cause: int) -> None:
+    break_to(run, _prefix_read(run, run.fits[step.fit].warm_read), cause)
+
+
+@jitable
+def break_at(run: Run, step: Step, edited_round: int) -> None:
+    """An edit loses every message, unless an earlier request's entry lies within the lookback."""
+    context, rounds = run.context, run.work.rounds
+    if edited_round >= context.rounds - 1:
+        return  # that round has not been sent
+    entry = edited_round - 1
+    if entry < context.entries_from or context.blocks - rounds[entry].blocks > LOOKBACK_BLOCKS:
+        break_messages(run, step, codes.CLEARING)
+        return
+    surviving = context.tokens
+    for index in range(edited_round, context.rounds):
+        surviving -= round_tokens(run, index)
+    break_to(run, surviving, codes.CLEARING)
+
+
+@inlined
+def _lapsed(run: Run, step: Step) -> bool:
+    return step.gap_ms + run.ledger.unsent_ms > run.ledger.lifetime_ms
+
+
+@inlined
+def _expired_by_policy(run: Run, step: Step) -> bool:
+    """A recorded hit stays a hit, unless the lifetime is shorter or requests were blocked."""
+    ledger = run.ledger
+    sooner = ledger.lifetime_ms < step.lifetime_before_ms or ledger.unsent_ms > 0
+    undone = step.cache_fate == codes.UNDONE and not ledger.reproduced
+    return ledger.has_sent and (sooner or undone) and _lapsed(run, step)
+
+
+@inlined
+def readable(run: Run, step: Step) -> int:
+    """How much of the context a call made now would read from the cache."""
+    context, ledger = run.context, run.ledger
+    shift = context.cached - step.cached_before
+    if step.caching == codes.UNCACHED:
+        return 0
+    if step.cache_fate == codes.HIT:
+        read = step.read + shift
+    elif (step.cache_fate == codes.EXPIRED and not _lapsed(run, step)) or (
+        step.cache_fate == codes.UNDONE and not ledger.reproduced
+    ):
+        read = context.cached
+    elif step.read <= run.thread.prefix or not step.prompt_before or ledger.reproduced:
+        read = step.read + run.rules.window.prefix_change_tokens if step.read else 0
+    elif shift >= 0:
+        read = step.read + shift  # the miss lay in the newest messages
+    else:
+        read = min(step.read, context.cached)
+    if step.cache_fate != codes.EXPIRED and _expired_by_policy(run, step):
+        read = min(read, _prefix_read(run, run.fits[step.fit].cold_read))
+    return max(0, min(read, ledger.surviving, context.tokens))
+
+
+@inlined
+def send(run: Run, step: Step) -> None:
+    """Bill the request, and leave its prompt in the cache."""
+    context, ledger, rules = run.context, run.ledger, run.rules
+    tariff = run.tariffs[step.tariff]
+    prompt = context.tokens
+    read = readable(run, step)
+    if prompt < tariff.min_cached and prompt != step.prompt:
+        plain, read = prompt, 0
+    elif not step.write and (step.caching != codes.EXPLICIT or not step.read):
+        plain = prompt - read
+    else:
+        plain = min(step.input, prompt)
+        read = min(read, prompt - plain)
+    write = prompt - plain - read
+
+    stated = rules.cache.subagent_ttl if run.thread.role == codes.SUBAGENT else rules.cache.ttl
+    as_recorded = stated == UNSET or step.caching != codes.EXPLICIT
+    lifetime = step.lifetime_ms if as_recorded else stated
+    write_1h = write if lifetime == codes.HOUR_MS else 0
+    if as_recorded and 0 < step.write_1h < step.write:
+        write_1h = write * step.write_1h // step.write
+    cached = prompt if step.caching == codes.AUTOMATIC else read + write
+
+    if step.billed:
+        cost = price(tariff, plain, write, write_1h, read, step.output)
+        totals = run.totals
+        totals.requests += 1
+        totals.input_tokens += plain
+        totals.cache_write_tokens += write
+        totals.cache_read_tokens += read
+        totals.output_tokens += step.output
+        totals.cost += cost
+        totals.unpriced_requests += not tariff.priced
+        totals.peak_context_tokens = max(totals.peak_context_tokens, prompt)
+        if len(run.usage):
+            usage = run.usage[step.seq]
+            usage.input, usage.write, usage.write_1h, usage.read = plain, write, write_1h, read
+            usage.cost, usage.sent = cost, True
+        if ledger.has_sent and step.caching != codes.UNCACHED:
+            _judge_break(run, step, read, max(0, min(context.cached, cached) - read))
+    context.cached, ledger.last_read = cached, read
+    ledger.lifetime_ms, ledger.unsent_ms, ledger.has_sent = lifetime, 0, True
+
+
+@inlined
+def _judge_break(run: Run, step: Step, read: int, rewritten: int) -> None:
+    ledger, totals = run.ledger, run.totals
+    totals.comparable_requests += 1
+    drop = ledger.last_read - read
+    if drop < codes.BREAK_TOKENS or drop * 100 <= ledger.last_read * codes.BREAK_PERCENT:
+        return
+    cause = ledger.edit_cause
+    announced = cause != codes.UNEXPLAINED
+    if not announced:
+        cause = codes.EXPIRY if _expired_by_policy(run, step) else step.cause
+        if cause == codes.COMPACTION or cause == codes.CLEARING:  # noqa: SIM109
+            cause = codes.UNEXPLAINED  # that boundary was undone
+    totals.cache_breaks += 1
+    totals.rewritten_tokens += rewritten
+    totals.unexpected_cache_breaks += not (announced and run.rules.cache.notify_compaction)
+    if len(run.usage):
+        usage = run.usage[step.seq]
+        usage.broke, usage.cause, usage.rewritten = True, cause, rewritten

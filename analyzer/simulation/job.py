@@ -1,0 +1,135 @@
+"""A piece of work for the engine: plain numeric tables in, plain numeric tables out."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analyzer.policy.settings import Rules
+from analyzer.simulation import records, state
+from analyzer.simulation.engine import replay_threads
+from analyzer.simulation.primitives import Table, blank_table, to_records, to_table
+from analyzer.trace.codes import LAYERS
+
+
+@dataclass(frozen=True)
+class Job:
+    """Every thread under every policy. `rules` has a row per policy and a column per profile."""
+
+    threads: Table
+    steps: Table
+    results: Table
+    tariffs: Table
+    fits: Table
+    lists: NDArray[np.int64]
+    rules: Table
+    groups: int = 1
+    event_room: int = 0  # above 0, the one policy's events and requests are kept
+
+    @property
+    def size(self) -> int:
+        return int(self.threads["steps"].sum()) * len(self.rules)
+
+    def shard(self, threads: slice, policies: slice) -> "Job":
+        """Some of the threads and policies, with only the steps and results that they need."""
+        chosen = self.threads[threads].copy()
+        first, last = chosen[0].copy(), chosen[-1]
+        steps = self.steps[first["first_step"] : last["first_step"] + last["steps"]]
+        results = self.results[first["first_result"] : last["first_result"] + last["results"]]
+        chosen["first_step"] -= first["first_step"]
+        chosen["first_result"] -= first["first_result"]
+        chosen["group"] -= chosen["group"].min()
+        groups = int(chosen["group"].max()) + 1
+        rules = self.rules[policies]
+        return replace(self, threads=chosen, steps=steps, results=results, rules=rules, groups=groups)
+
+
+class Outcome(NamedTuple):
+    totals: Table  # by policy and group
+    tallies: Table  # by policy and layer
+    failed: NDArray[np.bool_]  # by policy and thread: it was blocked, or thrashed
+    log: Table
+    events: Table
+    usage: Table
+
+
+def blank_outcome(job: Job) -> Outcome:
+    policies = len(job.rules)
+    return Outcome(
+        blank_table(records.Totals, (policies, job.groups)),
+        blank_table(records.Tally, (policies, len(LAYERS))),
+        np.zeros((policies, len(job.threads)), np.bool_),
+        blank_table(state.Log, 1),
+        blank_table(records.Event, job.event_room),
+        blank_table(records.Usage, len(job.steps) if job.event_room else 0),
+    )
+
+
+_WORKSPACE = (
+    state.Context,
+    state.Ledger,
+    state.HeldRound,
+    state.HeldResult,
+    state.FileState,
+    state.HeldRound,
+    state.HeldResult,
+)
+
+
+def blank_workspace(job: Job) -> list[Table]:
+    threads = job.threads
+    steps, results = threads["steps"], threads["results"]
+    # Along one path a round or a result is edited only a few times, by different layers.
+    journal = np.where(threads["snapshots"] > 0, 8 * steps + 4 * results, 0).max()
+    lengths = (
+        state.FIRST_SNAPSHOT + threads["snapshots"].max(),
+        state.BLANK + 1,
+        steps.max(),
+        results.max() + 1,
+        threads["files"].max(),
+        journal,
+        journal,
+    )
+    return [blank_table(record, int(n)) for record, n in zip(_WORKSPACE, lengths, strict=True)]
+
+
+def interpret(job: Job) -> Outcome:
+    """Run the engine as plain Python, which starts at once."""
+    return interpret_keeping_state(job)[0]
+
+
+def interpret_keeping_state(job: Job) -> tuple[Outcome, state.Workspace]:
+    """Also returns the workspace, which holds the last thread's final context."""
+    blank = blank_outcome(job)
+    tables: list[Any] = list(map(to_records, _WORKSPACE, blank_workspace(job)))
+    work = state.Workspace(*tables)
+    totals = [to_records(records.Totals, row) for row in blank.totals]
+    tallies = [to_records(records.Tally, row) for row in blank.tallies]
+    failed, log = blank.failed.tolist(), to_records(state.Log, blank.log)
+    events, usage = to_records(records.Event, blank.events), to_records(records.Usage, blank.usage)
+    replay_threads(
+        to_records(records.Thread, job.threads),
+        to_records(records.Step, job.steps),
+        to_records(records.Result, job.results),
+        to_records(records.Tariff, job.tariffs),
+        to_records(records.Fit, job.fits),
+        job.lists.tolist(),
+        [to_records(Rules, row) for row in job.rules],
+        work,
+        totals,
+        tallies,
+        failed,
+        log,
+        events,
+        usage,
+    )
+    outcome = Outcome(
+        np.stack([to_table(records.Totals, row) for row in totals]),
+        np.stack([to_table(records.Tally, row) for row in tallies]),
+        np.array(failed, np.bool_),
+        to_table(state.Log, log),
+        to_table(records.Event, events),
+        to_table(records.Usage, usage),
+    )
+    return outcome, work

@@ -1,0 +1,1 @@
+"""One module for each layer. `engine` calls them in order."""

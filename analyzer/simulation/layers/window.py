@@ -1,0 +1,67 @@
+"""The window and the lines drawn in it. Reported, and measured on 200K models.
+
+The effective window is the smaller of the model's and the user's, less a reserve for output. The
+client also stops at a blocking line; the replay only marks it, and refuses a prompt when the API
+would.
+"""
+
+from analyzer.policy.kinds import UNSET
+from analyzer.policy.settings import Rules
+from analyzer.simulation.ledger import log_event
+from analyzer.simulation.primitives import inlined, jitable
+from analyzer.simulation.records import TOO_LONG, Step
+from analyzer.simulation.state import Run
+from analyzer.trace.codes import SUBAGENT, WINDOW
+
+WARNING_TOKENS = 20_000  # below the trigger
+BLOCKING_TOKENS = 3_000  # below the model's effective window
+
+
+@inlined
+def draw_lines(run: Run, step: Step) -> None:
+    rules, ledger = run.rules, run.ledger
+    stated = rules.window.model_tokens
+    window = ledger.model_window = step.model_window if stated == UNSET else stated
+    if rules.window.tokens != UNSET:
+        window = min(window, rules.window.tokens)
+    if rules.window.subagent_tokens != UNSET and run.thread.role == SUBAGENT:
+        window = min(window, rules.window.subagent_tokens)
+    stated = rules.auto.reserve_tokens
+    ledger.window = window
+    ledger.effective = window - (run.tariffs[step.tariff].reserve if stated == UNSET else stated)
+    ledger.trigger = trigger_of(rules, ledger.effective)
+
+
+@inlined
+def trigger_of(rules: Rules, effective: int) -> int:
+    return min(effective - rules.auto.buffer_tokens, effective * rules.auto.percent // 100)
+
+
+@inlined
+def blocking_line(run: Run) -> int:
+    ledger = run.ledger
+    return ledger.model_window - (ledger.window - ledger.effective) - BLOCKING_TOKENS
+
+
+@inlined
+def prefix_tokens(run: Run) -> int:
+    return max(0, run.thread.prefix + run.rules.window.prefix_change_tokens)
+
+
+@inlined
+def fits(run: Run) -> bool:
+    return run.context.tokens <= run.ledger.model_window
+
+
+@jitable
+def refuse(run: Run, step: Step) -> None:
+    run.totals.calls_wasted += step.billed
+    log_event(run, step, WINDOW, TOO_LONG, run.context.tokens, run.ledger.model_window)
+
+
+@inlined
+def block(run: Run, step: Step) -> None:
+    """The request is not billed, and its growth stays."""
+    run.ledger.unsent_ms += step.gap_ms
+    run.ledger.failed |= step.billed
+    run.totals.blocked_requests += step.billed

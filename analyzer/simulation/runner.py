@@ -1,0 +1,105 @@
+"""Chooses an engine, splits a job into shards, and adds their outcomes up."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from analyzer.cores import usable_cores
+from analyzer.simulation import compiled
+from analyzer.simulation.job import Job, Outcome, blank_outcome, interpret
+from analyzer.simulation.primitives import Table
+from analyzer.simulation.records import MAXIMUM_TOTALS
+
+Engine = Literal["auto", "interpreted", "compiled"]
+
+# Request-policy steps that take as long interpreted as loading, or making, the compiled engine.
+STEPS_TO_LOAD, STEPS_TO_COMPILE = 100_000, 1_000_000
+SHARD_STEPS = 4_000_000
+SHARD_POLICIES = 256
+
+
+@dataclass(frozen=True)
+class Runner:
+    """How and where jobs run. The outcome is the same for every choice."""
+
+    engine: Engine = "auto"
+    workers: int = field(default_factory=usable_cores)
+    scheduler: str | None = None
+    notify: Callable[[str], None] = lambda message: None
+    progress: Callable[[int, int], None] = lambda done, total: None
+
+    def expecting(self, steps: int) -> "Runner":
+        """Settle on an engine for several jobs of about `steps` in all."""
+        if self.engine == "auto" and steps > STEPS_TO_LOAD:
+            if steps > STEPS_TO_COMPILE or compiled.is_ready():
+                return replace(self, engine="compiled")
+        return self
+
+    def detailed(self, job: Job) -> Outcome:
+        """Run a job of one policy here, keeping its events and each request's usage."""
+        run, room = self._engine_for(job), 64 + len(job.steps) // 8
+        while True:
+            outcome = run(replace(job, event_room=room))
+            needed = int(outcome.log["events"][0])
+            if needed <= room:
+                return outcome._replace(events=outcome.events[:needed])
+            room = needed
+
+    def totals(self, job: Job) -> Outcome:
+        spans = _spans(job, self.workers)
+        if self.scheduler:
+            from analyzer.simulation.cluster import run_on_cluster
+
+            parts = run_on_cluster([job.shard(*span) for span in spans], self.scheduler, self.notify)
+            return self._merged(job, spans, parts)
+        run = self._engine_for(job)
+        if run is interpret:
+            spans = _spans(job, 1, SHARD_STEPS // 100)
+            return self._merged(job, spans, (run(job.shard(*span)) for span in spans))
+        pool = ThreadPoolExecutor(self.workers)
+        try:
+            return self._merged(job, spans, pool.map(lambda span: run(job.shard(*span)), spans))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _engine_for(self, job: Job) -> Callable[[Job], Outcome]:
+        if self.expecting(job.size).engine != "compiled":
+            return interpret
+        if not compiled.is_ready():
+            self.notify("Compiling the engine, which takes about a minute. Later runs reuse it.")
+        return compiled.run_compiled
+
+    def _merged(self, job: Job, spans: list[tuple[slice, slice]], parts: Iterator[Outcome]) -> Outcome:
+        whole = blank_outcome(job)
+        for done, ((threads, policies), part) in enumerate(zip(spans, parts, strict=True), 1):
+            first = job.threads["group"][threads].min()
+            add_into(whole.totals[policies, first : first + part.totals.shape[1]], part.totals)
+            add_into(whole.tallies[policies], part.tallies)
+            whole.failed[policies, threads] = part.failed
+            self.progress(done, len(spans))
+        return whole
+
+
+def add_into(target: Table, part: Table) -> None:
+    for name in part.dtype.names or ():
+        combine = np.maximum if name in MAXIMUM_TOTALS else np.add
+        combine(target[name], part[name], out=target[name])
+
+
+def _spans(job: Job, workers: int, shard_steps: int = SHARD_STEPS) -> list[tuple[slice, slice]]:
+    """Threads and policies for each shard: several shards to a worker, none of them long."""
+    policies = min(len(job.rules), SHARD_POLICIES)
+    ends = np.cumsum(job.threads["steps"])
+    per_shard = max(1, min(shard_steps // policies, int(ends[-1]) // (2 * workers - 1)))
+    cuts = np.flatnonzero(np.diff((ends - 1) // per_shard)) + 1
+    if len(cuts) + 1 < workers:
+        policies = -(-policies // workers)
+    return [
+        (slice(start, end), slice(first, first + policies))
+        for start, end in pairwise([0, *cuts.tolist(), len(job.threads)])
+        for first in range(0, len(job.rules), policies)
+    ]

@@ -1,0 +1,73 @@
+"""Turns catalog entries into the engine's table of tariffs."""
+
+from dataclasses import astuple
+
+import numpy as np
+import polars as pl
+
+from analyzer.policy.catalog import Catalog, Model
+from analyzer.policy.checks import RESERVE_LIMIT
+from analyzer.simulation.primitives import Table, dtype_of
+from analyzer.simulation.records import MONEY_PER_USD, Tariff
+
+US_ONLY_FACTOR = 1.1
+READ_FACTOR, WRITE_FACTOR, WRITE_1H_FACTOR = 0.1, 1.25, 2.0
+
+
+class Tariffs:
+    """Grows as it is asked for tariffs. A row's number never changes."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self.rows: list[Tariff] = []
+        self._numbers: dict[tuple[str, bool, bool], list[tuple[int, int]]] = {}
+
+    def _periods(self, model: str, fast: bool, us_only: bool) -> list[tuple[int, int]]:
+        key = model, fast, us_only
+        if key not in self._numbers:
+            self._numbers[key] = []
+            for since_ms, terms in self.catalog[model].periods():
+                factor = (terms.fast if fast else 1) * (US_ONLY_FACTOR if us_only else 1)
+                self._numbers[key].append((since_ms, len(self.rows)))
+                self.rows.append(_tariff(terms, factor))
+        return self._numbers[key]
+
+    def current(self, model: str) -> int:
+        return self._periods(model, False, False)[-1][1]
+
+    def of_requests(self, requests: pl.DataFrame) -> pl.Series:
+        """Each request's tariff, on its own day. One with no time gets today's."""
+        keys = ["model", "fast", "us_only"]
+        periods = pl.DataFrame(
+            [(*key, *period) for key in sorted(requests[keys].unique().rows()) for period in self._periods(*key)],
+            {**requests[keys].schema, "since_ms": pl.Int64(), "tariff": pl.Int64()},
+            orient="row",
+        )
+        in_force = (pl.col("since_ms") <= pl.col("time_ms")) | (pl.col("time_ms") == 0)
+        rows = requests.select(*keys, "time_ms").with_row_index().join(periods, on=keys)
+        return rows.filter(in_force).group_by("index").agg(pl.max("tariff")).sort("index")["tariff"]
+
+    def table(self) -> Table:
+        return np.array([astuple(row) for row in self.rows], dtype_of(Tariff))
+
+
+def _tariff(model: Model, factor: float) -> Tariff:
+    def money(stated: float | None, times_input: float = 0) -> int:
+        usd = (model.input or 0) * times_input if stated is None else stated
+        return round(usd * factor * MONEY_PER_USD / 1e6) if model.priced else 0
+
+    return Tariff(
+        input=money(model.input),
+        write=money(model.write, WRITE_FACTOR),
+        write_1h=money(model.write_1h, WRITE_1H_FACTOR),
+        read=money(model.read, READ_FACTOR),
+        output=money(model.output),
+        long_above=model.long_above,
+        long_input_percent=round(model.long_input * 100),
+        long_output_percent=round(model.long_output * 100),
+        window=model.window,
+        reserve=min(model.max_output, RESERVE_LIMIT),
+        min_cached=model.min_cached,
+        priced=model.priced,
+        edit_voids_thinking=model.edit_voids_thinking,
+    )

@@ -1,0 +1,1 @@
+"""DuckDB: schema, migrations, incremental load and the history that a run reads."""

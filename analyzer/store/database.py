@@ -1,0 +1,171 @@
+"""Opens a store safely: one command at a time, private to its user, and never one it can't read."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from analyzer.errors import InputError
+
+Connection = duckdb.DuckDBPyConnection
+Notify = Callable[[str], None]
+
+MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+OFFLINE: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
+
+
+def default_store() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("analyze", appauthor=False) / "history.duckdb"
+
+
+def is_store(path: Path) -> bool:
+    """Whether `path` is a DuckDB file."""
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return file.read(12)[8:] == b"DUCK"
+
+
+@contextmanager
+def open_store(path: Path | None, notify: Notify) -> Iterator[Connection]:
+    """The store at `path`, made or migrated as needed, or one in memory for None."""
+    if path is None:
+        with duckdb.connect(config=OFFLINE | {"temp_directory": ""}) as connection:
+            migrate(connection, 0)
+            yield connection
+        return
+    try:
+        with ExitStack() as stack:
+            stack.enter_context(_private_files())
+            stack.enter_context(_exclusive(path, notify))
+            if not path.exists() or (path.is_file() and not path.stat().st_size):
+                _create(path)
+            with read_only(path) as connection:
+                version = schema_version(connection)
+            connection = stack.enter_context(duckdb.connect(path, config=OFFLINE))
+            migrate(connection, version)
+            yield connection
+    except (OSError, duckdb.OperationalError, duckdb.FatalException) as error:
+        raise InputError(f"The store {path} cannot be used: {first_line(error)}") from error
+
+
+@contextmanager
+def read_only(path: Path) -> Iterator[Connection]:
+    """Look at a store without the power to change it. Refuses one that is not ours to read."""
+    if not is_store(path):
+        raise InputError(f"{path} is not an analyze store, or is damaged; it was left untouched.")
+    try:
+        with duckdb.connect(path, read_only=True, config=OFFLINE) as connection:
+            if (version := schema_version(connection)) > len(MIGRATIONS):
+                raise InputError(
+                    f"The store {path} has format {version}, from a newer analyze; this one reads "
+                    f"up to {len(MIGRATIONS)}. It was left untouched: upgrade analyze."
+                )
+            yield connection
+    except duckdb.Error as error:
+        state = "in use by another program" if "lock" in str(error).split() else "damaged"
+        if isinstance(error, duckdb.CatalogException):
+            state = "not an analyze store"
+        raise InputError(
+            f"{path} is {state} and was left untouched ({first_line(error)})."
+        ) from error
+
+
+def schema_version(connection: Connection) -> int:
+    return int(connection.sql("SELECT coalesce(max(version), 0) FROM migrations").fetchall()[0][0])
+
+
+def migrate(connection: Connection, version: int) -> None:
+    """Apply each later migration, wholly or not at all."""
+    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+        with transaction(connection):
+            connection.execute("CREATE TABLE IF NOT EXISTS migrations (version BIGINT NOT NULL)")
+            connection.execute(script.read_text(encoding="utf-8"))
+            connection.execute(f"INSERT INTO migrations VALUES ({number})")
+
+
+@contextmanager
+def transaction(connection: Connection) -> Iterator[None]:
+    """After an error the caller closes the connection, which rolls back."""
+    connection.begin()
+    yield
+    connection.commit()
+
+
+class _ArrowStream:
+    """Hides a frame's type, for which DuckDB would want pyarrow."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.frame = frame
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.frame.__arrow_c_stream__()
+
+
+@contextmanager
+def as_table(connection: Connection, name: str, frame: pl.DataFrame) -> Iterator[None]:
+    """Let queries read `frame` as `name`."""
+    connection.register(name, _ArrowStream(frame))
+    yield
+    connection.unregister(name)
+
+
+def append(connection: Connection, table: str, frame: pl.DataFrame) -> None:
+    if frame.height:
+        with as_table(connection, "incoming", frame):
+            connection.execute(f"INSERT INTO {table} BY NAME SELECT * FROM incoming")
+
+
+def fetch(connection: Connection, query: str) -> pl.DataFrame:
+    return pl.DataFrame(connection.sql(query))
+
+
+def first_line(error: Exception) -> str:
+    return (str(error).splitlines() or [type(error).__name__])[0].rstrip(".")
+
+
+def _create(path: Path) -> None:
+    """Build it aside, so that a kill never leaves half a store under the real name."""
+    draft = path.with_name(path.name + ".new")
+    for leftover in (draft, draft.with_name(draft.name + ".wal")):
+        leftover.unlink(missing_ok=True)
+    with duckdb.connect(draft, config=OFFLINE) as connection:
+        migrate(connection, 0)
+        connection.execute("CHECKPOINT")
+    draft.replace(path)
+
+
+@contextmanager
+def _private_files() -> Iterator[None]:
+    previous = os.umask(0o077)
+    try:
+        yield
+    finally:
+        os.umask(previous)
+
+
+@contextmanager
+def _exclusive(path: Path, notify: Notify) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(f"{path.resolve()}.lock", mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        notify(f"Waiting for another analyze command to finish with {path}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,200 @@
+"""From the paths that a user names to the recorded history that a run works on."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from analyzer.errors import InputError, UsageError
+from analyzer.store.database import Connection, Notify, append, fetch, is_store, open_store
+from analyzer.store.loading import File, Progress, load_files, merge_store
+from analyzer.store.rows import THREAD_PARTS
+from analyzer.transcripts import discovery, lines
+from analyzer.transcripts.batch import printable
+
+STDIN = "-"
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning. `skipped` means that something in the input was lost."""
+
+    message: str
+    file: str | None = None
+    line: int | None = None
+    skipped: bool = False
+
+    def __str__(self) -> str:
+        if self.file is None:
+            return self.message
+        return f"{self.file}:{self.line}: {self.message}" if self.line else f"{self.file} {self.message}"
+
+
+@dataclass(frozen=True)
+class History:
+    """The store's rows for the chosen files, with every copy of a response still in them."""
+
+    threads: pl.DataFrame
+    requests: pl.DataFrame
+    results: pl.DataFrame
+    boundaries: pl.DataFrame
+    passes: pl.DataFrame
+    sweeps: pl.DataFrame
+    notices: list[Notice]
+    files: int
+    files_read: int
+    other_rows: int
+
+
+@dataclass
+class _Inputs:
+    """What the named paths turned out to be."""
+
+    files: dict[str, File] = field(default_factory=dict)
+    stores: list[Path] = field(default_factory=list)
+    remembered: list[str] = field(default_factory=list)  # the store's history at or below these
+    missing: list[Path] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+
+    def add(self, path: Path, scratch: ExitStack) -> None:
+        if str(path) == STDIN:
+            self._spool(sys.stdin.buffer, "stdin", scratch)
+        elif path.is_dir():
+            self._add_folder(path)
+        elif is_store(path):
+            self.stores.append(path.resolve())
+            self.remembered.append(printable(path.resolve()))
+        elif path.is_file():
+            for file in (path, *discovery.subagents_beside(path)):
+                self._add_file(file)
+            self._add_folder(discovery.subagent_folder(path))
+        elif path.is_fifo():
+            self._spool(scratch.enter_context(path.open("rb")), path.name, scratch)
+        elif path.exists():
+            raise InputError(f"{path} is neither a file nor a folder.")
+        else:
+            self.missing.append(path)
+            self.remembered += map(_stored_name, (path, discovery.subagent_folder(path)))
+
+    def _add_folder(self, folder: Path) -> None:
+        self.remembered.append(_stored_name(folder))
+        if folder.is_dir():
+            for file in discovery.files_under(folder, self._unreadable):
+                self._add_file(file)
+
+    def _add_file(self, path: Path, name: str = "") -> None:
+        try:
+            status = path.stat()
+        except OSError as error:
+            self._unreadable(error)
+            return
+        if path.is_file():
+            name = name or _stored_name(path)
+            self.files[name] = File(path, name, status.st_size, status.st_mtime_ns)
+
+    def _unreadable(self, error: OSError) -> None:
+        message = f"cannot be read ({error.strerror})"
+        self.notices.append(Notice(message, printable(error.filename), skipped=True))
+
+    def _spool(self, stream: IO[bytes], name: str, scratch: ExitStack) -> None:
+        path = Path(scratch.enter_context(tempfile.TemporaryDirectory()), name)
+        with path.open("wb") as file:
+            while file.tell() <= lines.SIZE_LIMIT_BYTES and (chunk := stream.read(lines.CHUNK)):
+                file.write(chunk)
+        self._add_file(path, f"<{printable(name)}>")
+
+
+def _stored_name(path: Path) -> str:
+    return printable(os.path.realpath(path))
+
+
+def read_history(
+    paths: Sequence[Path],
+    store: Path | None,
+    *,
+    update: bool = True,
+    workers: int = 1,
+    notify: Notify,
+    progress: Progress,
+) -> History:
+    """Load `paths` into `store` and return their rows. No paths means the agents' own folders
+    and, with them, everything that the store holds."""
+    with ExitStack() as scratch:
+        inputs = _Inputs()
+        own_folders = [folder for folder in discovery.client_folders() if update and not paths]
+        try:
+            for path in [*paths, *filter(Path.is_dir, own_folders)]:
+                inputs.add(path, scratch)
+        except OSError as error:
+            raise InputError(f"{error.filename} cannot be read ({error.strerror}).") from error
+        if inputs.missing and not (store and store.exists()):
+            raise InputError(f"{inputs.missing[0]} does not exist.")
+        if store and store.resolve() in inputs.stores:
+            raise UsageError(f"{store} cannot be merged into itself.")
+        with open_store(store, notify) as connection:
+            _check_remembered(connection, inputs.missing)
+            for other in inputs.stores:
+                merge_store(connection, other)
+            files = [inputs.files[name] for name in sorted(inputs.files)]
+            files_read = load_files(connection, files, workers, progress)
+            return _select(connection, inputs, everything=not paths, files_read=files_read)
+
+
+def _check_remembered(connection: Connection, missing: list[Path]) -> None:
+    for path in missing:
+        name = _stored_name(path)
+        query = "SELECT 1 FROM paths WHERE path = ? OR starts_with(path, ?) LIMIT 1"
+        if not connection.execute(query, [name, name + os.sep]).fetchall():
+            raise InputError(f"{path} does not exist.")
+
+
+def _select(connection: Connection, inputs: _Inputs, everything: bool, files_read: int) -> History:
+    stored = connection.sql("SELECT path, source, current FROM paths ORDER BY ALL").fetchall()
+    remembered = set(inputs.remembered)
+
+    def is_remembered(name: str) -> bool:
+        while name not in remembered and os.sep in name:
+            name = name.rpartition(os.sep)[0]
+        return name in remembered
+
+    present = [(name, source) for name, source, now in stored if now and name in inputs.files]
+    chosen = {source for name, source, _ in stored if everything or is_remembered(name)}
+    chosen.update(source for _, source in present)
+    where = ""
+    if chosen != {source for _, source, _ in stored}:
+        connection.execute("CREATE TEMP TABLE chosen (source BIGINT)")
+        append(connection, "chosen", pl.DataFrame({"source": list(chosen)}, {"source": pl.Int64}))
+        where = "WHERE source IN (SELECT source FROM chosen)"
+    tables = {
+        table: fetch(connection, f"SELECT * EXCLUDE (source) FROM {table} {where}")
+        for table in ("threads", *THREAD_PARTS)
+    }
+    sources = connection.sql("SELECT id, format <> '', other_rows FROM sources").fetchall()
+    usable = [other_rows for source, known, other_rows in sources if known and source in chosen]
+    return History(
+        **tables,
+        sweeps=fetch(connection, "FROM sweep_results ORDER BY saved_at, sweep, position"),
+        notices=inputs.notices + _problems(connection, present),
+        files=len(usable),
+        files_read=files_read,
+        other_rows=sum(usable),
+    )
+
+
+def _problems(connection: Connection, present: list[tuple[str, int]]) -> list[Notice]:
+    by_source: dict[int, list[tuple[int | None, str, bool]]] = {}
+    query = "SELECT source, line, message, skipped FROM problems ORDER BY ALL"
+    for source, line, message, skipped in connection.sql(query).fetchall():
+        by_source.setdefault(source, []).append((line, message, skipped))
+    here = _stored_name(Path()) + os.sep
+    return [
+        Notice(message, name.removeprefix(here), line, skipped)
+        for name, source in present
+        for line, message, skipped in by_source.get(source, [])
+    ]

@@ -1,0 +1,117 @@
+"""Brings a store up to date with files, a batch to a transaction, and merges other stores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from analyzer.store.database import Connection, append, as_table, fetch, read_only, transaction
+from analyzer.store.rows import SOURCE_TABLES, frames_of
+from analyzer.transcripts.batch import Reading, printable, read_files
+
+REQUESTS_PER_BATCH = 10_000
+FILES_PER_BATCH = 2_000
+PATH_COLUMNS = pl.Schema(
+    {
+        "path": pl.String(),
+        "source": pl.Int64(),
+        "size": pl.Int64(),
+        "modified_ns": pl.Int64(),
+        "current": pl.Boolean(),
+    }
+)
+
+Progress = Callable[[int, int], None]  # work done, of how much
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    name: str  # in the store
+    size: int
+    modified_ns: int
+
+
+def load_files(
+    connection: Connection, files: Sequence[File], workers: int, progress: Progress
+) -> int:
+    """Read the files that are new or have changed, and return how many that was."""
+    query = "SELECT path, size, modified_ns FROM paths WHERE current"
+    known = set(connection.sql(query).fetchall())
+    stale = [file for file in files if (file.name, file.size, file.modified_ns) not in known]
+    total = sum(file.size for file in stale)
+    batch: list[tuple[File, Reading]] = []
+    done = requests = 0
+    readings = read_files([file.path for file in stale], total, workers)
+    for file, reading in zip(stale, readings, strict=True):
+        batch.append((file, reading))
+        done += file.size
+        requests += sum(len(thread.requests) for thread in reading.transcript.threads)
+        progress(done, total)
+        if requests >= REQUESTS_PER_BATCH or len(batch) >= FILES_PER_BATCH or file is stale[-1]:
+            _save(connection, batch, {name for name, _, _ in known})
+            batch, requests = [], 0
+    return len(stale)
+
+
+def _save(connection: Connection, batch: list[tuple[File, Reading]], known: set[str]) -> None:
+    stored = _source_ids(connection)
+    fresh = {reading.digest: reading for _, reading in batch if reading.digest not in stored}
+    paths = pl.DataFrame(
+        [
+            (file.name, reading.digest, file.size, -1 if reading.retry else file.modified_ns, True)
+            for file, reading in batch
+        ],
+        PATH_COLUMNS,
+        orient="row",
+    )
+    with transaction(connection):
+        for table, frame in frames_of(list(fresh.values())).items():
+            append(connection, table, frame)
+        if any(file.name in known for file, _ in batch):
+            _retire_old_versions(connection, paths)
+        append(connection, "paths", paths)
+
+
+def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
+    """Forget a file's earlier version only if the new one holds every response that it held."""
+    with as_table(connection, "incoming", paths):
+        connection.execute("CREATE TEMP TABLE latest AS SELECT path, source FROM incoming")
+    connection.execute(
+        """
+        CREATE TEMP TABLE still_needed AS
+        SELECT DISTINCT old.path, old.source
+        FROM paths old
+        JOIN latest USING (path)
+        JOIN requests earlier ON earlier.source = old.source AND earlier.key <> 0
+        ANTI JOIN requests later ON later.source = latest.source AND later.key = earlier.key;
+
+        DELETE FROM paths WHERE path IN (SELECT path FROM latest)
+            AND (path, source) NOT IN (SELECT path, source FROM still_needed);
+        UPDATE paths SET current = false WHERE path IN (SELECT path FROM latest);
+        DELETE FROM sources WHERE id NOT IN (SELECT source FROM paths UNION SELECT source FROM latest);
+        DROP TABLE still_needed;
+        DROP TABLE latest;
+        """
+    )
+    for table in SOURCE_TABLES:
+        connection.execute(f"DELETE FROM {table} WHERE source NOT IN (SELECT id FROM sources)")
+
+
+def merge_store(connection: Connection, other: Path) -> None:
+    """Copy in what another store holds. Its files are listed as if inside that store's file."""
+    stored = list(_source_ids(connection))
+    with read_only(other) as theirs, transaction(connection):
+        for table in ("sources", *SOURCE_TABLES):
+            source = pl.col("id" if table == "sources" else "source")
+            append(connection, table, fetch(theirs, f"FROM {table}").filter(~source.is_in(stored)))
+        paths = fetch(theirs, "FROM paths").with_columns(
+            path=printable(other / "_")[:-1] + pl.col("path"), current=False
+        )
+        ours = fetch(connection, "FROM paths")
+        append(connection, "paths", paths.join(ours, on=["path", "source"], how="anti"))
+
+
+def _source_ids(connection: Connection) -> set[int]:
+    return {row[0] for row in connection.sql("SELECT id FROM sources").fetchall()}

@@ -1,0 +1,69 @@
+"""Turns readings into the frames that the store's tables take."""
+
+from collections.abc import Iterable
+from functools import cache
+from operator import attrgetter
+from typing import Any, get_args, get_origin
+
+import msgspec
+import polars as pl
+
+from analyzer.transcripts.batch import Reading
+from analyzer.transcripts.builder import request_key
+from analyzer.transcripts.records import Boundary, Problem, Request, SidePass, Thread, ToolResult
+
+THREAD_PARTS: dict[str, type[msgspec.Struct]] = {
+    "requests": Request,
+    "results": ToolResult,
+    "boundaries": Boundary,
+    "passes": SidePass,
+}
+SOURCE_TABLES = ("problems", "threads", *THREAD_PARTS)
+
+_TYPES: dict[Any, type[pl.DataType]] = {int: pl.Int64, bool: pl.Boolean, float: pl.Float64}
+
+
+@cache
+def _columns(record: type[msgspec.Struct]) -> dict[str, type[pl.DataType]]:
+    return {
+        field.name: _TYPES.get((get_args(field.type) or (field.type,))[0], pl.String)
+        for field in msgspec.structs.fields(record)
+        if get_origin(field.type) is not list
+    }
+
+
+def _frame(
+    record: type[msgspec.Struct], ids: tuple[str, ...], rows: Iterable[tuple[tuple[int, ...], Any]]
+) -> pl.DataFrame:
+    columns = _columns(record)
+    values = attrgetter(*columns)
+    schema = dict.fromkeys(ids, pl.Int64) | columns
+    return pl.DataFrame([keys + values(row) for keys, row in rows], schema, orient="row")
+
+
+def frames_of(readings: list[Reading]) -> dict[str, pl.DataFrame]:
+    """A frame for each table that holds what a source contains."""
+    threads = [
+        ((each.digest, request_key(each.digest, number)), thread)
+        for each in readings
+        for number, thread in enumerate(each.transcript.threads)
+    ]
+    problems = (((each.digest,), row) for each in readings for row in each.transcript.problems)
+    frames = {
+        "sources": pl.DataFrame(
+            [(each.digest, each.transcript.format, each.transcript.other_rows) for each in readings],
+            {"id": pl.Int64, "format": pl.String, "other_rows": pl.Int64},
+            orient="row",
+        ),
+        "problems": _frame(Problem, ("source",), problems),
+        "threads": _frame(Thread, ("source", "thread"), threads),
+    }
+    for table, record in THREAD_PARTS.items():
+        rows = (
+            ((*ids, position), row)
+            for ids, thread in threads
+            for position, row in enumerate(getattr(thread, table))
+        )
+        frames[table] = _frame(record, ("source", "thread", "position"), rows)
+    frames["requests"] = frames["requests"].drop("position")  # `seq` already orders them
+    return frames

@@ -1,0 +1,1 @@
+"""Recorded requests to policy-free demand, and what can be learned from them."""

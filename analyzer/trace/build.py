@@ -1,0 +1,91 @@
+"""Builds the trace: what each thread would have demanded with no automatic compaction."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import polars as pl
+
+from analyzer.store.history import History
+from analyzer.trace import rounds
+from analyzer.trace.caching import classify_cache
+from analyzer.trace.counting import with_client_count
+from analyzer.trace.expressions import of_parent
+from analyzer.trace.ownership import Filters, assign_owners
+from analyzer.trace.prefix import with_prefixes
+from analyzer.trace.timeline import link_summary_calls, place_requests
+from analyzer.transcripts.tools import claude_code_name
+
+
+class ModelTraits(Protocol):
+    @property
+    def strips_thinking(self) -> bool: ...
+    @property
+    def token_ratio(self) -> float: ...
+
+
+@dataclass(frozen=True)
+class Trace:
+    """`steps` has a row for each request and, closing each thread, one that sends nothing."""
+
+    threads: pl.DataFrame
+    steps: pl.DataFrame
+    results: pl.DataFrame
+    passes: pl.DataFrame
+    ratios: dict[str, tuple[float, int]]  # by model, with the rounds that it was measured on
+    tools: list[tuple[str, str]]  # each name, and the Claude Code tool that does its job
+
+
+def build_trace(
+    history: History, filters: Filters, traits: Callable[[str], ModelTraits]
+) -> Trace | None:
+    """None if no request passes the filters."""
+    threads, requests = assign_owners(history, filters)
+    if threads.is_empty():
+        return None
+    models = {name: traits(name) for name in sorted(requests["model"].unique())}
+    steps = place_requests(requests, history.boundaries)
+    threads, steps = link_summary_calls(threads, steps)
+    steps = _with_stripping(steps, [name for name in models if models[name].strips_thinking])
+    steps = classify_cache(steps).with_columns(threads["estimated"].gather(steps["thread"]))
+
+    results = rounds.attach_results(steps, history.results)
+    steps = rounds.weigh_rounds(steps, results)
+    ratios = {name: (model.token_ratio, 0) for name, model in models.items()}
+    ratios |= rounds.measure_ratios(steps)
+    by_model = {name: ratio for name, (ratio, _) in ratios.items()}
+    steps = rounds.with_ratios(steps, by_model)
+    threads = with_prefixes(threads, steps, _opening_summaries(threads, history.boundaries))
+    steps = steps.with_columns(threads["prefix"].gather(steps["thread"]))
+    steps, results = rounds.divide_growth(steps, results)
+    steps = with_client_count(steps)
+
+    billed = steps.filter("billed").select("id", "seq", "thread", "time_ms", "fast", "us_only")
+    passes = history.passes.rename({"thread": "id"}).join(billed, on=["id", "seq"])
+    tools = [(name, claude_code_name(name)) for name in sorted(results["tool"].unique())]
+    return Trace(_with_main_models(threads, steps), steps, results, passes, ratios, tools)
+
+
+def _with_stripping(steps: pl.DataFrame, stripping: list[str]) -> pl.DataFrame:
+    """Marks the human turns at which a model drops the thinking of the turn before."""
+    steps = steps.with_columns(
+        turn=(pl.col("human_turn") | (pl.col("seq") == 0)).cum_sum(),
+    ).with_columns(turn_thought=pl.col("thought").any().over("turn"))
+    strips = pl.col("human_turn") & pl.col("model").is_in(stripping)
+    return steps.with_columns(strips_thinking=strips & of_parent("turn_thought").cast(pl.Boolean))
+
+
+def _opening_summaries(threads: pl.DataFrame, boundaries: pl.DataFrame) -> pl.Series:
+    sizes = dict(boundaries.filter(pl.col("seq") == 0).sort("position")["thread", "summary_tokens"].rows())
+    return pl.Series([sizes.get(each, 0) for each in threads["id"]], dtype=pl.Int64)
+
+
+def _with_main_models(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+    """A thread's model is the one that read the most tokens in it."""
+    main = (
+        steps.group_by("thread", "model")
+        .agg(pl.sum("prompt"))
+        .sort("thread", "prompt", "model", descending=[False, True, False])
+        .unique("thread", keep="first", maintain_order=True)
+    )
+    return threads.with_columns(main["model"])

@@ -1,0 +1,119 @@
+"""What the prompt cache did at each recorded request, and the evidence for why."""
+
+import polars as pl
+
+from analyzer.trace import codes
+from analyzer.trace.expressions import fell, of_parent, of_previous
+
+# OpenAI documents 5 to 10 idle minutes as typical for its automatic cache.
+AUTOMATIC_LIFETIME_MS = 10 * codes.MINUTE_MS
+# A prompt that shrinks by this much has lost content, not just a reminder.
+CLEARING_TOKENS = 2_000
+
+_API_REASONS = {
+    "tools_changed": codes.TOOLS_CHANGED,
+    "system_changed": codes.SYSTEM_CHANGED,
+    "messages_changed": codes.MESSAGES_CHANGED,
+}
+
+
+def classify_cache(steps: pl.DataFrame) -> pl.DataFrame:
+    steps = steps.with_columns(caching=_caching())
+    automatic = pl.col("caching") == codes.AUTOMATIC
+    written_for = (
+        pl.when(pl.col("write_1h") > 0)
+        .then(codes.HOUR_MS)
+        .when(pl.col("write") > 0)
+        .then(codes.FIVE_MINUTES_MS)
+    )
+    steps = steps.with_columns(written_for=written_for.cast(pl.Int64)).with_columns(
+        cached=pl.when(automatic).then("prompt").otherwise(pl.col("read") + pl.col("write")),
+        lifetime_ms=pl.when(automatic)
+        .then(AUTOMATIC_LIFETIME_MS)
+        .otherwise(pl.col("written_for").forward_fill().backward_fill().over("thread"))
+        .fill_null(codes.FIVE_MINUTES_MS),
+        # The wait for a recorded compaction goes when the compaction is undone.
+        gap_ms=(pl.col("time_ms") - of_previous("time_ms") - 1_000 * pl.col("recorded_seconds"))
+        .fill_null(0)
+        .clip(0),
+    )
+    steps = steps.with_columns(
+        cached_before=of_parent("cached"),
+        lifetime_before_ms=of_previous("lifetime_ms").fill_null(0),
+    )
+    steps = steps.with_columns(cause=_cause().cast(pl.Int64))
+    follows = pl.col("is_request") & (pl.col("seq") > 0) & (pl.col("caching") != codes.UNCACHED)
+    return steps.drop("written_for").with_columns(
+        cache_fate=_fate().cast(pl.Int64),
+        comparable=follows,
+        broke=follows & fell(of_previous("read"), pl.col("read")).fill_null(False),
+    )
+
+
+def _caching() -> pl.Expr:
+    """By behaviour as well as by shape: gateways fill in cache fields that they never use."""
+
+    def ever(test: pl.Expr) -> pl.Expr:
+        return test.any().over("thread", "model")
+
+    writes, reads = ever(pl.col("write") > 0), ever(pl.col("read") > 0)
+    return (
+        pl.when(ever(pl.col("caching") == "automatic") & (reads | writes))
+        .then(codes.AUTOMATIC)
+        .when(writes | (reads & pl.col("model").str.contains("claude")))
+        .then(codes.EXPLICIT)
+        .when(reads)
+        .then(codes.AUTOMATIC)
+        .otherwise(codes.UNCACHED)
+        .cast(pl.Int64)
+    )
+
+
+def changed(column: str) -> pl.Expr:
+    return (pl.col(column) != of_previous(column)).fill_null(False)
+
+
+def _cause() -> pl.Expr:
+    """The likeliest reason, should the cache have missed here. Certain losses come first."""
+    reason = pl.col("miss_reason")
+    return (
+        pl.when(pl.col("recorded_compactions") > 0)
+        .then(codes.COMPACTION)
+        .when(pl.col("recorded_layer") != codes.NO_LAYER)
+        .then(codes.CLEARING)
+        .when(changed("model"))
+        .then(codes.MODEL_SWITCH)
+        .when(changed("version"))
+        .then(codes.CLIENT_UPGRADE)
+        .when(reason.is_in(list(_API_REASONS)))
+        .then(reason.replace_strict(_API_REASONS, default=codes.UNEXPLAINED))
+        .when((pl.col("seq") > 0) & (pl.col("gap_ms") > pl.col("lifetime_before_ms")))
+        .then(codes.EXPIRY)
+        .when((pl.col("seq") > 0) & (pl.col("parent") != pl.col("step") - 1))
+        .then(codes.REWIND)
+        .when(changed("mode") & (of_previous("mode") != ""))
+        .then(codes.MODE_CHANGE)
+        .when(pl.col("strips_thinking"))
+        .then(codes.STRIPPED_THINKING)
+        .when(pl.col("prompt_before") - pl.col("prompt") >= CLEARING_TOKENS)
+        .then(codes.UNLOGGED_CLEARING)
+        .when(~reason.is_in(["", "unavailable", "previous_message_not_found"]))
+        .then(codes.OTHER_API_REASON)
+        .otherwise(codes.UNEXPLAINED)
+    )
+
+
+def _fate() -> pl.Expr:
+    certain_loss = changed("model") | changed("version")
+    undone = (pl.col("recorded_layer") != codes.NO_LAYER) | ~pl.col("is_request")
+    return (
+        pl.when(pl.col("parent") < 0)
+        .then(codes.MISSED)
+        .when(undone & ~certain_loss)
+        .then(codes.UNDONE)
+        .when(~undone & ~fell(pl.col("cached_before"), pl.col("read")))
+        .then(codes.HIT)
+        .when(pl.col("cause") == codes.EXPIRY)
+        .then(codes.EXPIRED)
+        .otherwise(codes.MISSED)
+    )

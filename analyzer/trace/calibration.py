@@ -1,0 +1,68 @@
+"""Learns a quantity from a thread's own samples, then its project's, then the rest, then a default.
+
+Each level's mean is pulled towards the level above it, so one odd sample cannot run away with it.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+SOURCES = ("default", "other projects", "project", "thread")
+
+
+class Sample(NamedTuple):
+    thread: int
+    step: int
+    value: int
+
+
+class Learned(NamedTuple):
+    value: int
+    source: str  # the nearest level that had a sample
+
+
+class Scope(NamedTuple):
+    """Threads learn only from their own kind: the same agent, and main thread or subagent."""
+
+    kind: Hashable
+    project: str
+
+
+@dataclass(frozen=True)
+class Quantity:
+    name: str
+    label: str
+    default: int
+    low: int
+    high: int
+    # How many samples the level above is worth: for other projects, the project, the thread.
+    inertia: tuple[float, float, float] = (8, 2, 1)
+
+
+class Learner:
+    def __init__(self, quantity: Quantity, scopes: Sequence[Scope], samples: Iterable[Sample]):
+        self.quantity, self.scopes = quantity, scopes
+        self.samples: dict[int, int] = {}  # by step
+        self._sums: dict[Hashable, list[int]] = defaultdict(lambda: [0, 0])
+        for sample in samples:
+            value = self.samples[sample.step] = min(max(sample.value, quantity.low), quantity.high)
+            for level in self._levels(sample.thread):
+                self._sums[level][0] += value
+                self._sums[level][1] += 1
+
+    def _levels(self, thread: int) -> tuple[Hashable, Hashable, Hashable]:
+        scope = self.scopes[thread]
+        return (scope.kind,), scope, thread
+
+    def learn(self, thread: int, leave_out: int = -1, default: int | None = None) -> Learned:
+        """The value for `thread`, as if its sample at step `leave_out` had not been seen."""
+        left_out = [self.samples[leave_out], 1] if leave_out in self.samples else [0, 0]
+        sums = [*(self._sums.get(level, [0, 0]) for level in self._levels(thread)), left_out]
+        value = float(self.quantity.default if default is None else default)
+        source = SOURCES[0]
+        for depth, inertia in enumerate(self.quantity.inertia):
+            total, count = (sums[depth][part] - sums[depth + 1][part] for part in (0, 1))
+            if count:
+                value, source = (total + inertia * value) / (count + inertia), SOURCES[depth + 1]
+        return Learned(round(value), source)

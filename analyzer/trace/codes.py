@@ -1,0 +1,91 @@
+"""The numbers that stand for names in a trace, so that it can be plain arrays."""
+
+LAYERS = (
+    "",
+    "auto",
+    "memory",
+    "idle",
+    "reactive",
+    "manual",
+    "collapse",
+    "snip",
+    "micro_time",
+    "micro_size",
+    "micro_cached",
+    "api_tools",
+    "api_thinking",
+    "truncate",
+    "result_cap",
+    "window",
+    "recording",  # what left the context in the recording, with no boundary to say so
+)
+(
+    NO_LAYER,
+    AUTO,
+    MEMORY,
+    IDLE,
+    REACTIVE,
+    MANUAL,
+    COLLAPSE,
+    SNIP,
+    MICRO_TIME,
+    MICRO_SIZE,
+    MICRO_CACHED,
+    API_TOOLS,
+    API_THINKING,
+    TRUNCATE,
+    RESULT_CAP,
+    WINDOW,
+    RECORDING,
+) = range(len(LAYERS))
+LAST_COMPACTING_LAYER = MANUAL  # layers up to this one count as compactions
+
+ROLES = ("main", "subagent", "summary")
+MAIN, SUBAGENT, SUMMARY_CALL = range(len(ROLES))
+
+USES = ("", "read", "write", "edit", "plan", "skill")
+NO_USE, READ, WRITE, EDIT, PLAN, SKILL = range(len(USES))
+
+CACHINGS = ("none", "explicit", "automatic")
+UNCACHED, EXPLICIT, AUTOMATIC = range(len(CACHINGS))
+
+# What became of the cache at a recorded request. An UNDONE miss followed a recorded boundary.
+HIT, EXPIRED, UNDONE, MISSED = range(4)
+
+CAUSES = (
+    "unexplained",
+    "compaction",
+    "clearing",
+    "expiry",
+    "model switch",
+    "client upgrade",
+    "rewind",
+    "stripped thinking",
+    "thinking or effort change",
+    "unlogged clearing",
+    "API: tools changed",
+    "API: system changed",
+    "API: messages changed",
+    "API: other reason",
+)
+(
+    UNEXPLAINED,
+    COMPACTION,
+    CLEARING,
+    EXPIRY,
+    MODEL_SWITCH,
+    CLIENT_UPGRADE,
+    REWIND,
+    STRIPPED_THINKING,
+    MODE_CHANGE,
+    UNLOGGED_CLEARING,
+    TOOLS_CHANGED,
+    SYSTEM_CHANGED,
+    MESSAGES_CHANGED,
+    OTHER_API_REASON,
+) = range(len(CAUSES))
+
+MINUTE_MS = 60_000
+FIVE_MINUTES_MS, HOUR_MS = 5 * MINUTE_MS, 60 * MINUTE_MS
+BREAK_TOKENS, BREAK_PERCENT = 2_000, 5
+REREAD_REQUESTS = 10  # how long after a compaction the agent goes on re-reading

@@ -1,0 +1,39 @@
+"""Polars expressions that the trace's modules share."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from analyzer.trace.codes import BREAK_PERCENT, BREAK_TOKENS
+
+
+def of_parent(column: str) -> pl.Expr:
+    """A count at the request that each step continues, or 0 where it continues none."""
+    parent = pl.col("parent")
+    return pl.when(parent >= 0).then(pl.col(column).gather(parent.clip(0))).otherwise(0)
+
+
+def of_previous(column: str) -> pl.Expr:
+    """A value at the thread's previous request in time, or null at its first."""
+    return pl.when(pl.col("seq") > 0).then(pl.col(column).shift())
+
+
+def fell(before: pl.Expr, after: pl.Expr) -> pl.Expr:
+    """Whether a cache read fell by enough to be a break."""
+    drop = before - after
+    return (drop >= BREAK_TOKENS) & (drop * 100 > before * BREAK_PERCENT)
+
+
+def code_of(column: str, names: Sequence[str]) -> pl.Expr:
+    return pl.col(column).replace_strict(list(names), range(len(names)), return_dtype=pl.Int64)
+
+
+def name_of(column: str, names: Sequence[str]) -> pl.Expr:
+    return pl.col(column).replace_strict(range(len(names)), list(names), return_dtype=pl.String)
+
+
+def version_number(column: str = "version") -> pl.Expr:
+    """2.1.20 as 2001020, or null."""
+    parts = pl.col(column).str.extract_groups(r"^(\d{1,3})\.(\d{1,3})\.(\d{1,3})").struct
+    major, minor, patch = (parts.field(str(group)).cast(pl.Int64) for group in (1, 2, 3))
+    return major * 1_000_000 + minor * 1_000 + patch

@@ -1,0 +1,77 @@
+"""Chooses the threads of a run, and bills each response to exactly one of them."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from analyzer.store.history import History
+from analyzer.trace.codes import ROLES
+from analyzer.trace.expressions import code_of
+
+USAGE = ("input", "write", "write_1h", "read", "output")
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Which requests count. The others in their threads are still replayed, as context."""
+
+    since_ms: int | None = None
+    until_ms: int | None = None
+    project: str | None = None
+    model: str | None = None
+
+    def accepts(self) -> pl.Expr:
+        tests = [pl.lit(True)]
+        if self.since_ms is not None:
+            tests.append(pl.col("started_ms") >= self.since_ms)
+        if self.until_ms is not None:
+            tests.append(pl.col("started_ms") < self.until_ms)
+        for column, part in (("project", self.project), ("model", self.model)):
+            if part:
+                tests.append(
+                    pl.col(column).str.to_lowercase().str.contains(part.lower(), literal=True)
+                )
+        return pl.all_horizontal(tests).fill_null(False)
+
+
+def assign_owners(history: History, filters: Filters) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The threads that own a wanted response, and all of their requests, both in order.
+
+    In both, `thread` is the row number of the thread and `id` is its id in the store.
+    """
+    spans = history.requests.group_by("thread").agg(length=pl.len(), start_ms=pl.min("started_ms"))
+    threads = history.threads.join(spans, on="thread").with_columns(code_of("role", ROLES))
+    threads = threads.sort("name", "length", "thread", descending=[False, True, False])
+    precedence = threads.with_row_index("rank").select(
+        "thread", "rank", "secondhand", "role", "project"
+    )
+    requests = (
+        history.requests.join(precedence, on="thread")
+        # The original comes first. Of two versions of one thread, the longer one does.
+        .sort("secondhand", "role", "started_ms", "rank", "seq", nulls_last=True)
+        .with_columns(
+            pl.col(USAGE).max().over("key"),
+            is_request=pl.col("key") != 0,
+            billed=(pl.col("key") != 0) & pl.col("key").is_first_distinct() & filters.accepts(),
+        )
+        .drop("rank", "secondhand", "project")
+    )
+    repeat = pl.int_range(pl.len()).over("name")
+    threads = (
+        threads.join(requests.filter("billed"), on="thread", how="semi")
+        .sort("session", "role", "start_ms", "name", "length", "thread")
+        .with_columns(
+            id="thread",
+            thread=pl.int_range(pl.len()),
+            name=pl.when(repeat > 0).then(pl.format("{}#{}", "name", repeat + 1)).otherwise("name"),
+        )
+    )
+    requests = (
+        requests.rename({"thread": "id"})
+        .join(threads.select("id", "thread"), on="id")
+        .sort("thread", "seq")
+        .with_columns(
+            billed=pl.when("is_request").then("billed").otherwise(pl.col("billed").shift())
+        )
+    )
+    return threads, requests

@@ -1,0 +1,57 @@
+"""The fixed prefix of each thread: system text, tool definitions and standing instructions."""
+
+import polars as pl
+
+from analyzer.trace import codes
+from analyzer.trace.calibration import Learner, Quantity, Sample, Scope
+
+PREFIX = Quantity("prefix", "fixed prefix", 30_000, 0, 100_000, inertia=(2, 0.25, 0))
+# A first prompt above this means that the file begins in mid-conversation.
+MIDWAY_TOKENS = 100_000
+# So does one above this, if the first row continues something that the file lacks.
+SUSPECT_TOKENS = 60_000
+# What a prefix usually holds beyond the part that survives a cache miss.
+UNCACHED_PREFIX_TOKENS = 10_000
+
+
+def scopes_of(threads: pl.DataFrame) -> list[Scope]:
+    rows = threads["agent", "role", "project"].rows()
+    return [Scope((agent, role), project) for agent, role, project in rows]
+
+
+def with_prefixes(threads: pl.DataFrame, steps: pl.DataFrame, opening: pl.Series) -> pl.DataFrame:
+    """`opening` is, for each thread, the summary that it starts from."""
+    first = steps.filter(pl.col("seq") == 0)
+    shown = (first["human_tokens"] + opening) * first["ratio"]
+    own = (first["prompt"] - shown).cast(pl.Int64).clip(0)
+    midway = (own > MIDWAY_TOKENS) | (threads["midway"] & (own > SUSPECT_TOKENS))
+    midway &= ~threads["estimated"]
+    samples = [
+        Sample(thread, thread, tokens)
+        for thread, (tokens, unusable) in enumerate(zip(own, midway, strict=True))
+        if not unusable
+    ]
+    learner = Learner(PREFIX, scopes_of(threads), samples)
+    surviving = _surviving_reads(steps)
+    prefixes, sources = own.to_list(), ["thread"] * threads.height
+    for thread in midway.arg_true():
+        learned = learner.learn(thread)
+        if learned.source != "project" and thread in surviving:
+            learned = learned._replace(
+                value=surviving[thread] + UNCACHED_PREFIX_TOKENS, source="thread"
+            )
+        prefixes[thread], sources[thread] = min(learned.value, own[thread]), learned.source
+    return threads.with_columns(
+        prefix=pl.Series(prefixes, dtype=pl.Int64), prefix_source=pl.Series(sources), midway=midway
+    )
+
+
+def _surviving_reads(steps: pl.DataFrame) -> dict[int, int]:
+    """A miss in the messages still reads the system prefix, and so reveals its size."""
+    misses = steps.filter(
+        pl.col("cache_fate").is_in([codes.EXPIRED, codes.MISSED]),
+        pl.col("recorded_layer") == codes.NO_LAYER,
+        pl.col("read").is_between(1, SUSPECT_TOKENS),
+        2 * pl.col("read") < pl.col("prompt"),
+    )
+    return dict(misses.group_by("thread").agg(pl.max("read")).rows())

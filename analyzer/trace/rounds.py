@@ -1,0 +1,160 @@
+"""Divides each request's recorded growth among what the file shows.
+
+A round is all that one request adds to its parent: the parent's reply, the results of its calls,
+and human text. Calls and their results thus share a round, so every cut between rounds is legal.
+"""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from analyzer.trace import codes
+from analyzer.trace.expressions import code_of, of_parent
+
+# Past this multiple of its estimate a block stops growing, and the rest is unseen text.
+STRETCH_LIMIT = 1.5
+RATIO_RANGE = (0.8, 2.5)
+RATIO_SAMPLE_TOKENS = 1_000
+RATIO_SAMPLES = 3
+_EPSILON = 1e-6
+
+
+def attach_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    """Each call's result, at every step that continues the calling response."""
+    continuing = steps.filter(pl.col("parent") >= 0).select(
+        "id", "thread", "step", "is_request", seq=pl.col("parent") - pl.col("step") + pl.col("seq")
+    )
+    results = (
+        continuing.join(results.rename({"thread": "id"}), on=["id", "seq"])
+        .sort("step", "position")
+        .with_columns(code_of("use", codes.USES))
+    )
+
+    # The API takes no call without a result, so a missing one was sent and its row was lost.
+    def typical(column: str) -> pl.Expr:
+        seen = pl.col("answered").cum_sum().over("thread", "tool")
+        mean = pl.col(column).cum_sum().over("thread", "tool") // seen.clip(1)
+        return pl.when(~pl.col("answered") & pl.col("is_request")).then(mean).otherwise(column)
+
+    return results.with_columns(tokens=typical("tokens"), counted=typical("counted")).drop(
+        "id", "seq", "position", "is_request"
+    )
+
+
+def weigh_rounds(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    sums = results.group_by("step").agg(
+        result_weight=pl.sum("tokens"), results_counted=pl.sum("counted"), result_count=pl.len()
+    )
+    steps = steps.join(sums, on="step", how="left", maintain_order="left").with_columns(
+        pl.col("result_weight", "results_counted", "result_count").fill_null(0).cast(pl.Int64),
+        text_weight=of_parent("text_tokens"),
+        thinking_weight=of_parent("thinking_tokens"),
+        call_weight=of_parent("call_tokens"),
+        output_before=of_parent("output"),
+        thought_before=of_parent("thought").cast(pl.Boolean),
+    )
+    return steps.with_columns(
+        reply_weight=pl.col("text_weight") + pl.col("thinking_weight") + pl.col("call_weight"),
+        input_weight=pl.col("human_tokens") + pl.col("attached_tokens") + pl.col("result_weight"),
+        counted=pl.col("counted") + pl.col("results_counted") + pl.col("output_before"),
+    )
+
+
+def measure_ratios(steps: pl.DataFrame) -> dict[str, tuple[float, int]]:
+    """By model: its tokens for each of tiktoken's, and the rounds that show it."""
+    weight = pl.col("reply_weight") + pl.col("input_weight")
+    clean = steps.filter(
+        "tokenized",
+        "is_request",
+        ~pl.col("estimated") & ~pl.col("thought_before") & ~pl.col("human_turn"),
+        pl.col("recorded_layer") == codes.NO_LAYER,
+        pl.col("parent") >= 0,
+        weight >= RATIO_SAMPLE_TOKENS,
+    )
+    ratio = ((pl.col("prompt") - pl.col("prompt_before")) / weight).median().clip(*RATIO_RANGE)
+    measured = clean.group_by("model").agg(ratio.round(2), pl.len())
+    return {model: (ratio, n) for model, ratio, n in measured.rows() if n >= RATIO_SAMPLES}
+
+
+def with_ratios(steps: pl.DataFrame, ratios: Mapping[str, float]) -> pl.DataFrame:
+    by_model = pl.col("model").replace_strict(dict(ratios), return_dtype=pl.Float64)
+    return steps.with_columns(ratio=pl.when("estimated").then(1.0).otherwise(by_model))
+
+
+def divide_growth(steps: pl.DataFrame, results: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Sizes in the model's tokens. For every request: parent + growth - shrink - freed = prompt."""
+    ratio, growth = pl.col("ratio"), pl.col("growth")
+    reply, inputs = pl.col("reply_estimate"), pl.col("input_estimate")
+    # A streamed row often keeps a placeholder of a few tokens in place of the real output.
+    final = (2 * pl.col("output_before") >= pl.col("reply_weight")) & ~pl.col("estimated")
+    steps = steps.with_columns(
+        reply_estimate=pl.when(final).then("output_before").otherwise(ratio * pl.col("reply_weight")),
+        input_estimate=ratio * pl.col("input_weight"),
+    )
+    steps = _with_growth(steps)
+    even = (growth / (reply + inputs)).fill_nan(0).clip(0, STRETCH_LIMIT)
+    known_reply = pl.min_horizontal(reply, pl.max_horizontal(growth - inputs / 2, reply * even))
+    steps = steps.with_columns(
+        whole_reply=_tokens(pl.when(final).then(known_reply).otherwise(reply * even))
+    )
+    whole = pl.col("whole_reply")
+    shown = pl.col("text_weight") + pl.col("call_weight")
+    thinking_share = (1 - ratio * shown / reply).fill_nan(0).clip(0, 1)
+    steps = steps.with_columns(
+        scale=((growth - whole) / inputs).fill_nan(0).clip(0, STRETCH_LIMIT) * ratio,
+        thinking=_tokens(pl.when("thought_before").then(whole * thinking_share).otherwise(0)),
+    )
+    spoken = whole - pl.col("thinking")
+    steps = steps.with_columns(
+        calls=spoken * pl.col("call_weight") // shown.clip(1),
+        human=_tokens(pl.col("human_tokens") * pl.col("scale")),
+        recorded_summary=_tokens(pl.col("recorded_summary") * ratio),
+    )
+    results = _size_results(steps, results)
+    sums = results.group_by("step").agg(result_tokens=pl.sum("tokens"))
+    steps = steps.join(sums, on="step", how="left", maintain_order="left").with_columns(
+        pl.col("result_tokens").fill_null(0), reply=spoken - pl.col("calls")
+    )
+    other = growth - whole - pl.col("human") - pl.col("result_tokens")
+    return steps.with_columns(other=other), results
+
+
+def _tokens(amount: pl.Expr) -> pl.Expr:
+    return (amount + _EPSILON).floor().cast(pl.Int64)
+
+
+def _with_growth(steps: pl.DataFrame) -> pl.DataFrame:
+    before = pl.when(pl.col("parent") >= 0).then("prompt_before").otherwise("prefix")
+    net = pl.col("prompt") - before
+    visible = _tokens(pl.col("reply_estimate") + pl.col("input_estimate"))
+    at_boundary = pl.col("recorded_layer") != codes.NO_LAYER
+    demanded = pl.when(pl.col("pre_tokens") > 0).then(pl.col("pre_tokens") - before)
+    steps = steps.with_columns(
+        growth=pl.when(at_boundary | ~pl.col("is_request"))
+        .then(pl.max_horizontal(demanded.otherwise(visible), net, 0))
+        .when((net < 0) | pl.col("strips_thinking"))
+        .then(pl.max_horizontal(visible, net))
+        .otherwise(net)
+    )
+    lost = pl.when("is_request").then(pl.col("growth") - net).otherwise(0)
+    return steps.with_columns(
+        shrink=pl.when(at_boundary).then(0).otherwise(lost),
+        recorded_freed=pl.when(at_boundary).then(lost).otherwise(0),
+    )
+
+
+def _size_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    def of_step(column: str) -> pl.Series:
+        return steps[column].gather(results["step"])
+
+    whole = _tokens(pl.col("whole_chars") / 4 * of_step("ratio"))
+    results = results.with_columns(
+        tokens=_tokens(pl.col("tokens") * of_step("scale")),
+        call_tokens=of_step("calls") * pl.col("call_chars") // pl.sum("call_chars").over("step").clip(1),
+    )
+    # Where nothing states a file's length, an edit keeps the last one known.
+    stated = pl.when(whole > 0).then(whole).when(pl.col("use") == codes.READ).then("tokens")
+    results = results.with_columns(whole_tokens=stated)
+    known = pl.col("whole_tokens").forward_fill().over("thread", "file")
+    has_size = (pl.col("file") != "") | (pl.col("use") == codes.PLAN)
+    return results.with_columns(whole_tokens=pl.when(has_size).then(known).fill_null(0))

@@ -1,0 +1,1 @@
+"""Bytes to records: one reader per format, and token counting."""

@@ -1,0 +1,175 @@
+"""Assembles one thread from what a reader meets, in order, whatever the format.
+
+Text is held only until the next response begins. Then it is weighed and let go.
+"""
+
+import hashlib
+from typing import Any, NamedTuple
+
+import msgspec
+
+from analyzer.transcripts import images
+from analyzer.transcripts.finishing import finish_thread
+from analyzer.transcripts.records import Boundary, Request, Thread, ToolResult
+from analyzer.transcripts.tokens import SLICES_TO_WEIGH, count_tokens, rough_tokens
+from analyzer.transcripts.tools import describe_call
+
+# A round needs tiktoken only if two of its blocks are long enough for the split to matter.
+LONG_BLOCK_CHARS = 1_000
+HELD_CHARS = 16_000_000
+NAME_CHARS = 200
+
+
+class Content(NamedTuple):
+    """Text, and the base64 of each image or document beside it."""
+
+    text: str
+    media: tuple[str, ...] = ()
+
+
+def request_key(*identity: object) -> int:
+    """A positive 63-bit number that is equal in every copy of a response."""
+    digest = hashlib.blake2b(repr(identity).encode(), digest_size=8).digest()
+    return int.from_bytes(digest) >> 1 | 1
+
+
+def canonical_json(value: Any) -> str:
+    """The same text however the file spaced, escaped or ordered it."""
+    return value if isinstance(value, str) else msgspec.json.encode(value, order="sorted").decode()
+
+
+class ThreadBuilder:
+    """`upcoming` gathers input until `respond` turns it into a request."""
+
+    def __init__(self, thread: Thread) -> None:
+        self.thread = thread
+        self.upcoming = Request()
+        self.calls: dict[str, ToolResult] = {}
+        self._unweighed: list[tuple[object, str, str]] = []
+        self._unweighed_chars = 0
+
+    @property
+    def latest(self) -> Request | None:
+        return self.thread.requests[-1] if self.thread.requests else None
+
+    @property
+    def open_boundary(self) -> Boundary | None:
+        """The compaction recorded since the last response, if any."""
+        last = self.thread.boundaries[-1] if self.thread.boundaries else None
+        if last and last.seq == self.upcoming.seq and last.layer != "micro_size":
+            return last
+        return None
+
+    def human(self, content: Content, time_ms: int | None) -> None:
+        self.upcoming.human_turn = True
+        self._add_input("human_tokens", content, time_ms)
+
+    def attachment(self, content: Content, time_ms: int | None = None) -> None:
+        self._add_input("attached_tokens", content, time_ms)
+
+    def system_text(self, text: str) -> None:
+        if self.latest:
+            self.attachment(Content(text))
+        else:
+            self._hold(self.thread, "prefix_tokens", text)
+
+    def result(self, call_id: str, content: Content, time_ms: int | None) -> ToolResult | None:
+        """Attach a result to its call. One whose call is not in the file is just input."""
+        result = self.calls.get(call_id)
+        if result is None:
+            self.attachment(content, time_ms)
+            return None
+        result.answered = True
+        result.counted += self._add_content(result, "tokens", content)
+        if time_ms is not None:
+            self.upcoming.started_ms = time_ms
+        return result
+
+    def boundary(self, layer: str, time_ms: int | None, pre_tokens: int = 0) -> Boundary:
+        boundary = Boundary(self.upcoming.seq, layer, time_ms, pre_tokens)
+        self.thread.boundaries.append(boundary)
+        return boundary
+
+    def summary(self, text: str, time_ms: int | None) -> None:
+        """The text that a compaction left. Some clients record nothing else about it."""
+        boundary = self.open_boundary or self.boundary("auto", time_ms)
+        boundary.summary_tokens = count_tokens(text)
+        if time_ms is not None:
+            self.upcoming.started_ms = time_ms
+
+    def respond(self, model: str, time_ms: int | None, parent: int | None = None) -> Request:
+        """Begin a response. `parent` is the request it continues, if that may not be the latest."""
+        request = self.upcoming
+        request.tokenized = self._weigh()
+        request.model = model[:NAME_CHARS]
+        rewound = parent is not None and parent < request.seq and not self.open_boundary
+        request.parent = parent if rewound and parent is not None else request.seq - 1
+        request.ended_ms = time_ms
+        if request.started_ms is None:
+            request.started_ms = time_ms
+        self.thread.requests.append(request)
+        self.upcoming = Request(seq=request.seq + 1)
+        return request
+
+    def say(self, request: Request, text: str) -> None:
+        self._hold(request, "text_tokens", text)
+
+    def think(self, request: Request, text: str) -> None:
+        request.thought = True
+        self._hold(request, "thinking_tokens", text)
+
+    def call(self, request: Request, call_id: str, tool: str, arguments: Any) -> None:
+        earlier = self.calls.get(call_id)
+        if call_id and earlier and earlier.seq == request.seq:
+            return
+        text = canonical_json(arguments)
+        self._hold(request, "call_tokens", text)
+        use, file, whole_chars = describe_call(tool, arguments, self.thread.project)
+        result = ToolResult(
+            request.seq, tool[:NAME_CHARS], file, use, whole_chars=whole_chars, call_chars=len(text)
+        )
+        self.calls[call_id] = result
+        self.thread.results.append(result)
+
+    def finish(self) -> Thread | None:
+        """The finished thread, or None if it holds no response."""
+        if (latest := self.latest) is None:
+            return None
+        self.respond(latest.model, None).version = latest.version
+        return finish_thread(self.thread)
+
+    def _add_input(self, field: str, content: Content, time_ms: int | None) -> None:
+        counted = self._add_content(self.upcoming, field, content)
+        if not self.open_boundary:  # the client counted before it compacted
+            self.upcoming.counted += counted
+        if time_ms is not None:
+            self.upcoming.started_ms = time_ms
+
+    def _add_content(self, record: object, field: str, content: Content) -> int:
+        self._hold(record, field, content.text)
+        for data in content.media:
+            tokens = images.image_tokens(data, self.latest.model if self.latest else "")
+            setattr(record, field, getattr(record, field) + tokens)
+        return rough_tokens(content.text) + images.CLIENT_ESTIMATE * len(content.media)
+
+    def _hold(self, record: object, field: str, text: str) -> None:
+        if text:
+            self._unweighed.append((record, field, text))
+            self._unweighed_chars += len(text)
+            if self._unweighed_chars > HELD_CHARS:
+                self._weigh()
+
+    def _weigh(self) -> bool:
+        """Turn the held text into counts. Returns whether tiktoken was needed."""
+        latest = self.latest
+        no_usage = latest is None or not latest.prompt
+        contested = sum(len(text) > LONG_BLOCK_CHARS for _, _, text in self._unweighed) > 1
+        for record, field, text in self._unweighed:
+            if no_usage:
+                tokens = count_tokens(text)
+            else:
+                tokens = count_tokens(text, SLICES_TO_WEIGH) if contested else rough_tokens(text)
+            setattr(record, field, getattr(record, field) + tokens)
+        self._unweighed.clear()
+        self._unweighed_chars = 0
+        return no_usage or contested

@@ -1,0 +1,77 @@
+"""What every reader is, and the values that all formats share."""
+
+from abc import ABC, abstractmethod
+from datetime import UTC, datetime
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
+
+from msgspec import Meta
+
+from analyzer.transcripts.builder import NAME_CHARS, ThreadBuilder
+from analyzer.transcripts.records import Role, Thread
+from analyzer.transcripts.tools import PATH_CHARS
+
+TOKEN_LIMIT = 50_000_000
+EARLIEST_MS, LATEST_MS = 946_684_800_000, 4_102_444_800_000  # the years 2000 and 2100
+
+Count = Annotated[int, Meta(ge=0, le=TOKEN_LIMIT)] | None
+RunningCount = Annotated[int, Meta(ge=0, le=10**15)] | None
+Timestamp = str | float | None
+RowT = TypeVar("RowT")
+
+
+class Reader(ABC, Generic[RowT]):
+    """Turns the rows of one file into threads."""
+
+    name: ClassVar[str]
+    agent: ClassVar[str]
+    row_type: ClassVar[type]
+    # A row of any other type may have any shape. None means that every row matters.
+    needed_types: ClassVar[frozenset[str] | None] = None
+
+    def __init__(self, stem: str) -> None:
+        self.stem = stem
+        self.other_rows = 0
+        self.doubts: list[str] = []  # about the row just fed, which was still used
+        self._builders: list[ThreadBuilder] = []
+
+    @staticmethod
+    @abstractmethod
+    def recognises(row: dict[str, Any]) -> bool:
+        """Whether this row shows that its file is in this format."""
+
+    @abstractmethod
+    def feed(self, row: RowT) -> None:
+        """Take the next row."""
+
+    def needs(self, row_type: str) -> bool:
+        return self.needed_types is None or row_type in self.needed_types
+
+    def threads(self) -> list[Thread]:
+        return [thread for builder in self._builders if (thread := builder.finish())]
+
+    def begin_thread(
+        self, session: str | None, project: str | None, subagent: str = "", role: Role = "main"
+    ) -> ThreadBuilder:
+        session = (session or self.stem)[:NAME_CHARS]
+        name = f"{session}/{subagent[:NAME_CHARS]}" if subagent else session
+        thread = Thread(name, session, self.agent, role, (project or "")[:PATH_CHARS])
+        self._builders.append(ThreadBuilder(thread))
+        return self._builders[-1]
+
+    def time_ms(self, value: Timestamp) -> int | None:
+        """From ISO 8601, where no zone means UTC, or from epoch seconds or milliseconds."""
+        if value is None:
+            return None
+        try:
+            if isinstance(value, str) and not value.replace(".", "", 1).isdigit():
+                text = value.strip().upper().removesuffix("UTC").removesuffix("GMT").rstrip()
+                moment = datetime.fromisoformat(text)
+                value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            number = float(value)
+            milliseconds = round(number if number >= EARLIEST_MS else number * 1000)
+            if EARLIEST_MS <= milliseconds < LATEST_MS:
+                return milliseconds
+        except (ValueError, OverflowError):
+            pass
+        self.doubts.append("ignored a timestamp that is not an ISO 8601 or epoch time in 2000-2099")
+        return None

@@ -1,0 +1,264 @@
+"""Claude Code transcripts: a tree of rows, with subagents inline, in progress rows or apart."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from analyzer.transcripts.builder import NAME_CHARS, Content, canonical_json
+from analyzer.transcripts.formats.base import Count, Reader, RunningCount, Timestamp
+from analyzer.transcripts.formats.claude_conversation import Conversation, Message
+from analyzer.transcripts.formats.messages import content_of, record_usage
+from analyzer.transcripts.records import Request, Role, Thread, ToolResult
+from analyzer.transcripts.tokens import rough_tokens
+
+WHOLE_CHARS_LIMIT = 10**9
+# Logged beside the conversation but never sent to the model.
+_UNSENT_ATTACHMENTS = ("hook_success", "hook_system_message", "async_hook", "command_permissions")
+
+
+class Metadata(Struct, rename="camel"):
+    trigger: str | None = None
+    pre_tokens: Count = None
+    duration_ms: Count = None
+    tokens_saved: Count = None
+    compacted_tool_ids: list[str] | None = None
+
+
+class Progress(Struct, rename="camel"):
+    agent_id: str | None = None
+    message: Raw = Raw()
+
+
+class ModelUsage(Struct, rename="camel"):
+    output_tokens: RunningCount = None
+
+
+class Row(Struct, rename="camel"):
+    type: str = ""
+    subtype: str | None = None
+    uuid: str | None = None
+    parent_uuid: str | None | msgspec.UnsetType = msgspec.UNSET
+    session_id: str | None = None
+    agent_id: str | None = None
+    cwd: str | None = None
+    version: str | None = None
+    timestamp: Timestamp = None
+    is_sidechain: bool | None = None
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    message: Message | None = None
+    content: Any = None
+    attachment: Any = None
+    effort: Any = None
+    thinking_metadata: Any = None
+    data: Progress | None = None
+    compact_metadata: Metadata | None = None
+    microcompact_metadata: Metadata | None = None
+    tool_use_result: Raw = Raw()
+    source_tool_use_id: str | None = msgspec.field(default=None, name="sourceToolUseID")
+    parent_tool_use_id: str | None = msgspec.field(default=None, name="parentToolUseID")
+    total_cost_usd: Annotated[float, Meta(ge=0, le=1e9)] | None = msgspec.field(
+        default=None, name="totalCostUSD"
+    )
+    model_usage: dict[str, ModelUsage] | None = None
+
+
+class _FileRead(Struct, rename="camel"):
+    num_lines: Count = None
+    total_lines: Count = None
+
+
+class _Display(Struct, rename="camel"):
+    """`toolUseResult` is not context, but it alone tells how long the whole file is."""
+
+    file: _FileRead | None = None
+    original_file: str | None = None
+    original_file_contents: str | None = None
+
+
+_decode_row = msgspec.json.Decoder(Row, strict=False).decode
+_decode_display = msgspec.json.Decoder(_Display).decode
+
+
+class ClaudeCodeReader(Reader[Row]):
+    name = agent = "claude-code"
+    row_type = Row
+    needed_types = frozenset({"user", "assistant", "system", "progress", "cost-state"})
+
+    def __init__(self, stem: str) -> None:
+        super().__init__(stem)
+        self._conversations: dict[tuple[str, bool], Conversation] = {}
+        # Each row's conversation, and the request whose context it extends.
+        self._places: dict[str, tuple[Conversation, int]] = {}
+        self._responses: dict[tuple[str, bool], tuple[Conversation, Request]] = {}
+        self._relayed: set[str] = set()
+
+    @staticmethod
+    def recognises(row: dict[str, Any]) -> bool:
+        marks = ("sessionId", "parentUuid", "leafUuid", "snapshot")
+        speaks = row.get("type") in ("user", "assistant") and "message" in row
+        return speaks or ("type" in row and any(mark in row for mark in marks))
+
+    def feed(self, row: Row) -> None:
+        if row.uuid and row.uuid in self._places:
+            self._repeated(row, relayed=False)
+        elif row.type in ("user", "assistant", "system", "attachment"):
+            conversation = self._conversation_of(row)
+            place = self._take(row, conversation, self._parent_of(row, conversation))
+            if row.uuid:
+                self._places[row.uuid] = conversation, place
+        else:
+            self._take_aside(row)
+
+    def _take_aside(self, row: Row) -> None:
+        if row.uuid and (place := self._places.get(row.parent_uuid or "")):
+            self._places[row.uuid] = place
+        if row.type == "progress" and row.data and bytes(row.data.message).startswith(b"{"):
+            self._relay(row, row.data)
+        elif row.type == "cost-state":
+            thread = self._conversation_of(row).builder.thread
+            thread.client_cost_usd = row.total_cost_usd
+            if row.model_usage and thread.requests:
+                usage = row.model_usage.get(thread.requests[-1].model)
+                thread.client_output = usage.output_tokens if usage else None
+        else:
+            self.other_rows += 1
+
+    def _relay(self, carrier: Row, progress: Progress) -> None:
+        """Some subagent responses are logged only inside their caller's progress rows."""
+        row = _decode_row(progress.message)
+        if row.type == "progress" and row.data and bytes(row.data.message).startswith(b"{"):
+            self._relay(carrier, row.data)
+        elif row.uuid and row.uuid in self._relayed:
+            self._repeated(row, relayed=True)
+        elif row.type in ("user", "assistant", "system"):
+            self._relayed.add(row.uuid or "")
+            row.version = row.version or carrier.version
+            row.timestamp = row.timestamp or carrier.timestamp
+            agent = progress.agent_id or carrier.parent_tool_use_id or "inline"
+            self._take(row, self._conversation(carrier, agent, secondhand=True), None)
+
+    def _repeated(self, row: Row, relayed: bool) -> None:
+        """A row appended again adds no content, though it may carry a later count."""
+        known = self._responses.get((row.uuid or "", relayed))
+        if known and row.message and row.message.usage:
+            record_usage(known[0].builder, known[1], row.message.usage)
+
+    def _conversation_of(self, row: Row) -> Conversation:
+        if not row.is_sidechain:
+            return self._conversation(row, "")
+        if row.agent_id:
+            return self._conversation(row, row.agent_id)
+        if self.stem.startswith("agent-"):
+            return self._conversation(row, self.stem.removeprefix("agent-"))
+        # The oldest clients name no agent: each chain of inline rows is one.
+        place = self._places.get(row.parent_uuid or "")
+        if place and place[0].builder.thread.role != "main":
+            return place[0]
+        return self._conversation(row, (row.uuid or "inline")[:13])
+
+    def _conversation(self, row: Row, agent: str, secondhand: bool = False) -> Conversation:
+        conversation = self._conversations.get((agent, secondhand))
+        if conversation is None:
+            role: Role = "subagent" if agent else "main"
+            if agent.startswith("acompact") or self.stem.startswith("agent-acompact"):
+                role = "summary"
+            name = f"agent-{agent}" if agent else ""
+            builder = self.begin_thread(row.session_id, row.cwd, name, role)
+            builder.thread.secondhand = secondhand
+            builder.thread.midway = bool(row.parent_uuid) and not secondhand
+            conversation = self._conversations[agent, secondhand] = Conversation(builder)
+        return conversation
+
+    def _parent_of(self, row: Row, conversation: Conversation) -> int | None:
+        """The request that `row` descends from, or None if its link says nothing."""
+        if row.parent_uuid is None and row.type == "user":
+            return -1
+        place = self._places.get(row.parent_uuid or "")
+        return place[1] if place and place[0] is conversation else None
+
+    def _take(self, row: Row, conversation: Conversation, parent: int | None) -> int:
+        """Feed `row` to its conversation, and return the request that its children continue."""
+        builder = conversation.builder
+        time_ms = self.time_ms(row.timestamp)
+        if row.type == "assistant" and row.message:
+            if request := conversation.assistant(row.message, time_ms, parent):
+                request.version = (row.version or "")[:NAME_CHARS]
+                if isinstance(row.effort, str):
+                    request.mode = f"{conversation.mode} {row.effort[:20]}"
+                self._responses[row.uuid or "", builder.thread.secondhand] = conversation, request
+                if not row.is_sidechain and row.session_id and not builder.thread.secondhand:
+                    # A resumed file opens with rows of the session that it came from.
+                    builder.thread.name = builder.thread.session = row.session_id[:NAME_CHARS]
+                return request.seq
+        elif row.type == "user" and row.message:
+            self._take_user(row, row.message, conversation, time_ms)
+        elif row.type == "system":
+            self._take_system(row, conversation, time_ms)
+        elif row.type == "attachment":
+            self._take_attachment(row, conversation)
+        elif row.type in ("user", "assistant"):
+            raise msgspec.ValidationError("Object missing required field `message`")
+        if builder.open_boundary:  # a rewind to here lands after the compaction
+            return builder.upcoming.seq
+        return builder.upcoming.seq - 1 if parent is None else parent
+
+    def _take_user(
+        self, row: Row, message: Message, conversation: Conversation, time_ms: int | None
+    ) -> None:
+        builder = conversation.builder
+        if row.is_compact_summary:
+            builder.summary(content_of(message.content).text, time_ms)
+            return
+        if isinstance(thinking := row.thinking_metadata, dict):
+            off = thinking.get("disabled") or thinking.get("level") == "none"
+            conversation.mode = "plain" if off else "thinking"
+        answered = conversation.user(message, time_ms, typed=not row.is_meta)
+        if len(answered) == 1 and answered[0].use in ("read", "edit"):
+            answered[0].whole_chars = _whole_chars(answered[0], row.tool_use_result)
+        skill = builder.calls.get(row.source_tool_use_id or "")
+        if skill and skill.use == "skill":
+            skill.whole_chars += len(content_of(message.content).text)
+
+    def _take_system(self, row: Row, conversation: Conversation, time_ms: int | None) -> None:
+        builder = conversation.builder
+        if row.subtype == "compact_boundary":
+            facts = row.compact_metadata or Metadata()
+            layer = facts.trigger if facts.trigger in ("manual", "idle", "reactive") else None
+            boundary = builder.boundary(layer or "auto", time_ms, facts.pre_tokens or 0)
+            boundary.seconds = (facts.duration_ms or 0) // 1000
+        elif row.subtype == "microcompact_boundary":
+            facts = row.microcompact_metadata or Metadata()
+            boundary = builder.boundary("micro_size", time_ms, facts.pre_tokens or 0)
+            boundary.saved_tokens = facts.tokens_saved or 0
+            boundary.cleared_results = len(facts.compacted_tool_ids or [])
+        elif isinstance(row.content, str) and row.subtype != "away_summary":
+            conversation.notice(row.content)
+
+    def _take_attachment(self, row: Row, conversation: Conversation) -> None:
+        builder = conversation.builder
+        kind = str(row.attachment.get("type")) if isinstance(row.attachment, dict) else ""
+        if kind and not kind.startswith(_UNSENT_ATTACHMENTS):
+            text = canonical_json(row.attachment)
+            if kind == "skill_listing" and not builder.latest:
+                builder.thread.listing_tokens += rough_tokens(text)
+            if '"base64"' not in text:
+                builder.attachment(Content(text))
+
+    def threads(self) -> list[Thread]:
+        for conversation in self._conversations.values():
+            conversation.assign_keys()
+        return super().threads()
+
+
+def _whole_chars(result: ToolResult, display: Raw) -> int:
+    try:
+        shown = _decode_display(display)
+    except msgspec.DecodeError:
+        return 0
+    if shown.file and shown.file.num_lines and shown.file.total_lines:
+        whole = result.counted * 4 * shown.file.total_lines // shown.file.num_lines
+        return min(whole, WHOLE_CHARS_LIMIT)
+    text = shown.original_file or shown.original_file_contents or ""
+    return len(text) + 7 * text.count("\n")  # a read numbers each line

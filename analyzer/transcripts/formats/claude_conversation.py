@@ -1,0 +1,132 @@
+"""One thread of Claude Code messages, which transcripts and stream-json logs both hold."""
+
+import re
+from collections import Counter
+from typing import Any
+
+from msgspec import Struct
+
+from analyzer.transcripts.builder import NAME_CHARS, ThreadBuilder, request_key
+from analyzer.transcripts.formats.messages import (
+    ApiUsage,
+    Blocks,
+    add_reply,
+    blocks_of,
+    content_of,
+    record_usage,
+)
+from analyzer.transcripts.records import Request, ToolResult
+
+_API_ISSUED_ID = re.compile(r"msg_\w{20,}")
+_COMPACT_COMMAND = re.compile(r"<command-name>/compact</command-name>")
+_COMMAND_ARGUMENTS = re.compile(r"<command-args>\s*[^<\s]")
+_NOT_TYPED = ("<local-command-", "<system-reminder>", "<bash-std")
+_FAILED_COMPACTION = re.compile(r"error during compaction|compaction failed", re.IGNORECASE)
+_TOO_LONG = re.compile(r"(prompt|input) is too long", re.IGNORECASE)
+
+
+class Message(Struct):
+    id: str | None = None
+    model: str | None = None
+    content: Blocks = None
+    usage: ApiUsage | None = None
+    diagnostics: Any = None
+
+
+class Conversation:
+    def __init__(self, builder: ThreadBuilder) -> None:
+        self.builder = builder
+        self.mode = ""
+        self._by_id: dict[str, Request] = {}
+        self._answered: set[int] = set()  # responses that a user row has followed
+
+    def assistant(
+        self, message: Message, time_ms: int | None, parent: int | None = None
+    ) -> Request | None:
+        """Take one row of a response, and return the response. Local notices are none."""
+        if message.model == "<synthetic>":
+            self.notice(content_of(message.content).text)
+            return None
+        request = self._response_to_continue(message)
+        if request is None:
+            request = self.builder.respond(message.model or "", time_ms, parent)
+            request.message_id = (message.id or "")[:NAME_CHARS]
+            request.mode = self.mode
+            self._by_id[message.id or ""] = request
+        if time_ms is not None:
+            request.ended_ms = max(request.ended_ms or 0, time_ms)
+        if message.usage:
+            record_usage(self.builder, request, message.usage)
+        match message.diagnostics:
+            case {"cache_miss_reason": {"type": str(reason)}}:
+                request.miss_reason = reason[:NAME_CHARS]
+        add_reply(self.builder, request, message.content)
+        return request
+
+    def _response_to_continue(self, message: Message) -> Request | None:
+        request = self._by_id.get(message.id or "")
+        if request is None or request.seq not in self._answered:
+            return request
+        if message.usage is None:
+            return request if message.id else None
+        # Some gateways give every response one id. Then a new prompt size marks a new request.
+        counts = message.usage.counts()
+        same = (counts.input, counts.write, counts.read) == (
+            request.input,
+            request.write,
+            request.read,
+        )
+        several_passes = len(message.usage.iterations or []) > 1
+        changed = counts.prompt and request.prompt and not same and not several_passes
+        return None if changed else request
+
+    def user(self, message: Message, time_ms: int | None, typed: bool) -> list[ToolResult]:
+        """Take a user row, and return the calls that it answers without error."""
+        builder = self.builder
+        self._answered.add(builder.upcoming.seq - 1)
+        results = [block for block in blocks_of(message.content) if block.type == "tool_result"]
+        succeeded = []
+        for block in results:
+            result = builder.result(block.tool_use_id or "", content_of(block.content), time_ms)
+            if result and block.is_error:
+                result.use, result.file = "", ""
+            elif result:
+                succeeded.append(result)
+        content = content_of(message.content)
+        if content.text.startswith("<"):
+            self.notice(content.text)
+        if content.text or content.media:
+            if typed and not results and not content.text.startswith(_NOT_TYPED):
+                builder.human(content, time_ms)
+            else:
+                builder.attachment(content, time_ms)
+        return succeeded
+
+    def notice(self, text: str) -> None:
+        """Read what the client told its user about compaction."""
+        text = text[:2_000]
+        if _COMPACT_COMMAND.search(text):
+            if boundary := self.builder.open_boundary:
+                boundary.layer = "manual"
+                boundary.instructed = bool(_COMMAND_ARGUMENTS.search(text))
+        elif text.startswith("<") and not text.startswith("<local-command-"):
+            return
+        elif _FAILED_COMPACTION.search(text):
+            # The output of a /compact that the user typed is no automatic attempt.
+            self.builder.upcoming.failures += not text.startswith("<")
+        elif _TOO_LONG.search(text):
+            self.builder.upcoming.refusals += 1
+
+    def assign_keys(self) -> None:
+        """An id from the API identifies a response anywhere. A gateway's needs more."""
+        thread = self.builder.thread
+        uses = Counter(request.message_id for request in thread.requests)
+        for request in thread.requests:
+            name = request.message_id
+            if uses[name] > 1 or not name:
+                place = request.started_ms or (thread.name, request.seq)
+                request.key = request_key(name, request.prompt, request.read, place)
+            elif _API_ISSUED_ID.fullmatch(name):
+                request.key = request_key(name)
+            else:
+                request.key = request_key(name, request.prompt or thread.name, request.read)

@@ -1,0 +1,135 @@
+"""pi sessions: entries in a list or, from version 2, a tree. Usage excludes cached tokens."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from analyzer.transcripts.builder import NAME_CHARS, Content, ThreadBuilder, request_key
+from analyzer.transcripts.formats.base import Count, Reader, Timestamp
+from analyzer.transcripts.formats.messages import Blocks, add_reply, content_of
+from analyzer.transcripts.records import Thread, Usage
+
+# How far a prompt may pass a compaction's size before that cannot have been the trigger.
+TRIGGER_SLACK = 3_000
+
+
+class PiUsage(Struct, rename="camel"):
+    input: Count = None
+    output: Count = None
+    cache_read: Count = None
+    cache_write: Count = None
+    cache_write1h: Count = None
+
+
+class Message(Struct, rename="camel"):
+    role: str = ""
+    content: Blocks = None
+    api: str | None = None
+    model: str | None = None
+    response_id: str | None = None
+    usage: PiUsage | None = None
+    timestamp: Timestamp = None
+    tool_call_id: str | None = None
+    command: str | None = None
+    output: str | None = None
+    error_message: str | None = None
+
+
+class Row(Struct, rename="camel"):
+    type: str = ""
+    id: str | None = None
+    parent_id: str | None = None
+    timestamp: Timestamp = None
+    cwd: str | None = None
+    message: Message | None = None
+    content: Blocks = None
+    summary: str | None = None
+    tokens_before: Count = None
+    thinking_level: str | None = None
+
+
+class PiReader(Reader[Row]):
+    name = agent = "pi"
+    row_type = Row
+    needed_types = frozenset({"session", "message", "compaction", "custom_message"})
+
+    def __init__(self, stem: str) -> None:
+        super().__init__(stem)
+        self._builder: ThreadBuilder | None = None
+        self._places: dict[str, int] = {}  # the request whose context each entry extends
+        self._mode = ""
+
+    @staticmethod
+    def recognises(row: dict[str, Any]) -> bool:
+        if row.get("type") == "session":
+            return "id" in row and "cwd" in row
+        return row.get("type") == "message" and isinstance(row.get("message"), dict)
+
+    def feed(self, row: Row) -> None:
+        if self._builder is None:
+            self._builder = self.begin_thread(row.id if row.type == "session" else None, row.cwd)
+        if row.id and row.id in self._places:
+            return
+        builder = self._builder
+        time_ms = self.time_ms(row.timestamp)
+        place = self._places.get(row.parent_id or "", builder.upcoming.seq - 1)
+        if row.message and row.message.role == "assistant":
+            place = self._take_response(builder, row.message, time_ms, place)
+        elif row.message:
+            self._take_input(builder, row.message, time_ms)
+        elif row.type == "compaction":
+            builder.boundary("auto", time_ms, row.tokens_before or 0)
+            builder.summary(row.summary or "", time_ms)
+        elif row.type in ("custom_message", "branch_summary"):
+            builder.attachment(content_of(row.content or row.summary), time_ms)
+        elif row.type == "thinking_level_change":
+            self._mode = (row.thinking_level or "")[:20]
+        else:
+            self.other_rows += 1
+        if row.id:
+            self._places[row.id] = builder.upcoming.seq if builder.open_boundary else place
+
+    def _take_input(self, builder: ThreadBuilder, message: Message, time_ms: int | None) -> None:
+        if message.role == "user":
+            builder.human(content_of(message.content), time_ms)
+        elif message.role == "toolResult":
+            builder.result(message.tool_call_id or "", content_of(message.content), time_ms)
+        else:
+            shell = (message.command or "") + (message.output or "")
+            builder.attachment(Content(shell) if shell else content_of(message.content), time_ms)
+
+    def _take_response(
+        self, builder: ThreadBuilder, message: Message, time_ms: int | None, parent: int
+    ) -> int:
+        request = builder.respond(message.model or "", time_ms, parent)
+        request.started_ms = self.time_ms(message.timestamp) or request.started_ms
+        request.mode = self._mode
+        if usage := message.usage:
+            write = usage.cache_write or 0
+            explicit = message.api == "anthropic-messages" or "claude" in request.model
+            request.absorb(
+                Usage(
+                    usage.input or 0,
+                    write,
+                    min(write, usage.cache_write1h or 0),
+                    usage.cache_read or 0,
+                    usage.output or 0,
+                    "explicit" if explicit else "automatic",
+                )
+            )
+        request.refusals += "prompt is too long" in (message.error_message or "")
+        place = request.started_ms or (builder.thread.name, request.seq)
+        request.key = request_key(message.response_id, place, request.prompt, request.output)
+        request.message_id = (message.response_id or f"resp_{request.key:016x}")[:NAME_CHARS]
+        add_reply(builder, request, message.content)
+        return request.seq
+
+    def threads(self) -> list[Thread]:
+        """pi does not say who asked for a compaction. One well below the peak was the user."""
+        threads = super().threads()
+        for thread in threads:
+            peak = max(request.prompt for request in thread.requests)
+            for boundary in thread.boundaries:
+                if 0 < boundary.pre_tokens < peak - TRIGGER_SLACK:
+                    boundary.layer = "manual"
+        return threads

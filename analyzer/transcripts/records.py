@@ -1,0 +1,145 @@
+"""What a reader makes of a transcript: numbers, ids, tool names and paths, never text.
+
+Fields named `*_tokens` on content are tiktoken counts or estimates of them. They are weights:
+the trace scales them to recorded usage. Fields named `*counted` are the client's own estimate.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Role = Literal["main", "subagent", "summary"]
+# `explicit` caches bill writes and have a chosen lifetime; `automatic` ones just discount hits.
+Caching = Literal["none", "explicit", "automatic"]
+Use = Literal["", "read", "write", "edit", "plan", "skill"]
+
+
+class Usage(Struct):
+    """Token counts of one pass of a model. `input` excludes what was written or read."""
+
+    input: int = 0
+    write: int = 0
+    write_1h: int = 0
+    read: int = 0
+    output: int = 0
+    caching: Caching = "none"
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.write + self.read
+
+    def absorb(self, other: "Usage") -> None:
+        """Take each field's maximum: rows of one response repeat its usage while it grows."""
+        self.input = max(self.input, other.input)
+        self.write = max(self.write, other.write)
+        self.write_1h = max(self.write_1h, other.write_1h)
+        self.read = max(self.read, other.read)
+        self.output = max(self.output, other.output)
+        if other.caching != "none":
+            self.caching = other.caching
+
+
+class Request(Usage):
+    """One request, the input that preceded it and the reply to it.
+
+    Each thread ends with a row of `key` 0, which stands for whatever followed the last response.
+    """
+
+    seq: int = 0
+    parent: int = -1  # the request that this one continues; after a rewind not seq - 1
+    key: int = 0  # equal in every copy of the response
+    message_id: str = ""
+    model: str = ""
+    version: str = ""
+    started_ms: int | None = None
+    ended_ms: int | None = None
+    fast: bool = False
+    us_only: bool = False
+    mode: str = ""  # thinking mode and effort
+    miss_reason: str = ""
+    human_turn: bool = False
+    human_tokens: int = 0
+    attached_tokens: int = 0
+    counted: int = 0
+    tokenized: bool = False  # the round before this request went through tiktoken
+    failures: int = 0  # compactions that failed before it
+    refusals: int = 0  # prompts refused as too long before it
+    text_tokens: int = 0
+    thinking_tokens: int = 0
+    call_tokens: int = 0
+    thought: bool = False  # newer models bill thinking that they do not show
+
+
+class ToolResult(Struct):
+    """A tool call of response `seq`, and what came back."""
+
+    seq: int
+    tool: str
+    file: str = ""
+    use: Use = ""
+    tokens: int = 0
+    counted: int = 0
+    whole_chars: int = 0  # of the file, plan or skill, however little of it was read
+    call_chars: int = 0
+    answered: bool = False
+
+
+class Boundary(Struct):
+    """A recorded compaction or clearing, just before request `seq`."""
+
+    seq: int
+    layer: str
+    time_ms: int | None = None
+    pre_tokens: int = 0
+    saved_tokens: int = 0
+    cleared_results: int = 0
+    summary_tokens: int = 0
+    seconds: int = 0
+    instructed: bool = False
+
+
+class SidePass(Usage):
+    """Billed with request `seq` but not its context, such as an advisor's pass."""
+
+    seq: int = 0
+    model: str = ""
+    responses: int = 0  # 1 where it stands for a response that logged no prompt
+
+
+class Thread(Struct):
+    """One context: a main conversation, a subagent or a logged summary call."""
+
+    name: str
+    session: str
+    agent: str
+    role: Role = "main"
+    project: str = ""
+    secondhand: bool = False  # pieced together from another thread's progress rows
+    estimated: bool = False  # no usage was recorded
+    midway: bool = False  # its first row names a parent that the file lacks
+    window: int = 0  # where the file states one
+    prefix_tokens: int = 0  # system text that the file shows
+    listing_tokens: int = 0
+    client_cost_usd: float | None = None  # the client's own running totals
+    client_output: int | None = None
+    requests: list[Request] = []
+    results: list[ToolResult] = []
+    boundaries: list[Boundary] = []
+    passes: list[SidePass] = []
+
+
+class Problem(Struct):
+    """Something wrong at a line of a file. `skipped` means that data was lost."""
+
+    line: int | None
+    message: str
+    skipped: bool = True
+
+
+class Transcript(Struct):
+    """Everything read from one file."""
+
+    format: str
+    threads: list[Thread]
+    problems: list[Problem]
+    other_rows: int = 0  # rows of types that are not context

@@ -1,0 +1,38 @@
+"""Finds the whole records in a line that is not valid JSON."""
+
+import json
+import re
+
+MAX_DEAD_ENDS = 64
+
+_SURROGATES = re.compile(
+    r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
+)
+_OBJECT_START = re.compile(r'\{\s*"')
+_RECORD_END = re.compile(r"[\s\0\ufeff]*(\{|\Z)")
+_WRAPPER = re.compile(r'"(message|payload)":\s*\Z')
+
+
+def mend_surrogates(line: str) -> str:
+    """Clients cut text in the middle of an emoji, which strict decoders refuse."""
+    return _SURROGATES.sub(lambda match: "\\ufffd" if match[1] else match[0], line)
+
+
+def surviving_records(line: str) -> list[str]:
+    """The records that a crash left whole, beside NUL bytes or the stump of another."""
+    decoder = json.JSONDecoder()
+    records: list[str] = []
+    position = dead_ends = 0
+    while dead_ends < MAX_DEAD_ENDS and (opening := _OBJECT_START.search(line, position)):
+        start = opening.start()
+        try:
+            value, position = decoder.raw_decode(line, start)
+        except (ValueError, RecursionError):
+            position, dead_ends = start + 1, dead_ends + 1
+            continue
+        stands_alone = _RECORD_END.match(line, position) and not _WRAPPER.search(
+            line, max(0, start - 20), start
+        )
+        if stands_alone and not value.keys().isdisjoint(("uuid", "timestamp", "role")):
+            records.append(line[start:position])
+    return records

@@ -1,0 +1,73 @@
+"""What tool calls mean, across agents that name the same tools differently."""
+
+import posixpath
+import re
+import unicodedata
+from typing import Any
+
+from analyzer.transcripts.records import Use
+
+PATH_CHARS = 1_000
+
+_CLAUDE_CODE_NAMES = {
+    "read": "Read",
+    "read_file": "Read",
+    "view_image": "Read",
+    "write": "Write",
+    "write_file": "Write",
+    "edit": "Edit",
+    "edit_file": "Edit",
+    "multiedit": "Edit",
+    "notebookedit": "Edit",
+    "apply_patch": "Edit",
+    "bash": "Bash",
+    "shell": "Bash",
+    "shell_command": "Bash",
+    "local_shell": "Bash",
+    "exec": "Bash",
+    "exec_command": "Bash",
+    "write_stdin": "Bash",
+    "grep": "Grep",
+    "grep_files": "Grep",
+    "find": "Glob",
+    "ls": "Glob",
+    "list_dir": "Glob",
+    "web_search": "WebSearch",
+    "web_fetch": "WebFetch",
+}
+_FILE_USES: dict[str, Use] = {"Read": "read", "Write": "write", "Edit": "edit"}
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update) File: (.+)$", re.MULTILINE)
+
+
+def claude_code_name(tool: str) -> str:
+    """The Claude Code tool that does the same job, so that one list of tools serves all agents."""
+    return _CLAUDE_CODE_NAMES.get(tool.lower(), tool)
+
+
+def describe_call(tool: str, arguments: Any, folder: str) -> tuple[Use, str, int]:
+    """A call's use, the file that it touches, and that file's length where the call shows it."""
+
+    def argument(*names: str) -> str:
+        values = (arguments.get(name) for name in names) if isinstance(arguments, dict) else ()
+        return next((value for value in values if isinstance(value, str)), "")
+
+    if tool == "ExitPlanMode":
+        return "plan", "", len(argument("plan"))
+    if tool == "Skill":
+        return "skill", f"skill:{argument('skill', 'command')}"[:PATH_CHARS], 0
+    use = _FILE_USES.get(claude_code_name(tool))
+    if use is None:
+        return "", "", 0
+    path = argument("file_path", "path", "notebook_path")
+    if isinstance(arguments, str) and (patched := _PATCHED_FILE.search(arguments)):
+        path = patched[1]
+    if not path:
+        return "", "", 0
+    return use, _normalised(path, folder), len(argument("content"))
+
+
+def _normalised(path: str, folder: str) -> str:
+    path = path[:PATH_CHARS].replace("\\", "/")
+    if path[1:2] != ":":
+        path = posixpath.join(folder.replace("\\", "/"), path)
+    return unicodedata.normalize("NFC", posixpath.normpath(path))
