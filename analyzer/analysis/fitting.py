@@ -22,6 +22,7 @@ class Fitter:
         self._prefixes = trace.threads["prefix"].to_list()
         self._agents = trace.threads["agent"].to_list()
         self._steps = trace.steps
+        self._proven_reads = samples.proven_prefix_reads(trace)
         found = {
             samples.SUMMARY: samples.summaries(trace),
             samples.ANALYSIS: samples.drafts(trace),
@@ -52,12 +53,12 @@ class Fitter:
         value, source = self.learners[name].learn(thread, leave_out, 0 if unknown else None)
         if name in _SHARES:
             value = value * self._prefixes[thread] // samples.PER_MILLE
+        if name == "warm_read" and self._proven_reads.get(thread, 0) > value:
+            return Learned(self._proven_reads[thread], "thread")
         return Learned(max(value, 0) if name == "reread" else value, source)
 
     def fit(self, thread: int, leave_out: int = -1) -> Fit:
-        fit = Fit(**{name: self.learned(name, thread, leave_out).value for name in self.learners})
-        fit.warm_read = max(fit.warm_read, fit.cold_read)
-        return fit
+        return Fit(**{name: self.learned(name, thread, leave_out).value for name in self.learners})
 
     def table(self) -> Table:
         return to_table(Fit, [self.fit(thread) for thread in range(len(self.scopes))])

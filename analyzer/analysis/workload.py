@@ -25,6 +25,7 @@ from analyzer.simulation.tariffs import Tariffs
 from analyzer.store.history import History, Notice
 from analyzer.trace import codes
 from analyzer.trace.build import build_trace
+from analyzer.trace.counting import with_shortfall
 from analyzer.trace.ownership import Filters
 
 # A command replays its input about this many times, which decides whether compiling pays.
@@ -37,10 +38,11 @@ class Workload:
         if trace is None:
             raise InputError(_why_nothing(history))
         self.history, self.filters, self.catalog = history, filters, catalog
-        self.trace = replace(trace, steps=with_model_windows(trace, catalog))
+        trace = replace(trace, steps=with_model_windows(trace, catalog))
+        self.inference = infer(trace)
+        self.trace = replace(trace, steps=with_shortfall(trace.steps, self.inference.lines))
         self.runner = runner.expecting(USUAL_REPLAYS * trace.steps.height)
         self.local = replace(self.runner, scheduler=None)
-        self.inference = infer(self.trace)
         self.tariffs = Tariffs(catalog)
         self.packed = pack(self.trace, self.tariffs)
         self.packed.threads["profile"] = self.inference.profile_of

@@ -1,9 +1,10 @@
 """Combinations of settings that cannot work, or that can have no effect."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from analyzer.policy.kinds import Value
-from analyzer.policy.settings import DEFAULTS
+from analyzer.policy.settings import number_in
 
 RESERVE_LIMIT = 20_000
 
@@ -19,11 +20,7 @@ _USE_THE_WINDOW = ("auto", "snip", "collapse", "truncate")
 
 def conflict(values: Mapping[str, Value], model_window: int) -> str | None:
     """Why these settings cannot work on a model with that window, if they cannot."""
-
-    def number(key: str, otherwise: int = 0) -> int:
-        value = values.get(key, DEFAULTS[key])
-        return value if isinstance(value, int) else otherwise
-
+    number = partial(number_in, values)
     for section, lower, upper in _ORDERED:
         if number(f"{section}.enabled") and number(f"{section}.{lower}") > number(f"{section}.{upper}"):
             return f"{section}.{lower} must not exceed {section}.{upper}"

@@ -1,7 +1,8 @@
 """The rules that were in force in each thread, from its agent, version, model and boundaries."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -9,14 +10,16 @@ from analyzer.policy.catalog import LONG_WINDOW, Catalog
 from analyzer.policy.checks import RESERVE_LIMIT
 from analyzer.policy.kinds import Value
 from analyzer.policy.policy import load_policy
-from analyzer.policy.settings import DEFAULTS
+from analyzer.policy.settings import DEFAULTS, WARNING_TOKENS, number_in
 from analyzer.policy.triggers import Trigger, TriggerLearner, stretches_of
 from analyzer.trace import codes
 from analyzer.trace.build import Trace
+from analyzer.trace.counting import USAGE_ONLY_VERSIONS
 from analyzer.trace.prefix import scopes_of
 from analyzer.trace.timeline import IDLE_SINCE_VERSION
 
 LAST_VERSION_WITH_OLD_RESERVE, OLD_RESERVE = 2_001_020, 32_000
+FIRST_CLIENTS_PERCENT = 92
 # A plain log's agent is unknown: it compacts only if the log shows that, and restores nothing.
 _PLAIN: dict[str, Value] = {"restore.enabled": False}
 
@@ -25,11 +28,12 @@ Profile = dict[str, Value]
 
 @dataclass(frozen=True)
 class Inference:
+    defaults: list[Profile]  # by thread: its client's, before any boundary is considered
     profiles: list[Profile]  # distinct
     profile_of: list[int]  # by thread
     triggers: list[Trigger]  # by thread
     learner: TriggerLearner
-    usual: pl.Series  # by step: the client's default trigger
+    lines: pl.DataFrame  # by step and layer: the line in force, or null where the layer was off
 
 
 def with_model_windows(trace: Trace, catalog: Catalog) -> pl.DataFrame:
@@ -48,7 +52,7 @@ def with_model_windows(trace: Trace, catalog: Catalog) -> pl.DataFrame:
     )
 
 
-def trigger_lines(steps: pl.DataFrame, values: list[Mapping[str, Value]]) -> pl.DataFrame:
+def trigger_lines(steps: pl.DataFrame, values: Sequence[Mapping[str, Value]]) -> pl.DataFrame:
     """Each step's trigger as `usual`, under its thread's `values`, with the `headroom` above it."""
 
     def setting(key: str) -> pl.Expr:
@@ -75,8 +79,9 @@ def infer(trace: Trace) -> Inference:
         idled=(pl.col("recorded_layer") == codes.IDLE).any(),
     )
     rows = zip(trace.threads["agent"], facts.drop("thread").rows(), strict=True)
-    profiles = [_client_defaults(agent, *row) for agent, row in rows]
-    steps = trigger_lines(trace.steps, list(profiles))
+    defaults = [_client_defaults(agent, *row) for agent, row in rows]
+    profiles = [dict(each) for each in defaults]
+    steps = trigger_lines(trace.steps, profiles)
     learner = TriggerLearner(stretches_of(steps), scopes_of(trace.threads))
     triggers = [learner.in_force(thread) for thread in range(len(profiles))]
     for thread, own in learner.by_thread.items():
@@ -91,7 +96,15 @@ def infer(trace: Trace) -> Inference:
     distinct = {tuple(sorted(profile.items())): profile for profile in profiles}
     numbers = {key: number for number, key in enumerate(distinct)}
     profile_of = [numbers[tuple(sorted(profile.items()))] for profile in profiles]
-    return Inference(list(distinct.values()), profile_of, triggers, learner, steps["usual"])
+
+    def while_on(layer: str, line: pl.Expr) -> pl.Expr:
+        on = pl.Series([bool(profile.get(f"{layer}.enabled")) for profile in profiles])
+        return pl.when(on.gather(steps["thread"])).then(line).alias(layer)
+
+    lines = trigger_lines(trace.steps, profiles).select(
+        while_on("auto", pl.col("usual")), while_on("micro_size", pl.col("usual") - WARNING_TOKENS)
+    )
+    return Inference(defaults, list(distinct.values()), profile_of, triggers, learner, lines)
 
 
 def _client_defaults(agent: str, version: int | None, cleared: bool, idled: bool) -> Profile:
@@ -102,6 +115,8 @@ def _client_defaults(agent: str, version: int | None, cleared: bool, idled: bool
         profile["idle.enabled"] = idled or (version or 0) >= IDLE_SINCE_VERSION
         if version and version <= LAST_VERSION_WITH_OLD_RESERVE:
             profile["auto.reserve_tokens"] = OLD_RESERVE
+        if version and USAGE_ONLY_VERSIONS[0] <= version <= USAGE_ONLY_VERSIONS[1]:
+            profile["auto.percent"] = FIRST_CLIENTS_PERCENT
         if cleared:
             profile["micro_size.enabled"] = True
     return profile
@@ -109,11 +124,13 @@ def _client_defaults(agent: str, version: int | None, cleared: bool, idled: bool
 
 def _move_trigger(profile: Profile, line: int, model_window: int, headroom: int) -> None:
     """A lower line is a smaller window. A higher one can only come from a smaller reserve."""
+    number = partial(number_in, profile)
     profile["auto.enabled"] = True
-    percent = int(str(profile.get("auto.percent", 100)))
+    percent, buffer = number("auto.percent"), number("auto.buffer_tokens")
     if line + headroom <= model_window:
-        profile["window.tokens"] = line + headroom if percent == 100 else -(-line * 100 // percent)
+        effective = max(line + buffer, -(-line * 100 // percent))
+        profile["window.tokens"] = effective + number("auto.reserve_tokens", RESERVE_LIMIT)
         return
     room = max(0, model_window - line)
-    buffer = min(room, int(str(profile.get("auto.buffer_tokens", DEFAULTS["auto.buffer_tokens"]))))
+    buffer = min(room, buffer)
     profile |= {"auto.percent": 100, "auto.buffer_tokens": buffer, "auto.reserve_tokens": room - buffer}

@@ -3,6 +3,7 @@
 A field's type is what the engine reads; its kind says what a user may write.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, get_type_hints
 
@@ -26,6 +27,7 @@ RULES, INFERRED, RECORDED = range(3)
 ALL, UP_TO, FROM = range(3)
 SKIP, CUT = range(2)
 
+WARNING_TOKENS = 20_000  # from the warning line up to the trigger
 TOKEN_LIMIT = 100_000_000
 TOKENS = Whole(0, TOKEN_LIMIT)
 CALIBRATED = Whole(0, TOKEN_LIMIT, "calibrated")
@@ -283,3 +285,9 @@ SETTINGS: dict[str, Setting] = {
 }
 DEFAULTS: dict[str, Value] = {key: each.default for key, each in SETTINGS.items()}
 STAND_INS = ("snip", "collapse")
+
+
+def number_in(values: Mapping[str, Value], key: str, otherwise: int = 0) -> int:
+    """A setting's number, or `otherwise` where it is a word such as "none"."""
+    value = values.get(key, DEFAULTS[key])
+    return value if isinstance(value, int) else otherwise

@@ -49,8 +49,8 @@ def stretches_of(steps: pl.DataFrame) -> list[Stretch]:
             time_ms=pl.last("time_ms"),
             usual=pl.last("usual"),
             headroom=pl.last("headroom"),
-            passed=pl.col("count").filter(~compacted & alike & (pl.col("parent") >= 0)).max().fill_null(0),
-            fired=pl.col("count").filter(pl.col("recorded_layer") == codes.AUTO).last(),
+            passed=pl.col("least_count").filter(~compacted & alike & (pl.col("parent") >= 0)).max().fill_null(0),
+            fired=pl.col("least_count").filter(pl.col("recorded_layer") == codes.AUTO).last(),
         )
     )
     return [Stretch(*row) for row in rows.drop("stretch").rows()]

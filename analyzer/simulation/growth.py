@@ -55,7 +55,7 @@ def _add_result(run: Run, step: Step, source: int) -> None:
     held = run.work.held[context.results]
     held.index, held.source, held.round = context.results, source, context.rounds - 1
     held.tokens, held.counted = result.tokens, result.counted
-    held.dropped_by, held.restored_by = NO_LAYER, 0
+    held.dropped_by, held.restored_by, held.capped = NO_LAYER, 0, False
     if context.reread_balance < 0:
         # This is partly re-reading after a recorded compaction that this replay did not make.
         spared = min(-context.reread_balance, held.tokens // 2)

@@ -49,6 +49,7 @@ class HeldResult:
     counted: int
     dropped_by: int
     restored_by: int  # the compaction that attached its file again
+    capped: bool
     local: bool  # live, and the micro layers may clear it
     server: bool  # live, and api_tools may clear it
 

@@ -15,6 +15,12 @@ _API_REASONS = {
     "system_changed": codes.SYSTEM_CHANGED,
     "messages_changed": codes.MESSAGES_CHANGED,
 }
+_DISTURBANCES = {
+    "command": codes.AFTER_COMMAND,
+    "tools": codes.AFTER_LOADING,
+    "interruption": codes.AFTER_INTERRUPTION,
+    "retry": codes.AFTER_RETRY,
+}
 
 
 def classify_cache(steps: pl.DataFrame) -> pl.DataFrame:
@@ -69,7 +75,7 @@ def _caching() -> pl.Expr:
     )
 
 
-def changed(column: str) -> pl.Expr:
+def _changed(column: str) -> pl.Expr:
     return (pl.col(column) != of_previous(column)).fill_null(False)
 
 
@@ -81,9 +87,9 @@ def _cause() -> pl.Expr:
         .then(codes.COMPACTION)
         .when(pl.col("recorded_layer") != codes.NO_LAYER)
         .then(codes.CLEARING)
-        .when(changed("model"))
+        .when(_changed("model"))
         .then(codes.MODEL_SWITCH)
-        .when(changed("version"))
+        .when(_changed("version"))
         .then(codes.CLIENT_UPGRADE)
         .when(reason.is_in(list(_API_REASONS)))
         .then(reason.replace_strict(_API_REASONS, default=codes.UNEXPLAINED))
@@ -91,7 +97,7 @@ def _cause() -> pl.Expr:
         .then(codes.EXPIRY)
         .when((pl.col("seq") > 0) & (pl.col("parent") != pl.col("step") - 1))
         .then(codes.REWIND)
-        .when(changed("mode") & (of_previous("mode") != ""))
+        .when(_changed("mode") & (of_previous("mode") != ""))
         .then(codes.MODE_CHANGE)
         .when(pl.col("strips_thinking"))
         .then(codes.STRIPPED_THINKING)
@@ -99,12 +105,12 @@ def _cause() -> pl.Expr:
         .then(codes.UNLOGGED_CLEARING)
         .when(~reason.is_in(["", "unavailable", "previous_message_not_found"]))
         .then(codes.OTHER_API_REASON)
-        .otherwise(codes.UNEXPLAINED)
+        .otherwise(pl.col("disturbance").replace_strict(_DISTURBANCES, default=codes.UNEXPLAINED))
     )
 
 
 def _fate() -> pl.Expr:
-    certain_loss = changed("model") | changed("version")
+    certain_loss = _changed("model") | _changed("version")
     undone = (pl.col("recorded_layer") != codes.NO_LAYER) | ~pl.col("is_request")
     return (
         pl.when(pl.col("parent") < 0)

@@ -67,6 +67,11 @@ CAUSES = (
     "API: system changed",
     "API: messages changed",
     "API: other reason",
+    # From here on the evidence is circumstantial: misses are far likelier then, but not certain.
+    "after a command",
+    "after loading a skill or tool",
+    "after an interruption",
+    "after an API retry",
 )
 (
     UNEXPLAINED,
@@ -83,6 +88,10 @@ CAUSES = (
     SYSTEM_CHANGED,
     MESSAGES_CHANGED,
     OTHER_API_REASON,
+    AFTER_COMMAND,
+    AFTER_LOADING,
+    AFTER_INTERRUPTION,
+    AFTER_RETRY,
 ) = range(len(CAUSES))
 
 MINUTE_MS = 60_000

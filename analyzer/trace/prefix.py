@@ -5,7 +5,7 @@ import polars as pl
 from analyzer.trace import codes
 from analyzer.trace.calibration import Learner, Quantity, Sample, Scope
 
-PREFIX = Quantity("prefix", "fixed prefix", 30_000, 0, 100_000, inertia=(2, 0.25, 0))
+PREFIX = Quantity("prefix", "fixed prefix", 34_000, 0, 100_000, inertia=(2, 0.25, 0))
 # A first prompt above this means that the file begins in mid-conversation.
 MIDWAY_TOKENS = 100_000
 # So does one above this, if the first row continues something that the file lacks.
@@ -51,7 +51,7 @@ def _surviving_reads(steps: pl.DataFrame) -> dict[int, int]:
     misses = steps.filter(
         pl.col("cache_fate").is_in([codes.EXPIRED, codes.MISSED]),
         pl.col("recorded_layer") == codes.NO_LAYER,
-        pl.col("read").is_between(1, SUSPECT_TOKENS),
+        pl.col("read").is_between(UNCACHED_PREFIX_TOKENS, SUSPECT_TOKENS),
         2 * pl.col("read") < pl.col("prompt"),
     )
     return dict(misses.group_by("thread").agg(pl.max("read")).rows())

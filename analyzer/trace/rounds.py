@@ -43,10 +43,11 @@ def attach_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
 
 def weigh_rounds(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     sums = results.group_by("step").agg(
-        result_weight=pl.sum("tokens"), results_counted=pl.sum("counted"), result_count=pl.len()
+        result_weight=pl.sum("tokens"), results_counted=pl.sum("counted"), result_count=pl.len(), lost_result=~pl.col("answered").all()
     )
     steps = steps.join(sums, on="step", how="left", maintain_order="left").with_columns(
         pl.col("result_weight", "results_counted", "result_count").fill_null(0).cast(pl.Int64),
+        pl.col("lost_result").fill_null(False),
         text_weight=of_parent("text_tokens"),
         thinking_weight=of_parent("thinking_tokens"),
         call_weight=of_parent("call_tokens"),

@@ -11,13 +11,13 @@ PER_MILLE = 1_000
 LONGEST_OUTPUT = 17_387  # the reported 99.99th percentile of a summary call
 
 # Defaults are measured on public Claude Code transcripts; docs/accuracy.md has the method.
-SUMMARY = Quantity("summary", "summary", 3_700, 100, LONGEST_OUTPUT)
+SUMMARY = Quantity("summary", "summary", 3_400, 100, LONGEST_OUTPUT)
 ANALYSIS = Quantity("analysis", "summary's draft", 1_500, 0, LONGEST_OUTPUT, (2, 2, 2))
-REMAINDER = Quantity("remainder", "other tokens restored", 1_800, -30_000, 30_000, (8, 4, 4))
-REREAD = Quantity("reread", "re-reading", 8_000, -30_000, 50_000, (20, 20, 20))
+REMAINDER = Quantity("remainder", "other tokens restored", 3_000, -30_000, 30_000, (8, 4, 4))
+REREAD = Quantity("reread", "re-reading", 7_000, -30_000, 50_000, (20, 20, 20))
 SECONDS = Quantity("seconds", "seconds per compaction", 80, 1, 300)
 WARM_SHARE = Quantity("warm_read", "prefix cached after an edit", 680, 0, PER_MILLE, (8, 1, 0.25))
-COLD_SHARE = Quantity("cold_read", "prefix cached after expiry", 250, 0, PER_MILLE, (8, 1, 0.1))
+COLD_SHARE = Quantity("cold_read", "prefix cached after expiry", 270, 0, PER_MILLE, (8, 1, 0.1))
 
 
 def _samples(steps: pl.DataFrame, value: pl.Expr) -> list[Sample]:
@@ -83,6 +83,16 @@ def rereading(trace: Trace) -> list[Sample]:
         "compacted", "billed", pl.col("requests") == REREAD_REQUESTS, pl.col("later") >= REREAD_REQUESTS
     )
     return _samples(whole, pl.col("growth") - REREAD_REQUESTS * pl.col("usual"))
+
+
+def proven_prefix_reads(trace: Trace) -> dict[int, int]:
+    """By thread: the most of its prefix that a request read with no compaction before it."""
+    misses = trace.steps.filter(
+        pl.col("cache_fate").is_in([codes.EXPIRED, codes.MISSED]),
+        pl.col("recorded_layer") == codes.NO_LAYER,
+        pl.col("read") <= pl.col("prefix"),
+    )
+    return dict(misses.group_by("thread").agg(pl.max("read")).rows())
 
 
 def prefix_reads(trace: Trace, warm: bool) -> list[Sample]:

@@ -11,6 +11,8 @@ from msgspec import Struct
 Role = Literal["main", "subagent", "summary"]
 # `explicit` caches bill writes and have a chosen lifetime; `automatic` ones just discount hits.
 Caching = Literal["none", "explicit", "automatic"]
+# Things that may happen before a request, after which the cache often misses.
+Disturbance = Literal["", "command", "tools", "interruption", "retry"]
 Use = Literal["", "read", "write", "edit", "plan", "skill"]
 
 
@@ -57,6 +59,7 @@ class Request(Usage):
     us_only: bool = False
     mode: str = ""  # thinking mode and effort
     miss_reason: str = ""
+    disturbance: Disturbance = ""
     human_turn: bool = False
     human_tokens: int = 0
     attached_tokens: int = 0

@@ -5,9 +5,9 @@ client's own count of results, characters / 4, which is what those records hold.
 """
 
 from analyzer.policy.kinds import UNSET
+from analyzer.policy.settings import WARNING_TOKENS
 from analyzer.simulation.context import client_count
 from analyzer.simulation.layers.clearing import clear, finish_local, oldest_local
-from analyzer.simulation.layers.window import WARNING_TOKENS
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Step
 from analyzer.simulation.state import Run

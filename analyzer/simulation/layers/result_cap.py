@@ -21,7 +21,7 @@ def apply(run: Run, step: Step) -> None:
             count_in_pools(context, held, -1)
             context.tokens -= held.tokens - rules.max_tokens
             held.counted = held.counted * rules.max_tokens // held.tokens
-            held.tokens = rules.max_tokens
+            held.tokens, held.capped = rules.max_tokens, True
             count_in_pools(context, held, 1)
             run.ledger.results_cleared += 1
     if context.tokens < before:

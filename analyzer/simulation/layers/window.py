@@ -6,14 +6,12 @@ would.
 """
 
 from analyzer.policy.kinds import UNSET
-from analyzer.policy.settings import Rules
 from analyzer.simulation.ledger import log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import TOO_LONG, Step
 from analyzer.simulation.state import Run
 from analyzer.trace.codes import SUBAGENT, WINDOW
 
-WARNING_TOKENS = 20_000  # below the trigger
 BLOCKING_TOKENS = 3_000  # below the model's effective window
 
 
@@ -29,12 +27,8 @@ def draw_lines(run: Run, step: Step) -> None:
     stated = rules.auto.reserve_tokens
     ledger.window = window
     ledger.effective = window - (run.tariffs[step.tariff].reserve if stated == UNSET else stated)
-    ledger.trigger = trigger_of(rules, ledger.effective)
-
-
-@inlined
-def trigger_of(rules: Rules, effective: int) -> int:
-    return min(effective - rules.auto.buffer_tokens, effective * rules.auto.percent // 100)
+    by_share = ledger.effective * rules.auto.percent // 100
+    ledger.trigger = min(ledger.effective - rules.auto.buffer_tokens, by_share)
 
 
 @inlined

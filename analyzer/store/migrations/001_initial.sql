@@ -18,7 +18,8 @@ CREATE TABLE requests (
     source BIGINT NOT NULL, thread BIGINT NOT NULL, seq BIGINT, parent BIGINT, key BIGINT,
     message_id TEXT, model TEXT, version TEXT, started_ms BIGINT, ended_ms BIGINT,
     input BIGINT, write BIGINT, write_1h BIGINT, read BIGINT, output BIGINT, caching TEXT,
-    fast BOOLEAN, us_only BOOLEAN, mode TEXT, miss_reason TEXT, human_turn BOOLEAN,
+    fast BOOLEAN, us_only BOOLEAN, mode TEXT, miss_reason TEXT, disturbance TEXT,
+    human_turn BOOLEAN,
     human_tokens BIGINT, attached_tokens BIGINT, counted BIGINT, tokenized BOOLEAN,
     failures BIGINT, refusals BIGINT, text_tokens BIGINT, thinking_tokens BIGINT,
     call_tokens BIGINT, thought BOOLEAN

@@ -93,6 +93,7 @@ class ClaudeCodeReader(Reader[Row]):
         self._places: dict[str, tuple[Conversation, int]] = {}
         self._responses: dict[tuple[str, bool], tuple[Conversation, Request]] = {}
         self._relayed: set[str] = set()
+        self._preamble: set[str] = set()  # rows of hooks that ran before the first message
 
     @staticmethod
     def recognises(row: dict[str, Any]) -> bool:
@@ -114,6 +115,8 @@ class ClaudeCodeReader(Reader[Row]):
     def _take_aside(self, row: Row) -> None:
         if row.uuid and (place := self._places.get(row.parent_uuid or "")):
             self._places[row.uuid] = place
+        elif row.uuid and not self._conversations:
+            self._preamble.add(row.uuid)
         if row.type == "progress" and row.data and bytes(row.data.message).startswith(b"{"):
             self._relay(row, row.data)
         elif row.type == "cost-state":
@@ -167,7 +170,8 @@ class ClaudeCodeReader(Reader[Row]):
             name = f"agent-{agent}" if agent else ""
             builder = self.begin_thread(row.session_id, row.cwd, name, role)
             builder.thread.secondhand = secondhand
-            builder.thread.midway = bool(row.parent_uuid) and not secondhand
+            orphan = bool(row.parent_uuid) and row.parent_uuid not in self._preamble
+            builder.thread.midway = orphan and not secondhand
             conversation = self._conversations[agent, secondhand] = Conversation(builder)
         return conversation
 
@@ -233,7 +237,11 @@ class ClaudeCodeReader(Reader[Row]):
             boundary = builder.boundary("micro_size", time_ms, facts.pre_tokens or 0)
             boundary.saved_tokens = facts.tokens_saved or 0
             boundary.cleared_results = len(facts.compacted_tool_ids or [])
+        elif row.subtype == "api_error":
+            builder.upcoming.disturbance = "retry"
         elif isinstance(row.content, str) and row.subtype != "away_summary":
+            if row.subtype == "local_command":
+                builder.upcoming.disturbance = "command"
             conversation.notice(row.content)
 
     def _take_attachment(self, row: Row, conversation: Conversation) -> None:

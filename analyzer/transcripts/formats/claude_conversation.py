@@ -21,6 +21,8 @@ _API_ISSUED_ID = re.compile(r"msg_\w{20,}")
 _COMPACT_COMMAND = re.compile(r"<command-name>/compact</command-name>")
 _COMMAND_ARGUMENTS = re.compile(r"<command-args>\s*[^<\s]")
 _NOT_TYPED = ("<local-command-", "<system-reminder>", "<bash-std")
+_COMMANDS = ("<command-", "<local-command-", "<bash-input>")
+_TOOL_LOADERS = ("Skill", "ToolSearch")
 _FAILED_COMPACTION = re.compile(r"error during compaction|compaction failed", re.IGNORECASE)
 _TOO_LONG = re.compile(r"(prompt|input) is too long", re.IGNORECASE)
 
@@ -92,9 +94,15 @@ class Conversation:
                 result.use, result.file = "", ""
             elif result:
                 succeeded.append(result)
+                if result.tool in _TOOL_LOADERS:
+                    builder.upcoming.disturbance = "tools"
         content = content_of(message.content)
         if content.text.startswith("<"):
             self.notice(content.text)
+        if content.text.startswith(_COMMANDS):
+            builder.upcoming.disturbance = "command"
+        elif content.text.startswith("[Request interrupted"):
+            builder.upcoming.disturbance = builder.upcoming.disturbance or "interruption"
         if content.text or content.media:
             if typed and not results and not content.text.startswith(_NOT_TYPED):
                 builder.human(content, time_ms)

@@ -1,0 +1,65 @@
+"""What each layer would add, tried on top of a chosen policy."""
+
+import polars as pl
+
+from analyzer.analysis.ranking import hold_contest
+from analyzer.analysis.totals import usd
+from analyzer.analysis.workload import Workload
+from analyzer.policy.policy import Policy, load_policy
+from analyzer.policy.settings import STAND_INS
+from analyzer.trace.codes import LAYERS
+
+IN_ENGINE_ORDER = (
+    "result_cap",
+    "idle",
+    "manual",
+    "snip",
+    "micro_time",
+    "micro_size",
+    "micro_cached",
+    "api_thinking",
+    "api_tools",
+    "collapse",
+    "memory",
+    "auto",
+    "truncate",
+    "reactive",
+)
+# Common advice is to compact by hand at 60 to 80% of the window.
+ADVISED_MANUAL_PERCENT = 70
+
+
+def layer_table(work: Workload, policy: Policy) -> pl.DataFrame:
+    """`fired` and `tokens_freed` are the layer's own. The rest are changes from the policy alone."""
+    trials = {layer: policy.changed({f"{layer}.enabled": True}) for layer in IN_ENGINE_ORDER}
+    if policy["manual.percent"] == "none":
+        trials["manual"] = trials["manual"].changed({"manual.percent": ADVISED_MANUAL_PERCENT})
+    trials["all-layers"] = policy.changed(load_policy("all-layers").values)
+    in_force = work.in_force(policy)
+    already = {n for n, trial in trials.items() if work.in_force(trial) == in_force}
+    tried = [name for name in trials if name not in already and not work.conflict(trials[name])]
+    contest = hold_contest(work, policy, [trials[name] for name in tried])
+    base = contest.totals[0, 0]
+    rows = []
+    for name in (name for name in trials if name in already or name in tried):
+        row = tried.index(name) + 1 if name in tried else 0
+        totals, tallies = contest.totals[row, 0], contest.tallies[row]
+        own = tallies if name == "all-layers" else tallies[[LAYERS.index(name)]]
+        fails = bool(contest.failing_threads(row))
+        change = None if fails else contest.change(row)
+        rows.append(
+            {
+                "layer": name,
+                "stand_in": name in STAND_INS,
+                "already_on": name in already,
+                "fired": int(own["fired"].sum()),
+                "tokens_freed": int(own["freed"].sum()),
+                "tokens_rewritten": int(totals["rewritten_tokens"] - base["rewritten_tokens"]),
+                "needed_again": int(totals["needed_again"] - base["needed_again"]),
+                "wait_minutes": int(totals["wait_seconds"] - base["wait_seconds"]) / 60,
+                "cost_change_usd": None if change is None else usd(change),
+                "cost_change": None if change is None else change / max(1, int(contest.ranked_spend[0, 0])),
+                "fails": fails,
+            }
+        )
+    return pl.DataFrame(rows)

@@ -1,0 +1,45 @@
+"""Policies against a baseline. Failure is never cheap, so a policy that fails is never ranked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analyzer.analysis.totals import spend, summed
+from analyzer.analysis.workload import Workload
+from analyzer.policy.policy import Policy
+from analyzer.simulation.primitives import Table
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Arrays are by policy, with the baseline first, and then by group."""
+
+    totals: Table
+    ranked_spend: NDArray[np.int64]  # over only the threads that the baseline completes
+    tallies: Table  # by policy and layer
+    newly_failed: NDArray[np.bool_]  # by policy and thread
+    left_out: NDArray[np.bool_]  # by thread: the baseline itself fails there
+    groups: NDArray[np.int64]  # by thread
+
+    def failing_threads(self, policy: int, group: int = 0) -> list[int]:
+        return np.flatnonzero(self.newly_failed[policy] & (self.groups == group)).tolist()
+
+    def change(self, policy: int, group: int = 0) -> int:
+        return int(self.ranked_spend[policy, group] - self.ranked_spend[0, group])
+
+
+def hold_contest(
+    work: Workload, baseline: Policy, policies: Sequence[Policy], groups: NDArray[np.int64] | None = None
+) -> Contest:
+    if groups is None:
+        groups = np.zeros(work.trace.threads.height, np.int64)
+    work.check(baseline)
+    left_out = work.local.totals(work.job([baseline])).failed[0]
+    outcome = work.runner.totals(work.job([baseline, *policies], 2 * groups + left_out))
+    totals = np.zeros((len(policies) + 1, 2 * (groups.max() + 1)), outcome.totals.dtype)
+    totals[:, : outcome.totals.shape[1]] = outcome.totals
+    halves = totals.reshape(len(totals), -1, 2)
+    ranked = spend(halves[:, :, 0])
+    return Contest(summed(halves), ranked, outcome.tallies, outcome.failed & ~left_out, left_out, groups)

@@ -1,0 +1,1 @@
+"""Predicts what the recordings hold, without looking, and then compares."""
