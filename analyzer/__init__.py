@@ -1,0 +1,29 @@
+"""Replay coding-agent transcripts through a simulation of compaction and the prompt cache.
+
+Only the names here are public. They load on first use, so that the command starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from analyzer.errors import AnalyzeError, InputError, UsageError
+from analyzer.version import VERSION as __version__
+
+__all__ = [
+    "AnalyzeError",
+    "InputError",
+    "ReplayResult",
+    "Transcripts",
+    "UsageError",
+    "__version__",
+    "load",
+]
+
+if TYPE_CHECKING:
+    from analyzer.api import ReplayResult, Transcripts, load
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'analyzer' has no attribute {name!r}")
+        return getattr(import_module("analyzer.api"), name)

@@ -17,7 +17,9 @@ def frame_of(table: Table) -> pl.DataFrame:
 def simulated_requests(work: Workload, outcome: Outcome) -> pl.DataFrame:
     """A row for each step, like the recorded ones."""
     names = work.trace.steps.select("thread", "step", "seq", "message_id", "time_ms", "billed")
-    return names.hstack(frame_of(outcome.usage)).with_columns(tariff=work.packed.steps["tariff"].copy())
+    return names.hstack(frame_of(outcome.usage)).with_columns(
+        tariff=work.packed.steps["tariff"].copy()
+    )
 
 
 def list_breaks(work: Workload, requests: pl.DataFrame) -> pl.DataFrame:

@@ -27,7 +27,9 @@ class Diagnosis:
     needs_larger_model: bool
 
 
-def diagnose(work: Workload, policy: Policy, outcome: Outcome, events: pl.DataFrame) -> list[Diagnosis]:
+def diagnose(
+    work: Workload, policy: Policy, outcome: Outcome, events: pl.DataFrame
+) -> list[Diagnosis]:
     """For the first few threads in trouble. `events` are the engine's, with their `thread`."""
     totals = outcome.totals[0]
     troubled = (outcome.failed[0] | (totals["longest_failure_streak"] > 1)).nonzero()[0]
@@ -37,7 +39,9 @@ def diagnose(work: Workload, policy: Policy, outcome: Outcome, events: pl.DataFr
     ]
 
 
-def _diagnose(work: Workload, policy: Policy, thread: int, events: pl.DataFrame, outcome: Outcome) -> Diagnosis:
+def _diagnose(
+    work: Workload, policy: Policy, thread: int, events: pl.DataFrame, outcome: Outcome
+) -> Diagnosis:
     totals = outcome.totals[0][thread]
     bad = events.filter(pl.col("outcome") != OK)
     # A lone failure that the thread got over is not the trouble.
@@ -45,14 +49,19 @@ def _diagnose(work: Workload, policy: Policy, thread: int, events: pl.DataFrame,
     first = (serious if serious.height else bad).row(0, named=True)
     troubles = {
         "thrashing": totals["thrashing_threads"],
-        f"{totals['longest_failure_streak']} failures in a row": totals["longest_failure_streak"] > 1,
+        f"{totals['longest_failure_streak']} failures in a row": totals["longest_failure_streak"]
+        > 1,
         f"{totals['blocked_requests']:,} blocked": totals["blocked_requests"],
     }
     step = work.trace.steps.row(first["step"], named=True)
     values = work.values(policy, work.inference.profile_of[thread])
     model_window = values["window.model_tokens"]
     limit = model_window if isinstance(model_window, int) else step["model_window"]
-    smallest = None if values["replay.mode"] == "recorded" else _smallest_window(work, policy, thread, limit)
+    smallest = (
+        None
+        if values["replay.mode"] == "recorded"
+        else _smallest_window(work, policy, thread, limit)
+    )
     return Diagnosis(
         thread=work.trace.threads["name"][thread],
         request=step["message_id"] or None,
@@ -63,7 +72,9 @@ def _diagnose(work: Workload, policy: Policy, thread: int, events: pl.DataFrame,
     )
 
 
-def _cause(work: Workload, thread: int, first: dict[str, int], events: pl.DataFrame, seeded: bool) -> str:
+def _cause(
+    work: Workload, thread: int, first: dict[str, int], events: pl.DataFrame, seeded: bool
+) -> str:
     if first["outcome"] == FAILED and seeded:
         return "summary calls failed by chance (summary.failure_rate)"
     earlier = events.filter(pl.col("compaction_id") > 0, pl.col("step") <= first["step"])
@@ -76,7 +87,9 @@ def _cause(work: Workload, thread: int, first: dict[str, int], events: pl.DataFr
     if floor < line and recent.height and recent["tokens"][0] >= OVERSIZED_SHARE * (line - floor):
         tool, file, tokens = recent["tool", "file", "tokens"].row(0)
         if first["outcome"] != THRASHING or 4 * tokens >= floor:
-            return f"an oversized {tool} result of {tokens:,} tokens" + (f" ({file})" if file else "")
+            return f"an oversized {tool} result of {tokens:,} tokens" + (
+                f" ({file})" if file else ""
+            )
     if first["outcome"] == THRASHING:
         return f"a compaction leaves {floor:,} tokens, against a trigger of {line:,}"
     if first["outcome"] == FAILED:

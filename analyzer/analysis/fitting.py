@@ -64,17 +64,23 @@ class Fitter:
         return to_table(Fit, [self.fit(thread) for thread in range(len(self.scopes))])
 
 
-def describe_calibration(trace: Trace, fitter: Fitter, triggers: list[Learned]) -> list[dict[str, Any]]:
+def describe_calibration(
+    trace: Trace, fitter: Fitter, triggers: list[Learned]
+) -> list[dict[str, Any]]:
     """Each value over the main threads: its median and range, and where threads got it from."""
     main = trace.threads.filter(pl.col("role") == pl.min("role"))
     threads = main["thread"].to_list()
     lifetimes = trace.steps.group_by("thread", maintain_order=True).agg(
         minutes=pl.col("lifetime_ms").mode().max() // codes.MINUTE_MS,
-        source=pl.when((pl.col("write") > 0).any()).then(pl.lit("thread")).otherwise(pl.lit("default")),
+        source=pl.when((pl.col("write") > 0).any())
+        .then(pl.lit("thread"))
+        .otherwise(pl.lit("default")),
     )
     values = {
         ("trigger", "auto-compact trigger"): [triggers[thread] for thread in threads],
-        ("prefix", "fixed prefix"): [Learned(*row) for row in main["prefix", "prefix_source"].rows()],
+        ("prefix", "fixed prefix"): [
+            Learned(*row) for row in main["prefix", "prefix_source"].rows()
+        ],
         **{
             (name, learner.quantity.label): [fitter.learned(name, thread) for thread in threads]
             for name, learner in fitter.learners.items()

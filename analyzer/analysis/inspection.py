@@ -83,7 +83,11 @@ def _find(work: Workload, at: str) -> pl.DataFrame:
 
 
 def _survey_rounds(
-    work: Workload, thread: int, state: Workspace, visible: Counter[str], dropped: list[tuple[str, str, str, int]]
+    work: Workload,
+    thread: int,
+    state: Workspace,
+    visible: Counter[str],
+    dropped: list[tuple[str, str, str, int]],
 ) -> None:
     steps = work.trace.steps.filter(pl.col("thread") == thread).select(*_ROUND_KINDS).to_dicts()
     for held in state.rounds[: state.contexts[LIVE].rounds]:
@@ -98,7 +102,11 @@ def _survey_rounds(
 
 
 def _survey_results(
-    work: Workload, thread: int, state: Workspace, visible: Counter[str], dropped: list[tuple[str, str, str, int]]
+    work: Workload,
+    thread: int,
+    state: Workspace,
+    visible: Counter[str],
+    dropped: list[tuple[str, str, str, int]],
 ) -> None:
     context = state.contexts[LIVE]
     results = work.trace.results.filter(pl.col("thread") == thread)["tool", "file", "tokens"].rows()
@@ -109,5 +117,12 @@ def _survey_results(
         layer = held.dropped_by or (codes.RESULT_CAP if held.capped else codes.NO_LAYER)
         if layer and tokens > held.tokens:
             back = 0 < held.restored_by == context.compaction_id
-            dropped.append((codes.LAYERS[layer], f"results: {tool}", "" if back else file, tokens - held.tokens))
+            dropped.append(
+                (
+                    codes.LAYERS[layer],
+                    f"results: {tool}",
+                    "" if back else file,
+                    tokens - held.tokens,
+                )
+            )
     visible.update(dict(by_tool.most_common()))

@@ -58,7 +58,9 @@ def layer_table(work: Workload, policy: Policy) -> pl.DataFrame:
                 "needed_again": int(totals["needed_again"] - base["needed_again"]),
                 "wait_minutes": int(totals["wait_seconds"] - base["wait_seconds"]) / 60,
                 "cost_change_usd": None if change is None else usd(change),
-                "cost_change": None if change is None else change / max(1, int(contest.ranked_spend[0, 0])),
+                "cost_change": None
+                if change is None
+                else change / max(1, int(contest.ranked_spend[0, 0])),
                 "fails": fails,
             }
         )

@@ -31,7 +31,10 @@ class Contest:
 
 
 def hold_contest(
-    work: Workload, baseline: Policy, policies: Sequence[Policy], groups: NDArray[np.int64] | None = None
+    work: Workload,
+    baseline: Policy,
+    policies: Sequence[Policy],
+    groups: NDArray[np.int64] | None = None,
 ) -> Contest:
     if groups is None:
         groups = np.zeros(work.trace.threads.height, np.int64)
@@ -42,4 +45,6 @@ def hold_contest(
     totals[:, : outcome.totals.shape[1]] = outcome.totals
     halves = totals.reshape(len(totals), -1, 2)
     ranked = spend(halves[:, :, 0])
-    return Contest(summed(halves), ranked, outcome.tallies, outcome.failed & ~left_out, left_out, groups)
+    return Contest(
+        summed(halves), ranked, outcome.tallies, outcome.failed & ~left_out, left_out, groups
+    )

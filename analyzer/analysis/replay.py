@@ -7,7 +7,14 @@ import polars as pl
 from analyzer.analysis import breaks
 from analyzer.analysis.diagnosis import Diagnosis, diagnose
 from analyzer.analysis.layer_table import layer_table
-from analyzer.analysis.totals import Totals, as_totals, recorded_requests, recorded_totals, spend, summed
+from analyzer.analysis.totals import (
+    Totals,
+    as_totals,
+    recorded_requests,
+    recorded_totals,
+    spend,
+    summed,
+)
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy
 from analyzer.simulation.job import Outcome

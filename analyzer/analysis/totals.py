@@ -25,7 +25,9 @@ def summed(totals: Table) -> Table:
     whole = blank_table(records.Totals, totals.shape[:-1])
     for name in totals.dtype.names or ():
         column = totals[name].astype(np.int64)
-        whole[name] = column.max(axis=-1, initial=0) if name in MAXIMUM_TOTALS else column.sum(axis=-1)
+        whole[name] = (
+            column.max(axis=-1, initial=0) if name in MAXIMUM_TOTALS else column.sum(axis=-1)
+        )
     return whole
 
 
@@ -58,7 +60,10 @@ def recorded_requests(work: Workload) -> pl.DataFrame:
     """The steps, with each one's tariff, cost and what a break there rewrote."""
     tariffs = work.packed.steps["tariff"].tolist()
     rows = map(work.tariffs.rows.__getitem__, tariffs)
-    usage = (work.trace.steps[name].to_list() for name in ("input", "write", "write_1h", "read", "output"))
+    usage = (
+        work.trace.steps[name].to_list()
+        for name in ("input", "write", "write_1h", "read", "output")
+    )
     rewritten = (pl.min_horizontal("cached_before", "cached") - pl.col("read")).clip(0)
     return work.trace.steps.with_columns(
         tariff=pl.Series(tariffs),
@@ -91,7 +96,9 @@ def recorded_totals(work: Workload, requests: pl.DataFrame) -> Table:
             tokens_freed=pl.sum("recorded_freed"),
             cache_breaks=pl.sum("broke"),
             comparable_requests=pl.sum("comparable"),
-            unexpected_cache_breaks=(pl.col("broke") & (pl.col("recorded_layer") == codes.NO_LAYER)).sum(),
+            unexpected_cache_breaks=(
+                pl.col("broke") & (pl.col("recorded_layer") == codes.NO_LAYER)
+            ).sum(),
             rewritten_tokens=pl.sum("rewritten"),
             longest_failure_streak=pl.max("streak"),
             blocked_requests=pl.sum("refusals"),

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from analyzer.analysis.fitting import Fitter
 from analyzer.errors import InputError, UsageError
 from analyzer.policy.catalog import Catalog
-from analyzer.policy.checks import conflict
+from analyzer.policy.checks import conflict, idle_settings
 from analyzer.policy.inference import infer, with_model_windows
 from analyzer.policy.kinds import Value
 from analyzer.policy.policy import Policy, load_policy
@@ -33,10 +33,13 @@ USUAL_REPLAYS = 20
 
 
 class Workload:
-    def __init__(self, history: History, filters: Filters, catalog: Catalog, runner: Runner) -> None:
+    def __init__(
+        self, history: History, filters: Filters, catalog: Catalog, runner: Runner
+    ) -> None:
         trace = build_trace(history, filters, catalog.__getitem__)
         if trace is None:
-            raise InputError(_why_nothing(history))
+            filtered = "No request matches --since, --until, --project or --model."
+            raise InputError(filtered if history.requests.height else history.why_empty)
         self.history, self.filters, self.catalog = history, filters, catalog
         trace = replace(trace, steps=with_model_windows(trace, catalog))
         self.inference = infer(trace)
@@ -100,8 +103,12 @@ class Workload:
 
     @cached_property
     def _smallest_windows(self) -> dict[int, int]:
-        profiles = pl.Series("profile", self.inference.profile_of).gather(self.trace.steps["thread"])
-        return dict(self.trace.steps.group_by(profiles).agg(pl.min("model_window")).sort("profile").rows())
+        profiles = pl.Series("profile", self.inference.profile_of).gather(
+            self.trace.steps["thread"]
+        )
+        return dict(
+            self.trace.steps.group_by(profiles).agg(pl.min("model_window")).sort("profile").rows()
+        )
 
     def conflict(self, policy: Policy) -> str | None:
         """Why `policy` cannot work on these threads, if it cannot."""
@@ -115,31 +122,38 @@ class Workload:
         if reason := self.conflict(policy):
             raise UsageError(f"Impossible settings: {reason}.")
 
+    def without_effect(self, policies: Sequence[Policy]) -> list[Notice]:
+        """The stated settings that can change nothing under any of `policies`."""
+        largest = self.trace.steps.select(pl.max("model_window")).item()
+        in_force = self.in_force(policies[0])
+        found = [
+            idle_settings(each.values, {**in_force, **each.values}, largest) for each in policies
+        ]
+        return [Notice(message) for message in found[0] if all(message in other for other in found)]
+
     @cached_property
     def notices(self) -> list[Notice]:
         """Faults in the files, then what these recordings cannot tell."""
         billed = self.trace.steps.filter("billed", "is_request")
         unpriced = sorted(m for m in billed["model"].unique() if not self.catalog[m].priced)
         limits = {
-            "have no usage: their sizes are estimated from text, as uncached input": pl.col("estimated"),
+            "have no usage: their sizes are estimated from text, as uncached input": pl.col(
+                "estimated"
+            ),
             "have no times: pauses and cache expiry cannot be known": pl.col("time_ms") == 0,
-            "show no cache use, so they have no cache analysis": (pl.col("caching") == codes.UNCACHED)
+            "show no cache use, so they have no cache analysis": (
+                pl.col("caching") == codes.UNCACHED
+            )
             & ~pl.col("estimated")
             & (pl.col("seq") > 0),
             f"have no price and add nothing to cost ({', '.join(m or 'no model named' for m in unpriced[:3])}"
             "); see --models": pl.col("model").is_in(unpriced),
         }
-        counts = billed.select(**{f"n{i}": test.sum() for i, test in enumerate(limits.values())}).row(0)
+        counts = billed.select(
+            **{f"n{i}": test.sum() for i, test in enumerate(limits.values())}
+        ).row(0)
         return self.history.notices + [
-            Notice(f"{count:,} request(s) {limit}.") for count, limit in zip(counts, limits, strict=True) if count
+            Notice(f"{count:,} request(s) {limit}.")
+            for count, limit in zip(counts, limits, strict=True)
+            if count
         ]
-
-
-def _why_nothing(history: History) -> str:
-    if history.requests.height:
-        return "No request matches --since, --until, --project or --model."
-    if history.notices:
-        more = f" (and {len(history.notices) - 1} more)" if history.notices[1:] else ""
-        lead = "No model response could be read: " if history.notices[0].line else ""
-        return f"{lead}{history.notices[0]}{more}."
-    return "No transcript with a model response was found. Name a file or a folder that has one."

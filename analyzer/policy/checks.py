@@ -15,6 +15,12 @@ _ORDERED = (
     ("memory", "min_tokens", "max_tokens"),
     ("micro_cached", "keep", "trigger_results"),
 )
+_ALWAYS_READ = (
+    "auto.reserve_tokens",
+    "restore.other_tokens",
+    "restore.hook_tokens",
+    "restore.skill_listing",
+)
 _USE_THE_WINDOW = ("auto", "snip", "collapse", "truncate")
 
 
@@ -22,7 +28,9 @@ def conflict(values: Mapping[str, Value], model_window: int) -> str | None:
     """Why these settings cannot work on a model with that window, if they cannot."""
     number = partial(number_in, values)
     for section, lower, upper in _ORDERED:
-        if number(f"{section}.enabled") and number(f"{section}.{lower}") > number(f"{section}.{upper}"):
+        if number(f"{section}.enabled") and number(f"{section}.{lower}") > number(
+            f"{section}.{upper}"
+        ):
             return f"{section}.{lower} must not exceed {section}.{upper}"
     window = number("window.model_tokens", model_window)
     window = min(window, number("window.tokens", window), number("window.subagent_tokens", window))
@@ -41,13 +49,17 @@ def idle_settings(
     warnings = [
         f"{key} has no effect while {section}.enabled is false."
         for key in stated
-        if key != "auto.reserve_tokens" and not key.endswith(".enabled")
+        if key not in _ALWAYS_READ and not key.endswith(".enabled")
         if in_force.get((section := key.partition(".")[0]) + ".enabled") is False
     ]
     window, model = stated.get("window.tokens"), in_force["window.model_tokens"]
     limit = model if isinstance(model, int) else largest_window
     if isinstance(window, int) and window > limit:
         warnings.append(f"The window of {window:,} has no effect above the model's {limit:,}.")
+    elif isinstance(window, int) and not any(
+        in_force[f"{s}.enabled"] for s in (*_USE_THE_WINDOW, "micro_size")
+    ):
+        warnings.append("The window has no effect while no layer that uses it is on.")
     if in_force["collapse.enabled"] is True and "auto.buffer_tokens" in stated:
         warnings.append("auto.buffer_tokens has no effect: auto never fires while collapse is on.")
     return warnings

@@ -44,10 +44,16 @@ def with_model_windows(trace: Trace, catalog: Catalog) -> pl.DataFrame:
         return pl.col("model").replace_strict(dict(values), return_dtype=pl.Int64)
 
     stated = pl.lit(trace.threads["window"].gather(trace.steps["thread"]))
-    listed = pl.when(stated > 0).then(stated).otherwise(by_model({n: m.window for n, m in models.items()}))
+    listed = (
+        pl.when(stated > 0)
+        .then(stated)
+        .otherwise(by_model({n: m.window for n, m in models.items()}))
+    )
     peak = pl.max("prompt").over("thread", "model")
     return trace.steps.with_columns(
-        model_window=pl.when(peak > listed).then(pl.max_horizontal(peak, LONG_WINDOW)).otherwise(listed),
+        model_window=pl.when(peak > listed)
+        .then(pl.max_horizontal(peak, LONG_WINDOW))
+        .otherwise(listed),
         model_reserve=by_model({n: min(m.max_output, RESERVE_LIMIT) for n, m in models.items()}),
     )
 
@@ -73,10 +79,20 @@ def trigger_lines(steps: pl.DataFrame, values: Sequence[Mapping[str, Value]]) ->
 
 
 def infer(trace: Trace) -> Inference:
+    passed_up_idle = (
+        pl.col("human_turn")
+        & (pl.col("recorded_layer") == codes.NO_LAYER)
+        & (pl.col("lifetime_before_ms") == codes.HOUR_MS)
+        & (pl.col("pause_ms") >= number_in({}, "idle.minutes") * codes.MINUTE_MS)
+        & (pl.col("prompt_before") >= number_in({}, "idle.min_tokens"))
+    )
     facts = trace.steps.group_by("thread", maintain_order=True).agg(
         version=pl.max("version_number"),
         cleared=(pl.col("recorded_layer") == codes.MICRO_SIZE).any(),
-        idled=(pl.col("recorded_layer") == codes.IDLE).any(),
+        idles=(pl.col("recorded_layer") == codes.IDLE).any()
+        | ((pl.max("version_number") >= IDLE_SINCE_VERSION) & ~passed_up_idle.any()).fill_null(
+            False
+        ),
     )
     rows = zip(trace.threads["agent"], facts.drop("thread").rows(), strict=True)
     defaults = [_client_defaults(agent, *row) for agent, row in rows]
@@ -107,12 +123,12 @@ def infer(trace: Trace) -> Inference:
     return Inference(defaults, list(distinct.values()), profile_of, triggers, learner, lines)
 
 
-def _client_defaults(agent: str, version: int | None, cleared: bool, idled: bool) -> Profile:
+def _client_defaults(agent: str, version: int | None, cleared: bool, idles: bool) -> Profile:
     if agent == "plain":
         return dict(_PLAIN)
     profile = dict(load_policy(agent).values)
     if agent == "claude-code":
-        profile["idle.enabled"] = idled or (version or 0) >= IDLE_SINCE_VERSION
+        profile["idle.enabled"] = idles
         if version and version <= LAST_VERSION_WITH_OLD_RESERVE:
             profile["auto.reserve_tokens"] = OLD_RESERVE
         if version and USAGE_ONLY_VERSIONS[0] <= version <= USAGE_ONLY_VERSIONS[1]:
@@ -133,4 +149,8 @@ def _move_trigger(profile: Profile, line: int, model_window: int, headroom: int)
         return
     room = max(0, model_window - line)
     buffer = min(room, buffer)
-    profile |= {"auto.percent": 100, "auto.buffer_tokens": buffer, "auto.reserve_tokens": room - buffer}
+    profile |= {
+        "auto.percent": 100,
+        "auto.buffer_tokens": buffer,
+        "auto.reserve_tokens": room - buffer,
+    }

@@ -11,7 +11,9 @@ Value = bool | int | float | str | tuple[str, ...]
 UNSET = -1
 MILLION = 1_000_000
 
-_NUMBER = re.compile(r"([+-]?(?:\d{1,3}(?:,\d{3})+|\d[\d_]{0,20})(?:\.\d{1,9})?|\.\d{1,9})\s*([km%]?)")
+_NUMBER = re.compile(
+    r"([+-]?(?:\d{1,3}(?:,\d{3})+|\d[\d_]{0,20})(?:\.\d{1,9})?|\.\d{1,9})\s*([km%]?)"
+)
 _MULTIPLIERS = {"": 1, "%": 1, "k": 1_000, "m": MILLION}
 _SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 

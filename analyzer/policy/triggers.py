@@ -49,7 +49,10 @@ def stretches_of(steps: pl.DataFrame) -> list[Stretch]:
             time_ms=pl.last("time_ms"),
             usual=pl.last("usual"),
             headroom=pl.last("headroom"),
-            passed=pl.col("least_count").filter(~compacted & alike & (pl.col("parent") >= 0)).max().fill_null(0),
+            passed=pl.col("least_count")
+            .filter(~compacted & alike & (pl.col("parent") >= 0))
+            .max()
+            .fill_null(0),
             fired=pl.col("least_count").filter(pl.col("recorded_layer") == codes.AUTO).last(),
         )
     )
@@ -117,7 +120,9 @@ class TriggerLearner:
         for source, level in self._levels(stretch):
             witnesses = self._witnesses.get(level, [])
             at = bisect_left(witnesses, (stretch.time_ms,))
-            near = [each for each in witnesses[max(0, at - 2) : at + 2] if each[1] != stretch.thread]
+            near = [
+                each for each in witnesses[max(0, at - 2) : at + 2] if each[1] != stretch.thread
+            ]
             if near:
                 _, _, line = min(near, key=lambda each: abs(each[0] - stretch.time_ms))
                 return Trigger(line or None, source)

@@ -146,7 +146,7 @@ def _judge_break(run: Run, step: Step, read: int, rewritten: int) -> None:
     announced = cause != codes.UNEXPLAINED
     if not announced:
         cause = codes.EXPIRY if _expired_by_policy(run, step) else step.cause
-        if cause == codes.COMPACTION or cause == codes.CLEARING:  # noqa: SIM109
+        if cause == codes.COMPACTION or cause == codes.CLEARING:
             cause = codes.UNEXPLAINED  # that boundary was undone
     totals.cache_breaks += 1
     totals.rewritten_tokens += rewritten

@@ -15,7 +15,6 @@ from analyzer.simulation.state import Run
 from analyzer.trace.codes import NO_LAYER, RECORDING, REREAD_REQUESTS
 
 
-
 @inlined
 def add_round(run: Run, step: Step) -> None:
     context, rules = run.context, run.rules

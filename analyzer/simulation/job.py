@@ -42,7 +42,9 @@ class Job:
         chosen["group"] -= chosen["group"].min()
         groups = int(chosen["group"].max()) + 1
         rules = self.rules[policies]
-        return replace(self, threads=chosen, steps=steps, results=results, rules=rules, groups=groups)
+        return replace(
+            self, threads=chosen, steps=steps, results=results, rules=rules, groups=groups
+        )
 
 
 class Outcome(NamedTuple):

@@ -19,7 +19,11 @@ def log_event(run: Run, step: Step, layer: int, outcome: int, before: int, thres
             totals.compactions += compacted
         if run.log.events < len(run.events):
             event = run.events[run.log.events]
-            event.step, event.layer, event.outcome = run.thread.first_step + step.seq, layer, outcome
+            event.step, event.layer, event.outcome = (
+                run.thread.first_step + step.seq,
+                layer,
+                outcome,
+            )
             event.tokens_before, event.tokens_after = before, context.tokens
             event.threshold, event.streak = threshold, ledger.streak
             event.compaction_id = ledger.compactions + 1 if compacted else 0

@@ -20,6 +20,7 @@ class Packed:
     threads: Table
     steps: Table
     results: Table
+    passes: pl.DataFrame  # the trace's, priced
 
 
 def message_key(message_id: str) -> int:
@@ -33,7 +34,9 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
     has_file = pl.col("file") != ""
     results = trace.results.with_columns(
         tool=pl.col("tool").cast(pl.Enum(tools)).to_physical(),
-        file=(pl.when(has_file).then("file").rank("dense").over("thread").cast(pl.Int64) - 1).fill_null(-1),
+        file=(
+            pl.when(has_file).then("file").rank("dense").over("thread").cast(pl.Int64) - 1
+        ).fill_null(-1),
     )
     steps = _with_snapshots(trace.steps).with_columns(
         key=pl.Series(list(map(message_key, trace.steps["message_id"].to_list()))),
@@ -61,8 +64,12 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
             salt=pl.Series([zlib.crc32(name.encode()) >> 1 for name in trace.threads["name"]]),
         )
     )
-    packed = Packed(_table(Thread, threads), _table(Step, steps), _table(Result, results))
-    _add_side_passes(packed.threads, trace.passes, tariffs)
+    passes = _priced(trace.passes, tariffs)
+    packed = Packed(_table(Thread, threads), _table(Step, steps), _table(Result, results), passes)
+    for name in ("requests", "input", "write", "read", "output", "cost"):
+        np.add.at(
+            packed.threads[f"side_{name}"], passes["thread"].to_numpy(), passes[name].to_numpy()
+        )
     return packed
 
 
@@ -84,12 +91,8 @@ def _table(record: type, frame: pl.DataFrame) -> Table:
     return table
 
 
-def _add_side_passes(threads: Table, passes: pl.DataFrame, tariffs: Tariffs) -> None:
-    if passes.is_empty():
-        return
+def _priced(passes: pl.DataFrame, tariffs: Tariffs) -> pl.DataFrame:
     usage = passes["input", "write", "write_1h", "read", "output"].rows()
-    numbers = tariffs.of_requests(passes)
+    numbers = tariffs.of_requests(passes).to_list() if usage else []
     costs = [price(tariffs.rows[number], *row) for number, row in zip(numbers, usage, strict=True)]
-    passes = passes.with_columns(cost=pl.Series(costs), requests="responses")
-    for name in ("requests", "input", "write", "read", "output", "cost"):
-        np.add.at(threads[f"side_{name}"], passes["thread"].to_numpy(), passes[name].to_numpy())
+    return passes.with_columns(cost=pl.Series(costs, dtype=pl.Int64), requests="responses")

@@ -54,7 +54,9 @@ def _field_types(record: type) -> dict[str, Any]:
 @cache
 def dtype_of(record: type) -> np.dtype[np.void]:
     plain = {int: np.int64, bool: np.bool_}
-    fields = [(name, plain.get(kind) or dtype_of(kind)) for name, kind in _field_types(record).items()]
+    fields = [
+        (name, plain.get(kind) or dtype_of(kind)) for name, kind in _field_types(record).items()
+    ]
     return np.dtype(fields, align=True)
 
 
@@ -69,7 +71,9 @@ def to_records(record: type[RecordT], table: Table) -> list[RecordT]:
 
 def to_table(record: type, records: Sequence[Any]) -> Table:
     names = list(_field_types(record))
-    return np.array([tuple(getattr(each, name) for name in names) for each in records], dtype_of(record))
+    return np.array(
+        [tuple(getattr(each, name) for name in names) for each in records], dtype_of(record)
+    )
 
 
 @cache

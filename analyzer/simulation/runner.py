@@ -54,7 +54,9 @@ class Runner:
         if self.scheduler:
             from analyzer.simulation.cluster import run_on_cluster
 
-            parts = run_on_cluster([job.shard(*span) for span in spans], self.scheduler, self.notify)
+            parts = run_on_cluster(
+                [job.shard(*span) for span in spans], self.scheduler, self.notify
+            )
             return self._merged(job, spans, parts)
         run = self._engine_for(job)
         if run is interpret:
@@ -73,7 +75,9 @@ class Runner:
             self.notify("Compiling the engine, which takes about a minute. Later runs reuse it.")
         return compiled.run_compiled
 
-    def _merged(self, job: Job, spans: list[tuple[slice, slice]], parts: Iterator[Outcome]) -> Outcome:
+    def _merged(
+        self, job: Job, spans: list[tuple[slice, slice]], parts: Iterator[Outcome]
+    ) -> Outcome:
         whole = blank_outcome(job)
         for done, ((threads, policies), part) in enumerate(zip(spans, parts, strict=True), 1):
             first = job.threads["group"][threads].min()

@@ -39,7 +39,11 @@ class Tariffs:
         """Each request's tariff, on its own day. One with no time gets today's."""
         keys = ["model", "fast", "us_only"]
         periods = pl.DataFrame(
-            [(*key, *period) for key in sorted(requests[keys].unique().rows()) for period in self._periods(*key)],
+            [
+                (*key, *period)
+                for key in sorted(requests[keys].unique().rows())
+                for period in self._periods(*key)
+            ],
             {**requests[keys].schema, "since_ms": pl.Int64(), "tariff": pl.Int64()},
             orient="row",
         )

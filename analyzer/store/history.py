@@ -33,7 +33,11 @@ class Notice:
     def __str__(self) -> str:
         if self.file is None:
             return self.message
-        return f"{self.file}:{self.line}: {self.message}" if self.line else f"{self.file} {self.message}"
+        return (
+            f"{self.file}:{self.line}: {self.message}"
+            if self.line
+            else f"{self.file} {self.message}"
+        )
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,16 @@ class History:
     files: int
     files_read: int
     other_rows: int
+
+    @property
+    def why_empty(self) -> str:
+        if not self.notices:
+            return (
+                "No transcript with a model response was found. Name a file or folder that has one."
+            )
+        more = f" (and {len(self.notices) - 1} more)" if self.notices[1:] else ""
+        lead = "No model response could be read: " if self.notices[0].line else ""
+        return f"{lead}{self.notices[0]}{more}."
 
 
 @dataclass

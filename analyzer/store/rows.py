@@ -51,7 +51,10 @@ def frames_of(readings: list[Reading]) -> dict[str, pl.DataFrame]:
     problems = (((each.digest,), row) for each in readings for row in each.transcript.problems)
     frames = {
         "sources": pl.DataFrame(
-            [(each.digest, each.transcript.format, each.transcript.other_rows) for each in readings],
+            [
+                (each.digest, each.transcript.format, each.transcript.other_rows)
+                for each in readings
+            ],
             {"id": pl.Int64, "format": pl.String, "other_rows": pl.Int64},
             orient="row",
         ),

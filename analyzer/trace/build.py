@@ -60,7 +60,9 @@ def build_trace(
     steps, results = rounds.divide_growth(steps, results)
     steps = with_client_count(steps)
 
-    billed = steps.filter("billed").select("id", "seq", "thread", "time_ms", "fast", "us_only")
+    billed = steps.filter("billed").select(
+        "id", "seq", "thread", "step", "time_ms", "fast", "us_only"
+    )
     passes = history.passes.rename({"thread": "id"}).join(billed, on=["id", "seq"])
     tools = [(name, claude_code_name(name)) for name in sorted(results["tool"].unique())]
     return Trace(_with_main_models(threads, steps), steps, results, passes, ratios, tools)
@@ -76,7 +78,9 @@ def _with_stripping(steps: pl.DataFrame, stripping: list[str]) -> pl.DataFrame:
 
 
 def _opening_summaries(threads: pl.DataFrame, boundaries: pl.DataFrame) -> pl.Series:
-    sizes = dict(boundaries.filter(pl.col("seq") == 0).sort("position")["thread", "summary_tokens"].rows())
+    sizes = dict(
+        boundaries.filter(pl.col("seq") == 0).sort("position")["thread", "summary_tokens"].rows()
+    )
     return pl.Series([sizes.get(each, 0) for each in threads["id"]], dtype=pl.Int64)
 
 

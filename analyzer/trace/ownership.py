@@ -1,14 +1,18 @@
 """Chooses the threads of a run, and bills each response to exactly one of them."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Self
 
 import polars as pl
 
+from analyzer.errors import UsageError
 from analyzer.store.history import History
 from analyzer.trace.codes import ROLES
 from analyzer.trace.expressions import code_of
 
 USAGE = ("input", "write", "write_1h", "read", "output")
+DAY_MS = 86_400_000
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,16 @@ class Filters:
     until_ms: int | None = None
     project: str | None = None
     model: str | None = None
+
+    @classmethod
+    def parse(
+        cls, since: str | None, until: str | None, project: str | None, model: str | None
+    ) -> Self:
+        """A bare day as `until` is included whole."""
+        since_ms, until_ms = _moment("since", since, 0), _moment("until", until, DAY_MS)
+        if since_ms is not None and until_ms is not None and since_ms >= until_ms:
+            raise UsageError("--since must be before --until.")
+        return cls(since_ms, until_ms, project, model)
 
     def accepts(self) -> pl.Expr:
         tests = [pl.lit(True)]
@@ -32,6 +46,21 @@ class Filters:
                     pl.col(column).str.to_lowercase().str.contains(part.lower(), literal=True)
                 )
         return pl.all_horizontal(tests).fill_null(False)
+
+
+def _moment(option: str, given: str | None, added_to_a_day: int) -> int | None:
+    if given is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(given)
+    except ValueError as error:
+        raise UsageError(
+            f"--{option} must be like 2026-06-01 or 2026-06-01T14:30Z, not {given!r}."
+        ) from error
+    milliseconds = round(
+        (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1_000
+    )
+    return milliseconds + (added_to_a_day if len(given) <= len("2026-06-01") else 0)
 
 
 def assign_owners(history: History, filters: Filters) -> tuple[pl.DataFrame, pl.DataFrame]:

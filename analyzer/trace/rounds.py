@@ -43,7 +43,10 @@ def attach_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
 
 def weigh_rounds(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     sums = results.group_by("step").agg(
-        result_weight=pl.sum("tokens"), results_counted=pl.sum("counted"), result_count=pl.len(), lost_result=~pl.col("answered").all()
+        result_weight=pl.sum("tokens"),
+        results_counted=pl.sum("counted"),
+        result_count=pl.len(),
+        lost_result=~pl.col("answered").all(),
     )
     steps = steps.join(sums, on="step", how="left", maintain_order="left").with_columns(
         pl.col("result_weight", "results_counted", "result_count").fill_null(0).cast(pl.Int64),
@@ -89,7 +92,9 @@ def divide_growth(steps: pl.DataFrame, results: pl.DataFrame) -> tuple[pl.DataFr
     # A streamed row often keeps a placeholder of a few tokens in place of the real output.
     final = (2 * pl.col("output_before") >= pl.col("reply_weight")) & ~pl.col("estimated")
     steps = steps.with_columns(
-        reply_estimate=pl.when(final).then("output_before").otherwise(ratio * pl.col("reply_weight")),
+        reply_estimate=pl.when(final)
+        .then("output_before")
+        .otherwise(ratio * pl.col("reply_weight")),
         input_estimate=ratio * pl.col("input_weight"),
     )
     steps = _with_growth(steps)
@@ -151,7 +156,9 @@ def _size_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     whole = _tokens(pl.col("whole_chars") / 4 * of_step("ratio"))
     results = results.with_columns(
         tokens=_tokens(pl.col("tokens") * of_step("scale")),
-        call_tokens=of_step("calls") * pl.col("call_chars") // pl.sum("call_chars").over("step").clip(1),
+        call_tokens=of_step("calls")
+        * pl.col("call_chars")
+        // pl.sum("call_chars").over("step").clip(1),
     )
     # Where nothing states a file's length, an edit keeps the last one known.
     stated = pl.when(whole > 0).then(whole).when(pl.col("use") == codes.READ).then("tokens")

@@ -53,10 +53,19 @@ def drafts(trace: Trace) -> list[Sample]:
     totalled = trace.threads.filter(pl.col("client_output") > 0).join(by_thread, on="thread")
     if totalled.height:
         sessions = trace.threads["session"].gather(trace.steps["thread"])
-        seen = trace.steps.with_columns(sessions).group_by("session", "model").agg(seen=pl.sum("output"))
+        seen = (
+            trace.steps.with_columns(sessions)
+            .group_by("session", "model")
+            .agg(seen=pl.sum("output"))
+        )
         totalled = totalled.filter("complete").join(seen, on=["session", "model"])
-        unlogged = _compactions(trace).filter(~pl.col("call_logged")).join(
-            totalled.select("thread", unseen=pl.col("client_output") - pl.col("seen")), on="thread"
+        unlogged = (
+            _compactions(trace)
+            .filter(~pl.col("call_logged"))
+            .join(
+                totalled.select("thread", unseen=pl.col("client_output") - pl.col("seen")),
+                on="thread",
+            )
         )
         each = pl.col("unseen") // pl.len().over("thread")
         samples += _samples(unlogged.filter(each > 0), each - pl.col("recorded_summary"))
@@ -80,7 +89,10 @@ def rereading(trace: Trace) -> list[Sample]:
         requests=soon.sum(),
     )
     whole = after.join(usual, on="thread", maintain_order="left").filter(
-        "compacted", "billed", pl.col("requests") == REREAD_REQUESTS, pl.col("later") >= REREAD_REQUESTS
+        "compacted",
+        "billed",
+        pl.col("requests") == REREAD_REQUESTS,
+        pl.col("later") >= REREAD_REQUESTS,
     )
     return _samples(whole, pl.col("growth") - REREAD_REQUESTS * pl.col("usual"))
 

@@ -89,7 +89,7 @@ class _Feeder:
 
     def read(self, numbered: Iterator[Line]) -> Transcript:
         try:
-            for self.number, line in numbered:  # noqa: B020
+            for self.number, line in numbered:
                 if line is None:
                     self._note(f"skipped {_too_long()}")
                 elif not self._feed(line):

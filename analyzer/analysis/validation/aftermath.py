@@ -59,7 +59,9 @@ def check_aftermath(work: Workload, policy: Policy, recorded: pl.DataFrame) -> p
     return spans.drop("epoch").with_columns(
         thread=work.trace.threads["name"].gather(spans["thread"]),
         prompt_error=pl.col("predicted_prompt") / pl.col("recorded_prompt") - 1,
-        cost_error=pl.when(pl.col("recorded_usd") > 0).then(pl.col("predicted_usd") / pl.col("recorded_usd") - 1),
+        cost_error=pl.when(pl.col("recorded_usd") > 0).then(
+            pl.col("predicted_usd") / pl.col("recorded_usd") - 1
+        ),
     )
 
 
@@ -71,7 +73,9 @@ def score_aftermath() -> dict[str, pl.Expr]:
         "compactions": pl.len(),
         "prompt_median_error": pl.col("prompt_error").abs().median(),
         "cost_median_error": pl.col("cost_error").abs().median(),
-        "cost_total_error": pl.when(money("recorded_usd") > 0).then(money("predicted_usd") / money("recorded_usd") - 1),
+        "cost_total_error": pl.when(money("recorded_usd") > 0).then(
+            money("predicted_usd") / money("recorded_usd") - 1
+        ),
     }
 
 

@@ -42,7 +42,9 @@ class _Request(NamedTuple):
 def check_reads(work: Workload, policy: Policy) -> pl.DataFrame:
     """A row for each request with a predecessor, on a cache whose writes are logged."""
     subagent = pl.col("role") == codes.SUBAGENT
-    main, sub = (max(0, LIFETIME.encode(policy[key])) or None for key in ("cache.ttl", "cache.subagent_ttl"))
+    main, sub = (
+        max(0, LIFETIME.encode(policy[key])) or None for key in ("cache.ttl", "cache.subagent_ttl")
+    )
     lifetime = pl.when(subagent).then(pl.lit(sub, pl.Int64)).otherwise(pl.lit(main, pl.Int64))
     situation = (
         pl.when(pl.col("model") != of_previous("model"))
@@ -59,7 +61,8 @@ def check_reads(work: Workload, policy: Policy) -> pl.DataFrame:
     )
     steps = work.trace.steps.with_columns(
         situation=situation,
-        missed=fell(pl.col("cached_before"), pl.col("read")) & (pl.col("read") <= pl.col("prefix") * 2),
+        missed=fell(pl.col("cached_before"), pl.col("read"))
+        & (pl.col("read") <= pl.col("prefix") * 2),
         trivial=of_previous("read") + of_previous("write"),
     ).filter("is_request")
     predictor, predicted = _Predictor(0), []

@@ -25,26 +25,39 @@ def check_triggers(work: Workload, policy: Policy) -> pl.DataFrame:
     steps, learner = work.trace.steps, work.inference.learner
     learns = policy["replay.mode"] != "rules"
     stated = any(key.startswith(_SETS_THE_TRIGGER) for key in policy.values)
-    values = [{**defaults, **policy.values} if learns else policy.values for defaults in work.inference.defaults]
+    values = [
+        {**defaults, **policy.values} if learns else policy.values
+        for defaults in work.inference.defaults
+    ]
     lines = trigger_lines(steps, values)["usual"].to_numpy()
     # A thread's first prompt is no prediction.
-    counts = steps.select(pl.when(pl.col("parent") >= 0).then("foreseen").otherwise(0)).to_series().to_numpy()
+    counts = (
+        steps.select(pl.when(pl.col("parent") >= 0).then("foreseen").otherwise(0))
+        .to_series()
+        .to_numpy()
+    )
     billed = steps["billed"].to_numpy()
     rows = []
     for thread, stretches in learner.by_thread.items():
         allowed = policy.values.get("auto.enabled", learns) and not policy["collapse.enabled"]
         for index, stretch in enumerate(stretches):
             span = slice(stretch.first_step, stretch.last_step + 1)
-            learned, source = learner.without(thread, index) if learns and not stated else (None, "policy")
+            learned, source = (
+                learner.without(thread, index) if learns and not stated else (None, "policy")
+            )
             line = np.full(span.stop - span.start, learned) if learned else lines[span]
             fires = allowed and (learned or values[thread].get("auto.enabled"))
             over = np.flatnonzero(counts[span] >= line) if fires else ()
             predicted = stretch.first_step + int(over[0]) if len(over) else None
             if billed[stretch.last_step] and (stretch.fired is not None or predicted is not None):
                 at_end = int(line[-1]) if fires else None
-                rows.append((stretch.last_step, at_end, source, stretch.fired is not None, predicted))
+                rows.append(
+                    (stretch.last_step, at_end, source, stretch.fired is not None, predicted)
+                )
     found = pl.DataFrame(rows, _SCHEMA, orient="row")
-    found = found.hstack(steps["thread", "message_id", "model", "version", "foreseen", "least_count"][found["step"]])
+    found = found.hstack(
+        steps["thread", "message_id", "model", "version", "foreseen", "least_count"][found["step"]]
+    )
     exact = (pl.col("recorded") & (pl.col("predicted_step") == pl.col("step"))).fill_null(False)
     spurious = pl.col("predicted_step").is_not_null() & ~exact
     short = (pl.col("line") - pl.col("foreseen")).clip(0)
@@ -64,7 +77,9 @@ def check_triggers(work: Workload, policy: Policy) -> pl.DataFrame:
         exact=exact,
         spurious=spurious,
         tokens_short=pl.when("recorded").then(short),
-        near=(pl.col("recorded") & (pl.when(spurious).then(early).otherwise(short) <= NEAR_TOKENS)).fill_null(False),
+        near=(
+            pl.col("recorded") & (pl.when(spurious).then(early).otherwise(short) <= NEAR_TOKENS)
+        ).fill_null(False),
     )
 
 
@@ -89,7 +104,14 @@ def triggers_over_time(work: Workload) -> pl.DataFrame:
     names = work.trace.threads["name"]
     steps = work.trace.steps.select("model", "version", "billed").rows()
     rows = [
-        (each.time_ms, names[thread], *steps[each.last_step][:2], each.passed, each.fired, each.usual)
+        (
+            each.time_ms,
+            names[thread],
+            *steps[each.last_step][:2],
+            each.passed,
+            each.fired,
+            each.usual,
+        )
         + ((line := line_shown_by([each]) or each.usual), line + each.headroom)
         for thread, stretches in work.inference.learner.by_thread.items()
         for each in stretches

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
+from analyzer.analysis.ranking import Contest
+from analyzer.analysis.replay import Simulation
 from analyzer.analysis.totals import recorded_requests
 from analyzer.analysis.validation.aftermath import check_aftermath
 from analyzer.analysis.validation.report import score
@@ -12,6 +15,7 @@ from analyzer.analysis.validation.triggers import check_triggers
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy, load_policy
 from analyzer.policy.settings import DEFAULTS
+from analyzer.trace import codes
 
 ENOUGH_COMPACTIONS = 5
 # The triggers at which public recordings compacted, widened by how far the sizes plausibly carry.
@@ -41,19 +45,46 @@ class Trust:
     cost_median_error: float | None
 
 
-def assess(work: Workload, fired: Sequence[str], triggers: Sequence[int], policies: Sequence[Policy]) -> Trust:
+def assess_simulation(work: Workload, run: Simulation, recorded: pl.DataFrame) -> Trust:
+    events = run.events
+    fired = [codes.LAYERS[layer] for layer in events["layer"].unique()]
+    triggers = events.filter(pl.col("layer") == codes.AUTO, pl.col("threshold") > 0)["threshold"]
+    return assess(work, fired, triggers.unique().to_list(), [run.policy], recorded)
+
+
+def assess_contest(work: Workload, contest: Contest, policies: Sequence[Policy]) -> Trust:
+    fired = contest.tallies["fired"] > 0
+    # Where auto fired, the largest prompt is about the highest trigger.
+    peaks = contest.totals["peak_context_tokens"].max(axis=1)[fired[:, codes.AUTO]]
+    stated = [
+        any(key.startswith(("window.", "auto.")) for key in policy.values) for policy in policies
+    ]
+    layers = [layer for layer, acted in zip(codes.LAYERS, fired.any(axis=0), strict=True) if acted]
+    return assess(work, layers, peaks.tolist() if any(stated) else [], policies)
+
+
+def assess(
+    work: Workload,
+    fired: Sequence[str],
+    triggers: Sequence[int],
+    policies: Sequence[Policy],
+    recorded: pl.DataFrame | None = None,
+) -> Trust:
     """`fired` are the layers that acted in the run, and `triggers` the lines at which auto did."""
     inferred = load_policy("inferred")
     points = score("triggers", check_triggers(work, inferred))
-    sizes = {"compactions": 0, "cost_median_error": None}
+    sizes: dict[str, Any] = {"compactions": 0, "cost_median_error": None}
     if work.compacted_threads:
-        sizes = score("after_compaction", check_aftermath(work, inferred, recorded_requests(work)))
+        recorded = recorded_requests(work) if recorded is None else recorded
+        sizes = score("after_compaction", check_aftermath(work, inferred, recorded))
     checked, error = sizes["compactions"] or 0, sizes["cost_median_error"]
     parts = []
     if points["recorded"]:
-        parts.append(f"{points['exact']} of {points['recorded']} recorded triggers predicted exactly")
+        parts.append(
+            f"{points['exact']} of {points['recorded']} recorded triggers predicted exactly"
+        )
     if error is not None:
-        parts.append(f"cost after a compaction ±{error:.0%}")
+        parts.append(f"median cost error {error:.0%}")
     statement = ", ".join(parts) or "no recorded compaction here to check predictions against"
 
     cautions = []
@@ -66,7 +97,9 @@ def assess(work: Workload, fired: Sequence[str], triggers: Sequence[int], polici
     return Trust(f"{statement}.", cautions, checked, points["exact_rate"], error)
 
 
-def _unchecked(work: Workload, fired: Sequence[str], triggers: Sequence[int], policies: Sequence[Policy]) -> list[str]:
+def _unchecked(
+    work: Workload, fired: Sequence[str], triggers: Sequence[int], policies: Sequence[Policy]
+) -> list[str]:
     unchecked = [layer for layer in _NEVER_RECORDED if layer in fired]
     seen = work.trace.steps.filter(pl.col("recorded_compactions") > 0)["least_count"].to_list()
     low = min([*seen, CHECKED_TRIGGERS[0]]) * (1 - TRIGGER_REACH)

@@ -16,7 +16,9 @@ def due(run: Run, step: Step) -> bool:
     rules, ledger = run.rules.idle, run.ledger
     return (
         rules.enabled
-        and (not step.is_request or (step.human_turn and step.pause_ms >= rules.minutes * MINUTE_MS))
+        and (
+            not step.is_request or (step.human_turn and step.pause_ms >= rules.minutes * MINUTE_MS)
+        )
         and ledger.lifetime_ms == HOUR_MS
         and run.context.tokens - step.human - step.other >= rules.min_tokens
         and run.thread.role == MAIN

@@ -27,7 +27,10 @@ def apply(run: Run, step: Step) -> None:
         cut -= 1
         aside += round_tokens(run, cut)
     outcome = TOO_LONG
-    if context.tokens - aside <= room and compaction.size_after(run, step, cut, size + aside) <= window:
+    if (
+        context.tokens - aside <= room
+        and compaction.size_after(run, step, cut, size + aside) <= window
+    ):
         outcome = compaction.summarise(run, step, REACTIVE, cut, window)
     if outcome != OK:
         log_event(run, step, REACTIVE, outcome, context.tokens, window)

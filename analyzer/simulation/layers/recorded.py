@@ -33,7 +33,11 @@ def apply(run: Run, step: Step) -> None:
         _repeat_failures(run, step)
     if step.recorded_compactions:
         growth.discount_rereading(run, step)
-    if step.recorded_layer == codes.NO_LAYER or not stands(run, step.recorded_layer) or step.planned:
+    if (
+        step.recorded_layer == codes.NO_LAYER
+        or not stands(run, step.recorded_layer)
+        or step.planned
+    ):
         return
     before = run.context.tokens
     target = max(0, step.prompt + run.rules.window.prefix_change_tokens)

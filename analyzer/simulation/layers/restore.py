@@ -66,7 +66,9 @@ def _files(run: Run, cut: int, compaction_id: int) -> int:
             continue
         file.seen_by = run.ledger.scans
         entries, remembered = entries + 1, remembered + result.whole_tokens
-        evicted = entries > rules.lru_entries or remembered > rules.lru_megabytes * TOKENS_PER_MEGABYTE
+        evicted = (
+            entries > rules.lru_entries or remembered > rules.lru_megabytes * TOKENS_PER_MEGABYTE
+        )
         if evicted or picked == rules.files:
             break
         holder = run.work.held[file.holder - 1 if 0 < file.holder <= context.results else index]

@@ -17,7 +17,10 @@ def apply(run: Run, step: Step) -> None:
     before = context.tokens
     for index in range(context.results - step.result_count, context.results):
         held = run.work.held[index]
-        if held.tokens > rules.max_tokens and run.lists[rules.tools + run.results[held.source].tool]:
+        if (
+            held.tokens > rules.max_tokens
+            and run.lists[rules.tools + run.results[held.source].tool]
+        ):
             count_in_pools(context, held, -1)
             context.tokens -= held.tokens - rules.max_tokens
             held.counted = held.counted * rules.max_tokens // held.tokens

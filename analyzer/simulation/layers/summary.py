@@ -60,7 +60,9 @@ def call_window(run: Run) -> int:
 
 
 @jitable
-def call(run: Run, step: Step, layer: int, sent: int, cached: int, output: int, seconds: int) -> int:
+def call(
+    run: Run, step: Step, layer: int, sent: int, cached: int, output: int, seconds: int
+) -> int:
     """Try to summarise `sent` tokens, `cached` of them in the cache, and return the outcome."""
     context, rules = run.context, run.rules.summary
     window = call_window(run)

@@ -1,0 +1,1 @@
+"""What a Claude Code user should set, and how sure that is."""

@@ -1,0 +1,136 @@
+"""The floor: what full summaries would cost if they were placed with perfect hindsight.
+
+Dynamic programming picks the requests before which to compact, on a simplified model of one
+uncompacted run. The engine then replays that schedule, so the figure is one that it can reach.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analyzer.analysis.workload import Workload
+from analyzer.policy.policy import Policy
+from analyzer.policy.settings import TOKEN_LIMIT, number_in
+from analyzer.simulation.job import Job
+from analyzer.simulation.layers.summary import INSTRUCTION_TOKENS
+from analyzer.simulation.primitives import Table
+from analyzer.trace.codes import REREAD_REQUESTS
+
+PROBE_EVERY = 10
+# A thread must outgrow its compacted size by this factor before a compaction can pay.
+WORTH_PLANNING = 1.2
+# The search looks no further ahead than this, which keeps it linear in a very long thread.
+LONGEST_STRETCH = 4_000
+UNMANAGED = {f"{layer}.enabled": False for layer in ("auto", "idle", "reactive", "micro_size")}
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class _Thread:
+    """A thread's requests when nothing automatic compacts, and the prices that they meet."""
+
+    usage: Table
+    tariffs: Table
+    limit: Floats  # the model's window
+    billed: NDArray[np.bool_]
+    after: Floats  # the size that a compaction before each request would leave
+    restarts: list[int]  # where the person compacted
+    warm_read: int
+    reread: int
+    output: int  # of a summary call
+
+
+def plan(work: Workload, policy: Policy, threads: list[int]) -> NDArray[np.bool_]:
+    """For each step of the trace, whether hindsight would compact before it."""
+    unbounded = policy.changed(
+        {**UNMANAGED, "window.model_tokens": TOKEN_LIMIT, "window.tokens": "none"}
+    )
+    job = work.job([unbounded], only=threads)
+    free = work.local.detailed(job)
+    probes = (job.steps["seq"] % PROBE_EVERY == PROBE_EVERY - 1) & job.steps["is_request"]
+    probed = work.local.detailed(with_plan(job, probes)).usage
+    planned = np.zeros(len(job.steps), np.bool_)
+    restarts = np.zeros(len(job.steps), np.bool_)
+    restarts[free.events["step"][free.events["compaction_id"] > 0]] = True
+    for number, row in zip(threads, job.threads, strict=True):
+        span = slice(row["first_step"], row["first_step"] + row["steps"] - 1)
+        steps, usage, fit = job.steps[span], free.usage[span], job.fits[number]
+        at = np.flatnonzero(probes[span])
+        sizes = probed["prompt"][span][at]
+        if not len(at) or usage["prompt"].max() < WORTH_PLANNING * sizes.min():
+            continue
+
+        def stated(key: str, otherwise: np.int64) -> int:
+            return number_in(policy.values, key, int(otherwise))
+
+        limit = number_in(policy.values, "window.model_tokens")
+        thread = _Thread(
+            usage,
+            job.tariffs[steps["tariff"]],
+            np.full(len(steps), limit, np.float64)
+            if limit
+            else steps["model_window"].astype(np.float64),
+            steps["billed"],
+            np.interp(np.arange(len(steps)), at, sizes),
+            np.flatnonzero(restarts[span]).tolist(),
+            int(fit["warm_read"]),
+            stated("summary.reread_tokens", fit["reread"]),
+            stated("summary.tokens", fit["summary"])
+            + stated("summary.analysis_tokens", fit["analysis"]),
+        )
+        for start, end in zip([0, *thread.restarts], [*thread.restarts, len(steps)], strict=True):
+            planned[span][_cheapest_schedule(thread, start, end)] = True
+    return planned
+
+
+def with_plan(job: Job, planned: NDArray[np.bool_]) -> Job:
+    steps = job.steps.copy()
+    steps["planned"] = planned
+    return replace(job, steps=steps)
+
+
+def _cheapest_schedule(thread: _Thread, start: int, end: int) -> list[int]:
+    """`least[k]` is the cheapest way to reach request k having just compacted, or to finish."""
+    least = np.full(end + 1, np.inf)
+    came_from = np.full(end + 1, start)
+    least[start] = 0
+    for first in range(start, end):
+        if least[first] < np.inf:
+            reach = min(end, first + LONGEST_STRETCH)
+            requests, calls = _stretch(thread, first, reach, compacted=first > start)
+            total = least[first] + np.cumsum(requests)
+            total[:-1] += calls[1:]
+            if reach < end:
+                total[-1] = np.inf
+            better = total < least[first + 1 : reach + 1]
+            least[first + 1 : reach + 1][better] = total[better]
+            came_from[first + 1 : reach + 1][better] = first
+    schedule = [int(came_from[end])]
+    while schedule[-1] > start:
+        schedule.append(int(came_from[schedule[-1]]))
+    return schedule[:-1]
+
+
+def _stretch(thread: _Thread, first: int, end: int, compacted: bool) -> tuple[Floats, Floats]:
+    """What each request from `first` on costs, and what a summary call in its place would."""
+    usage, tariffs = thread.usage[first:end], thread.tariffs[first:end]
+    prompt, read = usage["prompt"].astype(np.float64), usage["read"].astype(np.float64)
+    if compacted:
+        reread = thread.reread * np.minimum(np.arange(end - first) / REREAD_REQUESTS, 1)
+        size = np.maximum(prompt - prompt[0], 0) + thread.after[first] + reread
+        unread = prompt - read + np.diff(reread, prepend=0)
+        # A hit misses as many tokens as it did before, and a miss reads as many.
+        read = np.clip(np.maximum(size - unread, np.minimum(read, thread.warm_read)), 0, size)
+        read[0] = min(read[0], thread.warm_read)
+        prompt = size
+    fresh = np.where(usage["write_1h"] > 0, tariffs["write_1h"], tariffs["write"])
+    fresh = np.where(usage["write"] > 0, fresh, tariffs["input"])
+    long = (tariffs["long_above"] > 0) & (prompt > tariffs["long_above"])
+    factor = np.where(long, tariffs["long_input_percent"] / 100, 1) * thread.billed[first:end]
+    from_cache = read * tariffs["read"]
+    requests = (from_cache + (prompt - read) * fresh) * factor
+    plain = (prompt - read + INSTRUCTION_TOKENS) * tariffs["input"]
+    calls = (from_cache + plain + thread.output * tariffs["output"]) * np.maximum(factor, 1)
+    return np.where(prompt > thread.limit[first:end], np.inf, requests), calls

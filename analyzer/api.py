@@ -1,0 +1,124 @@
+"""The command line's work as functions that return polars frames. docs/api.md describes them."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from analyzer.analysis import replay as replaying
+from analyzer.analysis import sweep as sweeping
+from analyzer.analysis.tuning.advice import tune
+from analyzer.analysis.validation.report import SCORES, validate
+from analyzer.analysis.views import build_views
+from analyzer.analysis.workload import Workload
+from analyzer.errors import UsageError
+from analyzer.policy.catalog import Catalog
+from analyzer.policy.grid import Grid
+from analyzer.policy.policy import Policy, load_policy
+from analyzer.simulation.runner import Runner
+from analyzer.store.database import default_store
+from analyzer.store.history import read_history
+from analyzer.store.query import run_query
+from analyzer.trace.ownership import Filters
+
+StrPath = str | PathLike[str]
+Settings = Mapping[str, object] | None
+
+
+@dataclass(frozen=True)
+class ReplayResult:
+    recorded: dict[str, Any]
+    simulated: dict[str, Any]
+    events: pl.DataFrame
+    layers: pl.DataFrame
+    sessions: pl.DataFrame
+
+
+class Transcripts:
+    """Loaded and calibrated transcripts, from `load`. Any number of questions can follow."""
+
+    def __init__(self, work: Workload) -> None:
+        self._work = work
+
+    @property
+    def warnings(self) -> pl.DataFrame:
+        rows = [(each.file, each.line, each.message) for each in self._work.notices]
+        return pl.DataFrame(
+            rows, {"file": pl.String, "line": pl.Int64, "message": pl.String}, orient="row"
+        )
+
+    def replay(self, policy: StrPath = "inferred", settings: Settings = None) -> ReplayResult:
+        found = replaying.replay(self._work, _policy(policy, settings))
+        return ReplayResult(
+            found.recorded, found.simulation.totals, found.events, found.layers, found.sessions
+        )
+
+    def sweep(
+        self,
+        vary: Mapping[str, str | Sequence[object]] | None = None,
+        policy: StrPath = "inferred",
+        settings: Settings = None,
+        *,
+        by: str | None = None,
+    ) -> pl.DataFrame:
+        found = sweeping.sweep(
+            self._work, _policy(policy, settings), Grid(vary) if vary else None, by
+        )
+        return sweeping.rows_frame(found.rows)
+
+    def compare(self, policies: Sequence[StrPath], settings: Settings = None) -> pl.DataFrame:
+        if isinstance(policies, str) or not policies:
+            raise UsageError("compare needs a list of policies.")
+        found = sweeping.compare(self._work, [_policy(each, settings) for each in policies])
+        return sweeping.rows_frame(found.rows, named=True)
+
+    def tune(self, policy: StrPath = "inferred", settings: Settings = None) -> dict[str, Any]:
+        return tune(self._work, _policy(policy, settings)).summary
+
+    def validate(
+        self, policy: StrPath = "inferred", settings: Settings = None
+    ) -> dict[str, pl.DataFrame]:
+        found = validate(self._work, _policy(policy, settings))
+        return {check: found.cases[check].select(**SCORES[check]()) for check in SCORES}
+
+    def sql(self, query: str) -> pl.DataFrame:
+        return run_query(query, build_views(self._work, mentioned_in=query))
+
+
+def load(
+    *paths: StrPath,
+    db: StrPath | None = None,
+    since: str | date | None = None,
+    until: str | date | None = None,
+    project: str | None = None,
+    model: str | None = None,
+    models: StrPath | None = None,
+    scheduler: str | None = None,
+) -> Transcripts:
+    """Read transcripts. The arguments mean what the command line's options do."""
+    filters = Filters.parse(_text(since), _text(until), project, model)
+    catalog = Catalog(Path(models) if models else None)
+    store = Path(db) if db else None if paths else default_store()
+    history = read_history(
+        [Path(each) for each in paths], store, notify=_notify, progress=lambda done, total: None
+    )
+    return Transcripts(
+        Workload(history, filters, catalog, Runner(scheduler=scheduler, notify=_notify))
+    )
+
+
+def _policy(name: StrPath, settings: Settings) -> Policy:
+    return load_policy(Path(name)).changed(settings or {})
+
+
+def _notify(message: str) -> None:
+    logging.getLogger("analyzer").warning(message)
+
+
+def _text(day: str | date | None) -> str | None:
+    return None if day is None else str(day)

@@ -1,0 +1,151 @@
+"""One run of a command: from its options to a workload, and from a page to its output."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import click
+
+from analyzer.analysis.workload import Workload
+from analyzer.cli import console
+from analyzer.cores import usable_cores
+from analyzer.errors import InputError
+from analyzer.policy.catalog import Catalog
+from analyzer.policy.policy import Policy, load_policy
+from analyzer.reporting import terminal, text
+from analyzer.reporting.exports import to_json
+from analyzer.reporting.page import JSON_SCHEMA, Page
+from analyzer.simulation.runner import Engine, Runner
+from analyzer.store.database import default_store
+from analyzer.store.history import History, Notice, read_history
+from analyzer.trace.ownership import Filters
+
+
+@dataclass
+class Invocation:
+    paths: Sequence[Path] = ()
+    db: Path | None = None
+    strict: bool = False
+    workers: int | None = None
+    since: str | None = None
+    until: str | None = None
+    project: str | None = None
+    model: str | None = None
+    no_update: bool = False
+    models: Path | None = None
+    changes: dict[str, str] = field(default_factory=dict)
+    window: str | None = None
+    buffer: str | None = None
+    ttl: str | None = None
+    engine: Engine = "auto"
+    scheduler: str | None = None
+    as_json: bool = False
+    report: Path | None = None
+    _policies: list[Policy] = field(default_factory=list)
+
+    @property
+    def store(self) -> Path | None:
+        return self.db or (None if self.paths else default_store())
+
+    @property
+    def stated(self) -> dict[str, str]:
+        shorthands = {"window": self.window, "buffer": self.buffer, "ttl": self.ttl}
+        return {key: value for key, value in shorthands.items() if value is not None} | self.changes
+
+    def policy(self, name: str) -> Policy:
+        """Call this before `work`, so that a wrong setting is refused before a long load."""
+        self._policies.append(load_policy(name).changed(self.stated))
+        return self._policies[-1]
+
+    @cached_property
+    def history(self) -> History:
+        history = read_history(
+            self.paths,
+            self.store,
+            update=not self.no_update,
+            workers=self.workers or usable_cores(),
+            notify=console.notify,
+            progress=console.Progress("Reading transcripts"),
+        )
+        if self.strict and (skipped := [each for each in history.notices if each.skipped]):
+            console.warn(skipped)
+            raise InputError(
+                f"--strict: input was skipped in {text.plural(len(skipped), 'place')}."
+            )
+        return history
+
+    @cached_property
+    def work(self) -> Workload:
+        filters = Filters.parse(self.since, self.until, self.project, self.model)
+        catalog = Catalog(self.models)
+        progress = console.Progress("Simulating")
+        runner = Runner(
+            self.engine, self.workers or usable_cores(), self.scheduler, console.notify, progress
+        )
+        return Workload(self.history, filters, catalog, runner)
+
+    def show(self, page: Page, printed: str | None = None, trials: Sequence[Policy] = ()) -> None:
+        """Print the page, or `printed` in its place, and write the report."""
+        loaded = "work" in vars(self)
+        notices = (
+            self.work.notices if loaded else self.history.notices if "history" in vars(self) else []
+        )
+        # Settings that one of several policies ignores are no mistake.
+        if loaded and len(self._policies) == 1:
+            notices = notices + self.work.without_effect(trials or self._policies)
+        console.warn([each for each in notices if each.file])
+        console.warn([*(each for each in notices if not each.file), *page.cautions], most=100)
+        if self.as_json:
+            click.echo(
+                to_json({"schema": JSON_SCHEMA, **page.data(), **self._inputs(notices, loaded)})
+            )
+        else:
+            width = max(terminal.WIDTH, shutil.get_terminal_size().columns)
+            click.echo(terminal.render(page, width) if printed is None else printed.rstrip("\n"))
+        if self.report:
+            from analyzer.reporting.report import write_report
+
+            console.notify(f"Wrote {write_report(page, self.report, self._record(notices))}")
+
+    def _inputs(self, notices: list[Notice], loaded: bool) -> dict[str, Any]:
+        warnings = [
+            {"file": each.file, "line": each.line, "message": each.message} for each in notices
+        ]
+        if not loaded:
+            return {"warnings": warnings}
+        threads = self.work.trace.threads
+        inputs = {
+            "sessions": threads["session"].n_unique(),
+            "threads": threads.height,
+            "estimated_threads": int(threads["estimated"].sum()),
+            "other_rows": self.history.other_rows,
+        }
+        return {"inputs": inputs, "warnings": warnings}
+
+    def _record(self, notices: list[Notice]) -> dict[str, list[str]]:
+        filters = {
+            "since": self.since,
+            "until": self.until,
+            "project": self.project,
+            "model": self.model,
+        }
+        inputs = [*map(str, self.paths[:50])] or (
+            [f"the store {self.store}"] if "history" in vars(self) else []
+        )
+        return {
+            "Inputs": inputs + [f"--{name} {value}" for name, value in filters.items() if value],
+            "Policy": [
+                " ".join(
+                    [
+                        f"{policy.name}:",
+                        *(f"{key}={text.setting(v)}" for key, v in policy.values.items()),
+                    ]
+                )
+                for policy in self._policies
+            ],
+            "Warnings": [*map(str, notices[:20])]
+            + [f"and {len(notices) - 20:,} more"] * (len(notices) > 20),
+        }

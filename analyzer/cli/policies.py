@@ -1,0 +1,19 @@
+"""`analyze policies`."""
+
+from typing import Any
+
+import click
+
+from analyzer.cli import options
+
+
+@click.command("policies")
+@click.argument("name", required=False, shell_complete=options.complete_policy)
+@options.output
+def command(name: str | None, **shared: Any) -> None:
+    """The presets and every setting, or one preset as a TOML file."""
+    from analyzer.cli.invocation import Invocation
+    from analyzer.reporting.pages.policies import policies_page, policy_page
+
+    run = Invocation(**shared)
+    run.show(policy_page(run.policy(name)) if name else policies_page())

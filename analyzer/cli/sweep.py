@@ -1,0 +1,60 @@
+"""`analyze sweep`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from analyzer.cli import options
+
+
+@click.command("sweep")
+@options.sources
+@click.option(
+    "--vary",
+    multiple=True,
+    metavar="KEY=VALUES",
+    callback=options.pairs,
+    shell_complete=options.complete_setting,
+    help="Values are 5k,13k,20k or 5k:50k:5k.  [default: window against buffer]",
+)
+@click.option("--by", type=click.Choice(["model", "project", "role"]), help="Split the results.")
+@options.policy
+@options.scheduler
+@options.selection
+@options.output
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@click.option(
+    "--output", type=options.FILE, help="Also write the rows to a .csv, .parquet or .json file."
+)
+def command(
+    policy: str,
+    vary: dict[str, str],
+    by: str | None,
+    as_csv: bool,
+    output: Path | None,
+    **shared: Any,
+) -> None:
+    """How results move over a grid of settings."""
+    from analyzer.policy.grid import Grid
+
+    grid = Grid(vary) if vary else None
+
+    from analyzer.analysis.sweep import rows_frame, stored_rows, sweep
+    from analyzer.cli import console
+    from analyzer.cli.invocation import Invocation
+    from analyzer.reporting import exports
+    from analyzer.reporting.pages.sweep import sweep_page
+    from analyzer.store.sweeps import save_sweep
+
+    if output:
+        exports.check_row_format(output)
+    run = Invocation(**shared)
+    chosen = run.policy(policy)
+    result = sweep(run.work, chosen, grid, by)
+    printed = exports.to_csv(rows_frame(result.rows)) if as_csv else None
+    run.show(sweep_page(run.work, result), printed, [row.policy for row in result.rows])
+    if output:
+        exports.write_rows(rows_frame(result.rows), output)
+    if run.store:
+        save_sweep(run.store, stored_rows(run.work, result), console.notify)

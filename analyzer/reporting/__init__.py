@@ -1,0 +1,1 @@
+"""Terminal, charts, HTML and exports."""

@@ -1,0 +1,1 @@
+"""matplotlib charts. Each function yields its charts, or none if there is nothing to show."""

@@ -1,0 +1,250 @@
+"""A sweep's charts: each metric against a setting, a heat map, and cost against loss."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations, islice
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from analyzer.analysis.sweep import Row, Sweep
+from analyzer.policy.kinds import Value
+from analyzer.reporting import text
+from analyzer.reporting.charts import style
+from analyzer.reporting.page import Chart
+
+MOST_CHARTED = 4
+MOST_TICKS, MOST_LABELLED_CELLS, MOST_NAMED_POINTS = 12, 130, 16
+_METRICS: dict[str, Callable[[Row], float]] = {
+    "cost with overhead, USD": lambda row: row.spend_usd,
+    "compactions": lambda row: row.simulated["compactions"],
+    "needed again, tool calls": lambda row: row.simulated["needed_again"],
+    "tokens freed": lambda row: row.simulated["tokens_freed"],
+    "cache-break rate, %": lambda row: 100 * row.simulated["cache_break_rate"],
+    "longest failure streak, calls": lambda row: row.simulated["longest_failure_streak"],
+}
+
+
+def sweep_charts(result: Sweep, base: Row, rows: list[Row]) -> Iterator[Chart]:
+    best = result.best(base.group)
+    anchor = best or rows[0]
+    keys = [key for key, values in result.axes.items() if len(values) > 1] or list(result.axes)
+
+    def through_best(*free: str) -> list[Row]:
+        held = [key for key in result.axes if key not in free]
+        return [
+            row for row in rows if all(row.settings[key] == anchor.settings[key] for key in held)
+        ]
+
+    for key in keys[:MOST_CHARTED]:
+        yield _metrics(result, key, base, through_best(key), best)
+    for pair in islice(combinations(keys, 2), MOST_CHARTED):
+        yield from _heat_map(result, pair, through_best(*pair), best)
+    yield from pareto(base, rows, lambda row: " / ".join(map(text.setting, row.settings.values())))
+
+
+def _is_number(value: Value) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _metrics(result: Sweep, key: str, base: Row, rows: list[Row], best: Row | None) -> Chart:
+    values, today = result.axes[key], result.today[key]
+    numeric = all(map(_is_number, values))
+
+    def place(value: Value) -> float:
+        return float(str(value)) if numeric else values.index(value)
+
+    rows = sorted(rows, key=lambda row: place(row.settings[key]))
+    places = np.array([place(row.settings[key]) for row in rows])
+    fails = np.array([row.status != "ok" for row in rows])
+    figure, panels = style.new_figure(6, 2, 3, sharex=True)
+    for axes, (unit, measure) in zip(panels, _METRICS.items(), strict=True):
+        found = np.array([measure(row) for row in rows], float)
+        line = "-" if numeric else ""
+        axes.plot(
+            places,
+            np.where(fails, np.nan, found),
+            line + "o",
+            color=style.BLUE,
+            markersize=4 if len(rows) < 40 else 1,
+            label="simulated",
+        )
+        axes.axhline(measure(base), color=style.GREY, linestyle=":", label="today's result")
+        if fails.any():
+            edge = axes.get_xaxis_transform()
+            axes.plot(
+                places[fails],
+                [0.97] * fails.sum(),
+                "x",
+                color=style.RED,
+                transform=edge,
+                label="blocks or thrashes",
+            )
+        if (
+            numeric and _is_number(today) and place(today) <= 3 * max(places.max(), 1)
+        ) or today in values:
+            axes.axvline(
+                place(today),
+                color=style.INK,
+                linestyle="--",
+                linewidth=1,
+                label=f"today: {style.label(text.setting(today))}",
+            )
+        if best:
+            axes.plot(
+                place(best.settings[key]),
+                measure(best),
+                "*",
+                color=style.ORANGE,
+                markersize=14,
+                markeredgecolor=style.INK,
+                label="cheapest",
+            )
+        axes.set_title(unit)
+        if "USD" not in unit:
+            axes.set_ylim(0, max(1, axes.get_ylim()[1] * 1.05))
+            axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+            style.in_tokens(axes.yaxis)
+    for axes in panels[3:]:
+        axes.set_xlabel(key)
+        if not numeric:
+            _name_ticks(axes, "x", values)
+        elif np.abs(places).max() >= 1_000:
+            axes.xaxis.set_major_locator(MaxNLocator(5))
+            style.in_tokens(axes.xaxis)
+    finding = f"No value of {key} can be ranked"
+    if best:
+        others = ", ".join(f"{k}={text.setting(v)}" for k, v in best.settings.items() if k != key)
+        finding = f"Cost is lowest at {key}={text.setting(best.settings[key])}: {text.change(best.change)} against today"
+        finding += f" (with {others})" if others else ""
+    return style.finish(
+        f"by-{key}", figure, finding + (f", for {base.group}" if base.group else "")
+    )
+
+
+def _name_ticks(axes: Axes, direction: str, values: Sequence[Value]) -> None:
+    shown = range(0, len(values), -(-len(values) // MOST_TICKS))
+    axis = axes.xaxis if direction == "x" else axes.yaxis
+    axis.set_ticks(shown, [style.label(text.setting(values[each]), 16) for each in shown])
+
+
+def _heat_map(
+    result: Sweep, keys: tuple[str, str], rows: list[Row], best: Row | None
+) -> Iterator[Chart]:
+    if best is None:
+        return
+    across, up = (
+        sorted(v) if all(map(_is_number, v)) else v for v in map(result.axes.__getitem__, keys)
+    )  # type: ignore[type-var]
+    cell = {
+        id(row): (up.index(row.settings[keys[1]]), across.index(row.settings[keys[0]]))
+        for row in rows
+    }
+    changes = np.full((len(up), len(across)), np.nan)
+    for row in rows:
+        changes[cell[id(row)]] = np.nan if row.change is None else row.change
+    figure, (axes,) = style.new_figure(5.2)
+    # The dearest few would wash out the differences that matter.
+    scale = Normalize(np.nanmin(changes), np.nanpercentile(changes, 95) + 1e-9)
+    image = axes.imshow(changes, "cividis_r", scale, origin="lower", aspect="auto")
+    figure.colorbar(
+        image,
+        label="change in cost, simulated (blank: fails or impossible)",
+        format=PercentFormatter(1),
+    )
+    if changes.size <= MOST_LABELLED_CELLS and len(across) <= MOST_TICKS + 3:
+        for row in rows:
+            shade = "white" if row.change is not None and scale(row.change) > 0.45 else style.INK
+            words = row.status if row.change is None else text.change(row.change)
+            axes.text(
+                *cell[id(row)][::-1], words, ha="center", va="center", color=shade, fontsize=8
+            )
+    marks = {"cheapest": (best.settings, style.RED, "-"), "today": (result.today, style.SKY, "--")}
+    for name, (settings, colour, dashes) in marks.items():
+        if settings[keys[0]] in across and settings[keys[1]] in up:
+            corner = across.index(settings[keys[0]]) - 0.5, up.index(settings[keys[1]]) - 0.5
+            axes.add_patch(
+                Rectangle(
+                    corner,
+                    1,
+                    1,
+                    fill=False,
+                    edgecolor=colour,
+                    linestyle=dashes,
+                    linewidth=2.5,
+                    label=name,
+                    clip_on=False,
+                )
+            )
+    _name_ticks(axes, "x", across)
+    _name_ticks(axes, "y", up)
+    axes.set(xlabel=keys[0], ylabel=keys[1])
+    axes.grid(False)
+    where = " and ".join(f"{key}={text.setting(best.settings[key])}" for key in keys)
+    yield style.finish(
+        f"map-{keys[0]}-{keys[1]}",
+        figure,
+        f"The cheapest pair is {where}: {text.change(best.change)}",
+    )
+
+
+def pareto_front(rows: Sequence[Row]) -> list[Row]:
+    """The rows that no other beats on both cost and needed again."""
+    front: list[Row] = []
+    for row in sorted(rows, key=lambda row: (row.simulated["needed_again"], row.change)):
+        if not front or (row.change or 0) < (front[-1].change or 0):
+            front.append(row)
+    return front
+
+
+def pareto(base: Row, rows: Sequence[Row], name_of: Callable[[Row], str]) -> Iterator[Chart]:
+    ranked = [row for row in rows if row.change is not None]
+    if len(ranked) < 2:
+        return
+
+    def points(some: Sequence[Row]) -> tuple[list[int], list[float]]:
+        return [row.simulated["needed_again"] for row in some], [row.change or 0 for row in some]
+
+    front = pareto_front(ranked)
+    figure, (axes,) = style.new_figure()
+    axes.scatter(
+        *points(ranked), color=style.SKY, s=26 if len(ranked) < 300 else 6, label="a policy"
+    )
+    axes.plot(
+        *points(front),
+        "-o",
+        color=style.BLUE,
+        markersize=5,
+        drawstyle="steps-post",
+        label="Pareto front",
+    )
+    axes.scatter(
+        *points([base]),
+        color=style.INK,
+        marker="D",
+        s=45,
+        zorder=3,
+        label=f"baseline: {style.label(base.policy.name)}",
+    )
+    axes.margins(0.1)
+    axes.set(xlabel="needed again, tool calls", ylabel="change in cost, simulated")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    taken: list[tuple[float, float]] = []
+    axes.autoscale_view()
+    for row in [*front[::-1], *(ranked if len(ranked) <= MOST_NAMED_POINTS else [])]:
+        spot = row.simulated["needed_again"], row.change or 0
+        x, y = axes.transLimits.transform(spot)
+        if all(abs(x - other_x) > 0.11 or abs(y - other_y) > 0.045 for other_x, other_y in taken):
+            taken.append((x, y))
+            axes.annotate(
+                style.label(name_of(row), 24), spot, (5, 5), textcoords="offset points", fontsize=8
+            )
+    cheapest = front[-1]
+    finding = (
+        f"The cheapest policy, {name_of(cheapest)}, changes cost by {text.change(cheapest.change)} and needed "
+        f"again from {base.simulated['needed_again']:,} to {cheapest.simulated['needed_again']:,}"
+    )
+    yield style.finish("pareto", figure, finding)

@@ -1,0 +1,178 @@
+"""A thread's context over time: recorded against simulated, with the lines, events and breaks."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from analyzer.analysis.replay import Simulation
+from analyzer.analysis.workload import Workload
+from analyzer.policy.settings import WARNING_TOKENS
+from analyzer.reporting import text
+from analyzer.reporting.charts import style
+from analyzer.reporting.page import Chart
+from analyzer.simulation.records import OK
+from analyzer.trace import codes
+
+THREADS_CHARTED = 3
+CROWDED = 40  # events, past which markers shrink
+# A line this far above the peak would flatten everything else, so it is named and not drawn.
+LINE_REACH = 1.8
+
+
+def timelines(
+    work: Workload, recorded: pl.DataFrame, runs: Sequence[Simulation]
+) -> Iterator[Chart]:
+    """For the threads that cost most, or that fail."""
+    threads = recorded.filter("billed").group_by("thread").agg(pl.sum("cost", "prompt"), pl.len())
+    fails = pl.col("thread").is_in(runs[0].outcome.failed[0].nonzero()[0].tolist())
+    chosen = threads.sort(fails, "cost", "prompt", "thread", descending=True).head(THREADS_CHARTED)
+    for number, (thread, length) in enumerate(chosen["thread", "len"].rows(), 1):
+        if number == 1 or length > CROWDED // 4:
+            name = text.short_name(work.trace.threads["name"][thread])
+            own = recorded.filter("is_request", pl.col("thread") == thread)
+            yield _timeline(f"timeline-{number}", name, own, runs)
+
+
+def _timeline(file: str, name: str, recorded: pl.DataFrame, runs: Sequence[Simulation]) -> Chart:
+    figure, (axes, lanes) = style.new_figure(
+        5.2 + 0.2 * len(runs), 2, sharex=True, height_ratios=(12, 1 + len(runs))
+    )
+    numbers, thread = recorded["seq"] + 1, recorded["thread"][0]
+    axes.fill_between(numbers, recorded["prompt"], color=style.PALE, label="recorded", linewidth=0)
+    axes.plot(numbers, recorded["prompt"], color=style.GREY, linewidth=0.8)
+    _mark_breaks(lanes, recorded, 0, style.GREY)
+    peak, findings = int(recorded.select(pl.max("prompt")).item()), []
+    for number, run in enumerate(runs):
+        requests = run.requests[recorded["step"]]
+        events = run.events.filter(pl.col("thread") == thread).with_columns(
+            request=pl.col("step") - recorded["step"][0] + 1
+        )
+        title = style.label(run.policy.name, 24) if len(runs) > 1 else "simulated"
+        axes.plot(
+            numbers,
+            requests["prompt"],
+            color=style.colour(number),
+            linewidth=1.5,
+            label=title,
+            marker="." if len(numbers) < 10 else "",
+        )
+        _mark_breaks(lanes, requests, number + 1, style.colour(number))
+        _mark_events(axes, events, number, by_layer=len(runs) == 1)
+        peak = max(peak, requests.select(pl.max("prompt")).item())
+        compactions = int((events["compaction_id"] > 0).sum())
+        blocked = int((requests["billed"] & ~requests["sent"]).sum())
+        findings.append(
+            (
+                run.policy.name,
+                compactions,
+                blocked,
+                int(requests["prompt"].sum()) // requests.height,
+            )
+        )
+    if len(runs) == 1:
+        _draw_lines(axes, runs[0].requests[recorded["step"]], peak)
+
+    axes.set(ylabel="context, tokens", ylim=(0, None))
+    style.in_tokens(axes.yaxis)
+    names = [
+        "recorded",
+        *(style.label(run.policy.name, 14) if len(runs) > 1 else "simulated" for run in runs),
+    ]
+    lanes.set(
+        yticks=range(len(names)),
+        yticklabels=names,
+        ylim=(len(names) - 0.4, -0.6),
+        title="cache breaks",
+    )
+    _label_time(lanes, recorded["time_ms"].to_list())
+    return style.finish(file, figure, _finding(name, recorded, findings))
+
+
+def _finding(name: str, recorded: pl.DataFrame, runs: list[tuple[str, int, int, int]]) -> str:
+    if len(runs) > 1:
+        smallest, *_, largest = sorted(runs, key=lambda run: run[3])
+        return (
+            f"{name}: the mean context runs from {text.tokens(smallest[3])} tokens under {smallest[0]} "
+            f"to {text.tokens(largest[3])} under {largest[0]} (simulated)"
+        )
+    policy, compactions, blocked, _ = runs[0]
+    trouble = f", and {text.plural(blocked, 'request')} blocked" if blocked else ""
+    return (
+        f"{name}: {text.plural(compactions, 'compaction')} under {policy}{trouble}, "
+        f"against {recorded['recorded_compactions'].sum()} recorded"
+    )
+
+
+def _mark_breaks(lanes: Axes, requests: pl.DataFrame, lane: int, colour: str) -> None:
+    broken = requests.filter("broke")["seq"] + 1
+    lanes.scatter(broken, [lane] * len(broken), marker="|", color=colour, s=60)
+
+
+def _mark_events(axes: Axes, events: pl.DataFrame, run: int, by_layer: bool) -> None:
+    failed = events.filter(pl.col("outcome") != OK)
+    done = events.filter(pl.col("outcome") == OK, pl.lit(by_layer) | (pl.col("compaction_id") > 0))
+    for number, layer in enumerate(done["layer"].unique().sort()):
+        own = done.filter(pl.col("layer") == layer)
+        axes.scatter(
+            own["request"],
+            own["tokens_before"],
+            s=10 if own.height > CROWDED else 36,
+            marker=style.MARKERS[(number if by_layer else run) % len(style.MARKERS)],
+            color=style.colour(number + 1 if by_layer else run),
+            label=codes.LAYERS[layer] if by_layer else None,
+            zorder=3,
+        )
+    if failed.height:
+        axes.scatter(
+            failed["request"],
+            failed["tokens_before"],
+            marker="x",
+            color=style.INK,
+            s=22,
+            label="failed or refused",
+            zorder=4,
+        )
+
+
+def _draw_lines(axes: Axes, requests: pl.DataFrame, peak: int) -> None:
+    lines = {
+        "warning line": (requests["trigger"] - WARNING_TOKENS, ":", style.GREY),
+        "auto trigger": (requests["trigger"], "--", style.RED),
+        "blocking line": (requests["blocking_line"], "-.", style.INK),
+    }
+    beyond = []
+    for name, (line, dashes, colour) in lines.items():
+        if (line <= peak * LINE_REACH).any():
+            within = line.to_frame().select(
+                pl.when(pl.first() <= peak * LINE_REACH).then(pl.first())
+            )
+            axes.step(
+                requests["seq"] + 1,
+                within.to_series(),
+                dashes,
+                color=colour,
+                linewidth=1,
+                label=name,
+            )
+        else:
+            beyond.append(f"{name} {text.tokens(line[-1])}")
+    if beyond:
+        axes.set_title(f"above the chart: {', '.join(beyond)}", color=style.GREY, fontsize=9)
+
+
+def _label_time(axes: Axes, times: list[int]) -> None:
+    """Pauses would swamp a true time axis, so requests are spaced evenly and labelled with time."""
+
+    def tick(value: float, _: object) -> str:
+        if not 0 <= value <= len(times) or not times[0]:
+            return f"{value:.0f}"
+        hours, minutes = divmod(
+            max(0, times[max(0, int(value) - 1)] - times[0]) // codes.MINUTE_MS, 60
+        )
+        return f"{value:.0f}\n{hours}:{minutes:02}"
+
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_formatter(FuncFormatter(tick))
+    axes.set_xlabel("request, and hours:minutes since the first" if times[0] else "request")

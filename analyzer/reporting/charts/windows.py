@@ -1,0 +1,65 @@
+"""tune's chart: cost against the window, for each model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.ticker import NullLocator, PercentFormatter
+
+from analyzer.analysis.tuning.advice import CHANGE, Tuning
+from analyzer.reporting import text
+from analyzer.reporting.charts import style
+from analyzer.reporting.page import Chart
+
+MOST_MODELS = 6
+TICKS = (100_000, 150_000, 200_000, 300_000, 500_000, 1_000_000)
+
+
+def window_curves(result: Tuning) -> Iterator[Chart]:
+    found = result.summary
+    today = {row["model"]: row["spend_usd"] for row in result.curves if row["window"] is None}
+    models = sorted(
+        (row for row in found["windows"] if today[row["model"]]),
+        key=lambda row: -today[row["model"]],
+    )
+    if not models:
+        return
+    figure, (cost, count) = style.new_figure(4.8, 1, 2, sharex=True, width_ratios=(3, 2))
+    for number, model in enumerate(models[:MOST_MODELS]):
+        rows = [row for row in result.curves if row["model"] == model["model"] and row["window"]]
+        windows = [row["window"] for row in rows]
+        changes = np.array([row["spend_usd"] for row in rows], float) / today[model["model"]] - 1
+        look = {"color": style.colour(number), "marker": style.MARKERS[number], "markersize": 3.5}
+        cost.plot(windows, changes, label=style.label(model["model"]), **look)  # type: ignore[arg-type]
+        count.plot(windows, [row["compactions"] for row in rows], **look)  # type: ignore[arg-type]
+        if found["verdict"] == CHANGE and model["window"] in windows:
+            at = changes[windows.index(model["window"])]
+            cost.plot(
+                model["window"],
+                at,
+                "*",
+                color="white",
+                markeredgecolor=style.INK,
+                markersize=13,
+                label="advised",
+                zorder=3,
+            )
+    cost.axhline(0, color=style.GREY, linestyle=":", label="the window in force")
+    cost.set_title("change in cost, simulated")
+    cost.yaxis.set_major_formatter(PercentFormatter(1))
+    count.set_title("compactions, simulated")
+    widest = max(row["window"] or 0 for row in result.curves)
+    for axes in (cost, count):
+        axes.set(
+            xscale="log",
+            xlabel="autoCompactWindow, tokens",
+            xticks=[tick for tick in TICKS if tick <= widest],
+        )
+        axes.xaxis.set_minor_locator(NullLocator())
+        style.in_tokens(axes.xaxis)
+    first = models[0]
+    finding = f"For {first['model']}, cost is lowest at a window of {text.tokens(first['cheapest_window'])}"
+    if first["near_best"]:
+        finding += (
+            f", and within 2% of that from {' to '.join(map(text.tokens, first['near_best']))}"
+        )
+    yield style.finish("windows", figure, finding, 4)

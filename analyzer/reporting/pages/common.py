@@ -1,0 +1,96 @@
+"""Parts that several commands' pages share."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from analyzer.analysis.fitting import describe_calibration
+from analyzer.analysis.validation.trust import Trust
+from analyzer.analysis.workload import Workload
+from analyzer.policy.policy import Policy, nested
+from analyzer.reporting import text
+from analyzer.reporting.page import Table
+from analyzer.trace.calibration import Learned
+
+REPORT_ROWS = 200
+FIXED_ACTIONS = "A replay holds the agent's actions fixed, and cannot see answer quality."
+
+
+def table_of(
+    title: str,
+    frame: pl.DataFrame,
+    columns: Sequence[tuple[str, str, Callable[[Any], str]]],
+    note: str = "",
+    screen_rows: int | None = None,
+) -> Table:
+    """`columns` are each a header, the frame's column and how to write it."""
+    rows = [
+        [write(row[name]) for _, name, write in columns]
+        for row in frame.head(REPORT_ROWS).to_dicts()
+    ]
+    headers = [header for header, _, _ in columns]
+    return Table(title, headers, rows, note, screen_rows, frame.height - len(rows))
+
+
+def scope(work: Workload) -> str:
+    threads = work.trace.threads
+    sessions = text.plural(threads["session"].n_unique(), "session")
+    return (
+        sessions if threads.height == 1 else f"{sessions} ({text.plural(threads.height, 'thread')})"
+    )
+
+
+def trust_lines(trust: Trust) -> str:
+    return f"Trust: {trust.statement}\n{FIXED_ACTIONS}"
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    every = [text.short_name(name) for name in names]
+    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if every[most:] else "")
+
+
+def policy_json(work: Workload, policy: Policy) -> dict[str, Any]:
+    return {"name": policy.name, **nested(work.in_force(policy))}
+
+
+def shared_json(work: Workload, trust: Trust) -> dict[str, Any]:
+    return {"trust": asdict(trust), "calibration": calibration(work)}
+
+
+def calibration(work: Workload) -> list[dict[str, Any]]:
+    lines = work.trace.steps.with_columns(work.inference.lines["auto"])
+    last = lines.group_by("thread", maintain_order=True).agg(pl.last("auto"))["auto"]
+    pairs = zip(last, work.inference.triggers, strict=True)
+    triggers = [Learned(line or 0, trigger.source) for line, trigger in pairs]
+    return describe_calibration(work.trace, work.fitter, triggers)
+
+
+def calibration_table(work: Workload, screen_rows: int | None = None) -> Table:
+    def number(value: float) -> str:
+        return f"{value:.2f}" if isinstance(value, float) else text.tokens(value)
+
+    rows = [
+        [
+            row["label"],
+            number(row["value"]),
+            f"{number(row['low'])} to {number(row['high'])}" if row["low"] != row["high"] else "",
+            ", ".join(f"{source} {count}" for source, count in row["sources"].items()),
+        ]
+        for row in calibration(work)
+    ]
+    headers = ("<value", "median", "range", "<threads that took it from")
+    return Table("Calibration (estimated, main threads)", headers, rows, screen_rows=screen_rows)
+
+
+def causes_table(
+    title: str, causes: pl.DataFrame, screen_rows: int | None = None, note: str = ""
+) -> Table:
+    columns = [
+        ("<cause", "cause", str),
+        ("breaks", "breaks", text.count),
+        ("tokens rewritten", "tokens_rewritten", text.tokens),
+        ("extra cost", "cost_usd", text.dollars),
+    ]
+    return table_of(title, causes, columns, note, screen_rows)

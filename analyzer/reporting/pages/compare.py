@@ -1,0 +1,117 @@
+"""The page of `analyze compare`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from analyzer.analysis.breaks import by_cause, list_breaks
+from analyzer.analysis.replay import simulate
+from analyzer.analysis.sweep import Row, Sweep, rows_frame
+from analyzer.analysis.totals import recorded_requests
+from analyzer.analysis.validation.trust import assess_contest
+from analyzer.analysis.workload import Workload
+from analyzer.reporting import text
+from analyzer.reporting.page import Block, Chart, Page, Table
+from analyzer.reporting.pages import common
+from analyzer.reporting.pages.sweep import RESULT_HEADERS, failure_notes, result_cells
+from analyzer.trace.codes import LAYERS
+
+POLICIES_ON_A_TIMELINE = 6
+_DIFFERENCES = (
+    ("compactions", "compactions", text.count),
+    ("tokens freed", "tokens_freed", text.tokens),
+    ("breaks", "cache_breaks", text.count),
+    ("needed again", "needed_again", text.count),
+)
+
+
+def compare_page(work: Workload, result: Sweep) -> Page:
+    rows, first = result.rows, result.rows[0]
+    trust = assess_contest(work, result.contest, [row.policy for row in rows])
+    freed = [
+        {
+            layer: int(tally["freed"])
+            for layer, tally in zip(LAYERS, tallies, strict=True)
+            if tally["fired"]
+        }
+        for tallies in result.contest.tallies[1:]
+    ]
+
+    def difference(row: Row) -> dict[str, float]:
+        return {
+            name: round(value - first.simulated[name], 10) for name, value in row.simulated.items()
+        }
+
+    def difference_cells(row: Row) -> list[str]:
+        changes = difference(row)
+        cells = [
+            text.signed(write(changes[name]), changes[name]) for _, name, write in _DIFFERENCES
+        ]
+        cost = (
+            text.signed(text.dollars(row.change_usd), row.change_usd)
+            if row.status == "ok"
+            else row.status
+        )
+        return [row.policy.name, *cells, cost]
+
+    blocks: list[Block] = [
+        Table(
+            "Simulated",
+            ("<policy", "tokens\nfreed", *RESULT_HEADERS),
+            [
+                [row.policy.name, text.tokens(row.simulated["tokens_freed"]), *result_cells(row)]
+                for row in rows
+            ],
+        ),
+        Table(
+            f"Difference from {first.policy.name}",
+            ("<policy", *(header for header, _, _ in _DIFFERENCES), "cost"),
+            [difference_cells(row) for row in rows[1:]],
+        ),
+        "\n".join(failure_notes(result)),
+        common.trust_lines(trust),
+    ]
+
+    def data() -> dict[str, Any]:
+        return {
+            "rows": [
+                {
+                    "policy": common.policy_json(work, row.policy),
+                    **{k: v for k, v in row.as_json().items() if k not in ("settings", "group")},
+                    "difference": difference(row),
+                    "tokens_freed_by_layer": by_layer,
+                }
+                for row, by_layer in zip(rows, freed, strict=True)
+            ],
+            "left_out_of_ranking": result.left_out,
+            **common.shared_json(work, trust),
+        }
+
+    def charts() -> Iterator[Chart]:
+        from analyzer.reporting.charts import bars, grids, spreads, timeline
+
+        runs = [simulate(work, row.policy) for row in rows]
+        recorded = recorded_requests(work)
+        shown = runs[:POLICIES_ON_A_TIMELINE]
+        yield from grids.pareto(first, rows, lambda row: row.policy.name)
+        yield from timeline.timelines(work, recorded, shown)
+        yield from bars.freed_by_layer([row.policy.name for row in rows], freed)
+        yield from bars.break_causes(
+            {run.policy.name: by_cause(list_breaks(work, run.requests)) for run in shown}
+        )
+        yield from spreads.trigger_points(runs, recorded)
+        yield from spreads.failure_streaks(shown)
+
+    def frames() -> dict[str, Any]:
+        return {"policies": rows_frame(rows, named=True)}
+
+    return Page("compare", _answer(work, result), blocks, data, frames, charts, trust.cautions)
+
+
+def _answer(work: Workload, result: Sweep) -> str:
+    first, best = result.rows[0].policy.name, result.best(None)
+    lead = f"On {common.scope(work)},"
+    if best is None or best.change is None:
+        return f"{lead} nothing can be ranked, because `{first}` fails in every thread."
+    if best.change >= 0:
+        return f"{lead} no policy that completes is cheaper than `{first}`."
+    return f"{lead} `{best.policy.name}` is cheapest: {text.percent(-best.change)} less than `{first}`."

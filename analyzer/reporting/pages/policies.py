@@ -1,0 +1,98 @@
+"""The page of `analyze policies`, and the same settings as Markdown for the docs."""
+
+from typing import Any
+
+import polars as pl
+
+from analyzer.policy.policy import FILE_FORMAT, PRESETS, Policy, load_policy, nested
+from analyzer.policy.settings import SETTINGS, STAND_INS
+from analyzer.reporting import text
+from analyzer.reporting.exports import to_json
+from analyzer.reporting.page import Block, Code, Page, Table
+
+
+def _settings() -> list[dict[str, Any]]:
+    return [
+        {
+            "key": key,
+            "default": each.default,
+            "allowed": each.kind.describe(),
+            "evidence": each.evidence,
+            "stand_in": key.partition(".")[0] in STAND_INS,
+            "claude_code": each.claude_code or None,
+            "help": each.help,
+        }
+        for key, each in SETTINGS.items()
+    ]
+
+
+def policies_page() -> Page:
+    presets = [{"name": name, "about": load_policy(name).about} for name in PRESETS]
+    settings = _settings()
+    rows = [
+        [
+            row["key"] + " *" * row["stand_in"],
+            text.setting(row["default"]),
+            row["evidence"],
+            "yes" if row["claude_code"] else "no",
+        ]
+        for row in settings
+    ]
+    settable = [[row["key"], row["claude_code"]] for row in settings if row["claude_code"]]
+    blocks: list[Block] = [
+        Table("", ("<preset", "<policy"), [list(row.values()) for row in presets]),
+        Table(
+            "", ("<setting", "<default", "<evidence", "<user can set"), rows, "* a stand-in rule"
+        ),
+        Table("", ("<setting", "<in Claude Code"), settable),
+    ]
+
+    def frames() -> dict[str, pl.DataFrame]:
+        flat = [{**row, "default": text.setting(row["default"])} for row in settings]
+        return {
+            "presets": pl.DataFrame(presets),
+            "settings": pl.DataFrame(flat, infer_schema_length=None),
+        }
+
+    answer = "`analyze policies NAME` prints a preset as a file that you can copy and edit."
+    return Page(
+        "policies", answer, blocks, lambda: {"presets": presets, "settings": settings}, frames
+    )
+
+
+def policy_page(policy: Policy) -> Page:
+    """Its text is valid TOML, so that it can be redirected into a file."""
+    lines = [f"format = {FILE_FORMAT}", f"about = {to_json(policy.about)}"]
+    for section, settings in nested({key: policy[key] for key in SETTINGS}).items():
+        lines += ["", f"[{section}]"]
+        for name, value in settings.items():
+            declared = SETTINGS[f"{section}.{name}"]
+            written = " ".join(to_json(value).split())
+            unstated = "" if f"{section}.{name}" in policy.values else "# "
+            lines.append(f"{unstated}{name} = {written}  # {declared.help} ({declared.evidence})")
+    data = {"policy": {"name": policy.name, **nested({key: policy[key] for key in SETTINGS})}}
+    return Page("policies", f"# {policy.name}"[:78], [Code("\n".join(lines))], lambda: data)
+
+
+def settings_markdown() -> str:
+    lines = ["## Presets", "", "| Name | Policy |", "|---|---|"]
+    lines += [f"| `{name}` | {load_policy(name).about} |" for name in PRESETS]
+    lines += ["", "## Settings"]
+    section = None
+    for row in _settings():
+        if row["key"].partition(".")[0] != section:
+            section = row["key"].partition(".")[0]
+            lines += ["", f"### `{section}`{' (stand-in)' * row['stand_in']}", ""]
+            lines += [
+                "| Key | Default | Meaning | Values | Evidence | In Claude Code |",
+                "|---" * 6 + "|",
+            ]
+        allowed = row["allowed"].removeprefix("a whole number from ").removeprefix("one of ")
+        cells = (
+            f"`{row['key'].partition('.')[2]}`",
+            f"`{text.setting(row['default'])}`",
+            row["help"],
+            allowed,
+        )
+        lines.append(f"| {' | '.join((*cells, row['evidence'], row['claude_code'] or 'no'))} |")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,228 @@
+"""The page of `analyze replay`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from analyzer.analysis.breaks import by_cause
+from analyzer.analysis.diagnosis import Diagnosis
+from analyzer.analysis.replay import Replay
+from analyzer.analysis.totals import Totals
+from analyzer.analysis.tuning.space import TRIGGER_BELOW_WINDOW
+from analyzer.analysis.validation.trust import assess_simulation
+from analyzer.analysis.workload import Workload
+from analyzer.reporting import text
+from analyzer.reporting.page import Block, Chart, Page, Table
+from analyzer.reporting.pages import common
+
+SCREEN_EVENTS, SCREEN_SESSIONS, BREAKS_IN_JSON = 6, 5, 100
+# Below this a smaller window leaves too little room to be worth suggesting.
+SUGGEST_FROM_TOKENS = 80_000
+
+
+def replay_page(work: Workload, result: Replay) -> Page:
+    simulation = result.simulation
+    simulated = simulation.totals
+    trust = assess_simulation(work, simulation, result.recorded_requests)
+    several = result.sessions.height > 1
+    causes = by_cause(result.recorded_breaks), by_cause(result.simulated_breaks)
+    blocks: list[Block] = [
+        _totals_table(work, result.recorded, simulated),
+        _sessions_table(result.sessions) if several else "",
+        _events_table(
+            result.events, work.trace.threads.height > 1, 0 if several else SCREEN_EVENTS
+        ),
+        _nothing_fired(work, result) if result.events.is_empty() else "",
+        "\n".join(map(_explain, result.diagnoses)),
+        _layers_table(result.layers),
+        common.causes_table("Recorded cache breaks, costliest cause first", causes[0], 0),
+        common.causes_table("Simulated cache breaks", causes[1], 0),
+        common.calibration_table(work, 0),
+        common.trust_lines(trust),
+    ]
+
+    def data() -> dict[str, Any]:
+        kinds = {"recorded": result.recorded_breaks, "simulated": result.simulated_breaks}
+        return {
+            "policy": common.policy_json(work, simulation.policy),
+            "recorded": result.recorded,
+            "simulated": simulated,
+            "events": result.events,
+            "layers": result.layers,
+            "sessions": result.sessions,
+            "cache_breaks": {
+                kind: {
+                    "by_cause": by_cause(found),
+                    "costliest": found.drop("step").head(BREAKS_IN_JSON),
+                }
+                for kind, found in kinds.items()
+            },
+            "failures": [asdict(each) for each in result.diagnoses],
+            "nearest_approach": result.nearest and asdict(result.nearest),
+            **common.shared_json(work, trust),
+        }
+
+    def frames() -> dict[str, pl.DataFrame]:
+        totals = [{"kind": "recorded", **result.recorded}, {"kind": "simulated", **simulated}]
+        return {
+            "totals": pl.DataFrame(totals),
+            "events": result.events,
+            "layers": result.layers,
+            "sessions": result.sessions,
+            "recorded-breaks": result.recorded_breaks.drop("step"),
+            "simulated-breaks": result.simulated_breaks.drop("step"),
+        }
+
+    def charts() -> Iterator[Chart]:
+        from analyzer.reporting.charts import bars, spreads, timeline
+
+        yield from timeline.timelines(work, result.recorded_requests, [simulation])
+        yield from bars.layer_costs(result.layers)
+        yield from bars.break_causes({"recorded": causes[0], "simulated": causes[1]})
+        yield from spreads.trigger_points([simulation], result.recorded_requests)
+        yield from spreads.failure_streaks([simulation])
+
+    return Page("replay", _answer(work, result), blocks, data, frames, charts, trust.cautions)
+
+
+def _answer(work: Workload, result: Replay) -> str:
+    simulation = result.simulation
+    totals = simulation.totals
+    lead = f"Under `{simulation.policy.name}`, {common.scope(work)} would"
+    if totals["blocked_requests"] or totals["thrashing_threads"]:
+        threads = text.plural(int(simulation.outcome.failed.sum()), "thread")
+        blocked = text.plural(totals["blocked_requests"], "request")
+        how = f"with {blocked} blocked" if totals["blocked_requests"] else "by thrashing"
+        return f"{lead} fail in {threads}, {how}."
+    compacts = (
+        f"compact {text.plural(totals['compactions'], 'time')}"
+        if totals["compactions"]
+        else "not compact"
+    )
+    if totals["unpriced_requests"] == totals["requests"]:
+        return f"{lead} {compacts}; the cost is unknown."
+    return (
+        f"{lead} {compacts} and cost {text.dollars(totals['cost_usd'] + totals['overhead_usd'])}."
+    )
+
+
+def _totals_table(work: Workload, recorded: Totals, simulated: Totals) -> Table:
+    def both(write: Callable[[Totals], str]) -> list[str]:
+        return [write(recorded), write(simulated)]
+
+    def counts(name: str) -> list[str]:
+        return both(lambda totals: text.count(totals[name]))
+
+    def rates(totals: Totals) -> str:
+        every, unexpected = totals["cache_break_rate"], totals["unexpected_cache_break_rate"]
+        return f"{text.percent(every)} ({text.percent(unexpected)})"
+
+    rows = [
+        ["requests", *counts("requests")],
+        ["peak context, tokens", *counts("peak_context_tokens")],
+        ["tokens freed", *counts("tokens_freed")],
+        ["compactions", *counts("compactions")],
+        ["longest failure streak", *counts("longest_failure_streak")],
+        ["cache-break rate (unexpected)", *both(rates)],
+        ["cost", *both(lambda totals: text.dollars(totals["cost_usd"]))],
+        ["+ summary calls, estimated", *both(lambda totals: text.dollars(totals["overhead_usd"]))],
+    ]
+    trouble = {
+        "blocked requests": "blocked_requests",
+        "calls wasted": "calls_wasted",
+        "calls saved by the breaker": "calls_saved",
+    }
+    rows[5:5] = [
+        [label, *counts(name)]
+        for label, name in trouble.items()
+        if recorded[name] or simulated[name]
+    ]
+    estimated = work.trace.threads["estimated"]
+    source = "estimated" if estimated.all() else "part estimated" if estimated.any() else "recorded"
+    return Table("", ("<", source, "simulated"), rows)
+
+
+def _sessions_table(sessions: pl.DataFrame) -> Table:
+    columns = [
+        ("<session", "session", text.short_name),
+        ("<project", "project", lambda path: path.replace("\\", "/").rpartition("/")[2]),
+        ("requests", "requests", text.count),
+        ("peak", "peak_context_tokens", text.tokens),
+        ("recorded", "recorded_usd", text.dollars),
+        ("simulated", "simulated_usd", text.dollars),
+    ]
+    return common.table_of(
+        "Costliest sessions, with summary calls", sessions, columns, "", SCREEN_SESSIONS
+    )
+
+
+def _events_table(events: pl.DataFrame, name_threads: bool, screen_rows: int) -> Table:
+    what = (
+        pl.when(pl.col("outcome") == "ok")
+        .then("layer")
+        .otherwise(pl.format("{}: {}", "layer", "outcome"))
+    )
+    columns = [
+        ("<thread", "thread", lambda name: text.short_name(name).rpartition("/")[2]),
+        ("request", "request_number", lambda number: text.count(number) if number else "end"),
+        ("<time, UTC", "time", text.moment),
+        ("<layer", "what", str),
+        ("before", "tokens_before", text.count),
+        ("after", "tokens_after", text.count),
+    ]
+    frame = events.with_columns(what=what)
+    return common.table_of(
+        "Trigger points (simulated)", frame, columns[not name_threads :], "", screen_rows
+    )
+
+
+def _nothing_fired(work: Workload, result: Replay) -> str:
+    nearest = result.nearest
+    if nearest is None:
+        return "Nothing triggered."
+    if work.in_force(result.simulation.policy)["auto.enabled"] is False:
+        lead = f"Nothing triggered: auto is off, and the context reached {nearest.count:,} tokens."
+    else:
+        share = text.percent(nearest.count / nearest.trigger, 0)
+        lead = f"Nothing triggered: the context reached {share} of the {nearest.trigger:,} trigger."
+    if nearest.count < SUGGEST_FROM_TOKENS:
+        return (
+            f"{lead} That is too small for any window to matter: try a whole folder, or --ttl 1h."
+        )
+    window = max(100_000, (nearest.count * 3 // 4 + TRIGGER_BELOW_WINDOW) // 10_000 * 10_000)
+    return f"{lead} Try --window {text.setting(window)}, or `analyze sweep`."
+
+
+def _explain(found: Diagnosis) -> str:
+    remedy = "No window avoids it."
+    if found.smallest_window:
+        larger = ", on a larger model" if found.needs_larger_model else ""
+        remedy = f"The smallest window that avoids it is {found.smallest_window:,}{larger}."
+    return text.inert(f"{text.short_name(found.thread)} ({found.trouble}): {found.cause}. {remedy}")
+
+
+def _layers_table(layers: pl.DataFrame) -> Table:
+    def delta(write: Callable[[float], str], number: float) -> str:
+        return text.signed(write(round(number)), round(number))
+
+    rows = []
+    for row in layers.to_dicts():
+        changes = [
+            delta(text.tokens, row["tokens_rewritten"]),
+            delta(text.count, row["needed_again"]),
+            delta(text.count, row["wait_minutes"]),
+            "fails" if row["fails"] else text.change(row["cost_change"]),
+        ]
+        rows.append(
+            [
+                row["layer"] + " *" * row["stand_in"],
+                text.count(row["fired"]),
+                text.tokens(row["tokens_freed"]),
+                *(["", "", "", "is on"] if row["already_on"] else changes),
+            ]
+        )
+    headers = ("<layer", "fired", "freed", "rewritten", "needed again", "wait, min", "cost")
+    note = "* a stand-in rule. result_cap is an upper bound; manual is at 70% unless set."
+    return Table("Each layer on top of this policy (simulated)", headers, rows, note)

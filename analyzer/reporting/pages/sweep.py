@@ -1,0 +1,138 @@
+"""The page of `analyze sweep`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from analyzer.analysis.sweep import Row, Sweep, rows_frame
+from analyzer.analysis.validation.trust import assess_contest
+from analyzer.analysis.workload import Workload
+from analyzer.reporting import text
+from analyzer.reporting.page import Block, Chart, Page, Table
+from analyzer.reporting.pages import common
+
+SCREEN_ROWS, SCREEN_ROWS_OF_A_GROUP, GROUPS_SHOWN, GROUPS_CHARTED = 15, 5, 8, 3
+RESULT_HEADERS = ("compac-\ntions", "break\nrate", "needed\nagain", "cost with\noverhead", "change")
+
+
+def sweep_page(work: Workload, result: Sweep) -> Page:
+    trust = assess_contest(work, result.contest, [row.policy for row in result.rows])
+    by_group: dict[str | None, list[Row]] = {base.group: [] for base in result.baselines}
+    for row in result.rows:
+        by_group[row.group].append(row)
+    baselines = sorted(result.baselines, key=lambda base: -base.spend_usd)
+    blocks: list[Block] = [
+        _table(result, base, by_group[base.group], shown=number < GROUPS_SHOWN)
+        for number, base in enumerate(baselines)
+    ]
+    if hidden := len(baselines[GROUPS_SHOWN:]):
+        blocks.append(f"{text.plural(hidden, 'cheaper group')} are in --json and --report.")
+    impossible = (
+        f"Impossible, {text.plural(n, 'combination')}: {why}."
+        for why, n in result.impossible.items()
+    )
+    blocks += ["\n".join([*impossible, *failure_notes(result)]), common.trust_lines(trust)]
+
+    def data() -> dict[str, Any]:
+        return {
+            "policy": common.policy_json(work, result.baselines[0].policy),
+            "today": result.today,
+            "baselines": [
+                {"group": base.group, "simulated": base.simulated} for base in result.baselines
+            ],
+            "rows": [row.as_json() for row in result.rows],
+            "impossible": [
+                {"reason": why, "combinations": n} for why, n in result.impossible.items()
+            ],
+            "left_out_of_ranking": result.left_out,
+            **common.shared_json(work, trust),
+        }
+
+    def charts() -> Iterator[Chart]:
+        from analyzer.reporting.charts import grids
+
+        for number, base in enumerate(baselines[:GROUPS_CHARTED], 1):
+            for chart in grids.sweep_charts(result, base, by_group[base.group]):
+                yield chart._replace(name=f"{chart.name}-group{number}") if base.group else chart
+
+    answer = _answer(work, result, baselines[0])
+    return Page(
+        "sweep",
+        answer,
+        blocks,
+        data,
+        lambda: {"rows": rows_frame(result.rows)},
+        charts,
+        trust.cautions,
+    )
+
+
+def _answer(work: Workload, result: Sweep, base: Row) -> str:
+    lead = (
+        f"On {common.scope(work)}"
+        if base.group is None
+        else f"For {base.group}, the costliest group"
+    )
+    best = result.best(base.group)
+    if best is None or best.change is None:
+        return (
+            f"{lead}, no policy can be ranked: each one blocks or thrashes, or the baseline does."
+        )
+    if base.simulated["unpriced_requests"] == base.simulated["requests"]:
+        return f"{lead}, no model has a price, so there is no cost to rank by. See --models."
+    if best.change >= 0:
+        return f"{lead}, nothing tried is cheaper than `{base.policy.name}` as it is."
+    settings = ", ".join(f"{key}={text.setting(value)}" for key, value in best.settings.items())
+    saving = f"{text.percent(-best.change)} ({text.dollars(-(best.change_usd or 0))})"
+    return f"{lead}, {settings} is cheapest: {saving} less than `{base.policy.name}`."
+
+
+def result_cells(row: Row) -> list[str]:
+    totals = row.simulated
+    return [
+        text.count(totals["compactions"]),
+        text.percent(totals["cache_break_rate"]),
+        text.count(totals["needed_again"]),
+        text.dollars(row.spend_usd) if row.status == "ok" else "-",
+        text.change(row.change) if row.status == "ok" else row.status,
+    ]
+
+
+def _table(result: Sweep, base: Row, rows: list[Row], shown: bool) -> Table:
+    room = SCREEN_ROWS if base.group is None else SCREEN_ROWS_OF_A_GROUP
+    title = "Simulated"
+    if len(rows) > room:
+        rows = sorted(rows, key=lambda row: row.rank or len(rows) + 1)
+        title = "Simulated, cheapest first"
+    cells = [["today", *map(text.setting, result.today.values()), *result_cells(base)[:-1], ""]]
+    cells += [
+        [
+            "best" if row.rank == 1 else "",
+            *map(text.setting, row.settings.values()),
+            *result_cells(row),
+        ]
+        for row in rows[: common.REPORT_ROWS]
+    ]
+    keys = (key.replace(".", ".\n") for key in result.axes)
+    return Table(
+        title if base.group is None else f"{text.inert(base.group)}: {title.lower()}",
+        ("<", *keys, *RESULT_HEADERS),
+        cells,
+        screen_rows=room + 1 if shown else 0,
+        omitted=len(rows) + 1 - len(cells),
+    )
+
+
+def failure_notes(result: Sweep) -> list[str]:
+    notes = []
+    if failing := [row for row in result.rows if row.status != "ok"]:
+        threads = common.listed(
+            dict.fromkeys(name for row in failing for name in row.failing_threads)
+        )
+        notes.append(
+            f"Not ranked, for blocking or thrashing: {text.plural(len(failing), 'row')}, in {threads}."
+        )
+    if result.left_out:
+        notes.append(
+            f"Left out of every change, since the baseline fails there: {common.listed(result.left_out)}."
+        )
+    return [text.inert(note) for note in notes]

@@ -1,0 +1,23 @@
+"""Keeps sweep results in the store, each row with its full policy."""
+
+import hashlib
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+
+from analyzer.store.database import Notify, append, open_store, transaction
+
+
+def save_sweep(store: Path, rows: pl.DataFrame, notify: Notify) -> str:
+    """Returns the sweep's id. The same results saved again replace themselves."""
+    sweep = hashlib.sha256(rows.write_ndjson().encode()).hexdigest()[:12]
+    rows = rows.with_columns(
+        sweep=pl.lit(sweep),
+        saved_at=datetime.now(UTC).replace(tzinfo=None),
+        position=pl.int_range(pl.len()),
+    )
+    with open_store(store, notify) as connection, transaction(connection):
+        connection.execute("DELETE FROM sweep_results WHERE sweep = ?", [sweep])
+        append(connection, "sweep_results", rows)
+    return sweep
