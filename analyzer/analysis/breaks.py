@@ -23,7 +23,7 @@ def simulated_requests(work: Workload, outcome: Outcome) -> pl.DataFrame:
 
 
 def list_breaks(work: Workload, requests: pl.DataFrame) -> pl.DataFrame:
-    """Costliest first. A break's cost is what its tokens cost beyond reading them from the cache."""
+    """Costliest first. A break costs what its tokens did beyond the price of a cache read."""
     broken = requests.filter("broke", "billed")
     tariffs = frame_of(work.tariffs.table()[broken["tariff"].to_numpy()])
     paid = (

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from analyzer.policy.catalog import plain_name
 from analyzer.simulation.primitives import Table, to_table
 from analyzer.simulation.records import Fit
 from analyzer.trace import codes, samples
@@ -35,7 +36,7 @@ class Fitter:
         self.learners = {each.name: Learner(each, self.scopes, found[each]) for each in found}
 
     def anchor(self, events: Table) -> None:
-        """Learn how far real compactions differ from the rules, from a replay that repeated them."""
+        """Learn how real compactions differ from the rules, from a replay that repeated them."""
         steps = events["step"].tolist()
         usable = self._steps.select("thread", "is_request", "recorded_compactions")[steps].rows()
         found = [
@@ -103,7 +104,7 @@ def describe_calibration(
     return rows + [
         {
             "name": f"token_ratio:{model}",
-            "label": f"tokens per tiktoken token, {model or 'unknown model'}",
+            "label": f"{plain_name(model) or 'no model'} / tiktoken",
             **dict.fromkeys(("value", "low", "high"), ratio),
             "sources": {"rounds": rounds} if rounds else {"default": 1},
         }

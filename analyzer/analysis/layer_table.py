@@ -30,7 +30,7 @@ ADVISED_MANUAL_PERCENT = 70
 
 
 def layer_table(work: Workload, policy: Policy) -> pl.DataFrame:
-    """`fired` and `tokens_freed` are the layer's own. The rest are changes from the policy alone."""
+    """`fired` and `tokens_freed` are the layer's own. The rest are changes that it makes."""
     trials = {layer: policy.changed({f"{layer}.enabled": True}) for layer in IN_ENGINE_ORDER}
     if policy["manual.percent"] == "none":
         trials["manual"] = trials["manual"].changed({"manual.percent": ADVISED_MANUAL_PERCENT})

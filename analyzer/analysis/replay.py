@@ -17,6 +17,7 @@ from analyzer.analysis.totals import (
 )
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy
+from analyzer.policy.settings import number_in
 from analyzer.simulation.job import Outcome
 from analyzer.simulation.primitives import Table
 from analyzer.simulation.records import MONEY_PER_USD, OK, OUTCOMES
@@ -89,7 +90,7 @@ def named_events(work: Workload, simulation: Simulation) -> pl.DataFrame:
     events = simulation.events
     steps = work.trace.steps.select("seq", "message_id", "time_ms", "is_request")[events["step"]]
     follows = pl.col("previous_id") > 0
-    quick = simulation.policy["auto.thrash_turns"]
+    quick = number_in(simulation.policy.values, "auto.thrash_turns")
     return events.hstack(steps).select(
         thread=work.trace.threads["name"].gather(events["thread"]),
         request=pl.when("is_request").then("message_id"),

@@ -187,15 +187,12 @@ def _today(work: Workload, baseline: Policy, key: str) -> Value:
         return "1h" if 2 * hourly > steps["prompt"].sum() else "5m"
     profile = pl.Series("profile", work.inference.profile_of).gather(steps["thread"])
     weights: Counter[Value] = Counter()
-    parts = (
-        steps.group_by(profile, "model_window")
-        .agg(pl.sum("prompt"))
-        .sort("profile", "model_window")
-    )
-    for number, model_window, tokens in parts.rows():
-        value = work.values(baseline, number)[key]
-        weights[model_window if key == "window.tokens" and value == "none" else value] += tokens
-    return weights.most_common(1)[0][0]
+    for number, tokens in steps.group_by(profile).agg(pl.sum("prompt")).sort("profile").rows():
+        weights[work.values(baseline, number)[key]] += tokens
+    value = weights.most_common(1)[0][0]
+    if key == "window.tokens" and value == "none":
+        return int(steps.select(pl.max("model_window")).item())  # the first that limits nothing
+    return value
 
 
 def rows_frame(rows: Sequence[Row], named: bool = False) -> pl.DataFrame:

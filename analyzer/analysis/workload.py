@@ -1,4 +1,4 @@
-"""Transcripts made ready to replay: traced, packed and calibrated once, for any number of policies."""
+"""Transcripts made ready to replay: traced, packed and calibrated once, for any policy."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from analyzer.analysis.fitting import Fitter
+from analyzer.analysis.unknowables import unknowables
 from analyzer.errors import InputError, UsageError
 from analyzer.policy.catalog import Catalog
 from analyzer.policy.checks import conflict, idle_settings
@@ -23,7 +24,6 @@ from analyzer.simulation.records import OK
 from analyzer.simulation.runner import Runner
 from analyzer.simulation.tariffs import Tariffs
 from analyzer.store.history import History, Notice
-from analyzer.trace import codes
 from analyzer.trace.build import build_trace
 from analyzer.trace.counting import with_shortfall
 from analyzer.trace.ownership import Filters
@@ -134,26 +134,4 @@ class Workload:
     @cached_property
     def notices(self) -> list[Notice]:
         """Faults in the files, then what these recordings cannot tell."""
-        billed = self.trace.steps.filter("billed", "is_request")
-        unpriced = sorted(m for m in billed["model"].unique() if not self.catalog[m].priced)
-        limits = {
-            "have no usage: their sizes are estimated from text, as uncached input": pl.col(
-                "estimated"
-            ),
-            "have no times: pauses and cache expiry cannot be known": pl.col("time_ms") == 0,
-            "show no cache use, so they have no cache analysis": (
-                pl.col("caching") == codes.UNCACHED
-            )
-            & ~pl.col("estimated")
-            & (pl.col("seq") > 0),
-            f"have no price and add nothing to cost ({', '.join(m or 'no model named' for m in unpriced[:3])}"
-            "); see --models": pl.col("model").is_in(unpriced),
-        }
-        counts = billed.select(
-            **{f"n{i}": test.sum() for i, test in enumerate(limits.values())}
-        ).row(0)
-        return self.history.notices + [
-            Notice(f"{count:,} request(s) {limit}.")
-            for count, limit in zip(counts, limits, strict=True)
-            if count
-        ]
+        return self.history.notices + unknowables(self.trace.steps, self.catalog)

@@ -1,4 +1,4 @@
-"""The auto-compaction trigger that was really in force, from where the client did and didn't fire."""
+"""The trigger that was really in force, from where the client did and did not fire."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -95,7 +95,7 @@ class TriggerLearner:
 
     def _levels(self, stretch: Stretch) -> tuple[tuple[str, Hashable], ...]:
         scope = self.scopes[stretch.thread]
-        return ("project", (scope, stretch.usual)), ("other projects", (scope.kind, stretch.usual))
+        return ("project", (scope, stretch.usual)), ("rest", (scope.kind, stretch.usual))
 
     def in_force(self, thread: int) -> Trigger:
         own = self.by_thread.get(thread)

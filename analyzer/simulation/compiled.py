@@ -48,7 +48,9 @@ def _kernel() -> Callable[..., None]:
     import numba
     from numba.extending import overload, register_jitable
 
-    @overload(primitives.copy_record, jit_options={**_OPTIONS, "forceinline": True})
+    inlining: Any = {**_OPTIONS, "forceinline": True}
+
+    @overload(primitives.copy_record, jit_options=inlining)
     def copy_row(to, at, source, index):  # type: ignore[no-untyped-def]
         def copy(to, at, source, index):  # type: ignore[no-untyped-def]
             to[at] = source[index]

@@ -41,6 +41,7 @@ def add_round(run: Run, step: Step) -> None:
     if step.shrink:
         already_gone = step.prompt_before + rules.window.prefix_change_tokens - before
         shrink(run, step.shrink, max(0, already_gone), step.strips_thinking)
+        run.ledger.uncounted -= before + added - context.tokens  # the client does not see this go
     run.ledger.growth = context.tokens - before
     context.growth_since_notes += added
     context.calls_since_notes += step.result_count

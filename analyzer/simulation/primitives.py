@@ -8,7 +8,7 @@ it, so that numba is not imported until something is compiled.
 from collections.abc import Callable, Sequence
 from dataclasses import is_dataclass
 from functools import cache
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar, cast, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,7 +66,7 @@ def blank_table(record: type, shape: int | tuple[int, ...]) -> Table:
 
 def to_records(record: type[RecordT], table: Table) -> list[RecordT]:
     """The rows of a table as dataclasses, for the interpreted engine."""
-    return list(map(_constructor(record), table.tolist()))
+    return list(map(_constructor(cast(Any, record)), table.tolist()))
 
 
 def to_table(record: type, records: Sequence[Any]) -> Table:
@@ -77,9 +77,9 @@ def to_table(record: type, records: Sequence[Any]) -> Table:
 
 
 @cache
-def _constructor(record: type[RecordT]) -> Callable[[Any], RecordT]:
+def _constructor(record: Any) -> Callable[[Any], Any]:
     kinds = list(_field_types(record).values())
     if not any(map(is_dataclass, kinds)):
         return lambda row: record(*row)
-    parts = [_constructor(kind) if is_dataclass(kind) else kind for kind in kinds]
+    parts = [kind if kind in (int, bool) else _constructor(kind) for kind in kinds]
     return lambda row: record(*(part(value) for part, value in zip(parts, row, strict=True)))

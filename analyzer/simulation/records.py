@@ -56,7 +56,7 @@ class Step:
     result_count: int
     messages: int  # with text
     shrink: int  # what left the recorded context with no boundary
-    uncounted: int  # how far the client's count falls short of the prompt
+    uncounted: int  # how far the client's count falls short of the prompt before it shrinks
     # The recorded request.
     prompt_before: int
     prompt: int

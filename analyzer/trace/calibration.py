@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-SOURCES = ("default", "other projects", "project", "thread")
+SOURCES = ("default", "rest", "project", "thread")
 
 
 class Sample(NamedTuple):
@@ -36,7 +36,7 @@ class Quantity:
     default: int
     low: int
     high: int
-    # How many samples the level above is worth: for other projects, the project, the thread.
+    # How many samples the level above is worth: for the rest, the project, the thread.
     inertia: tuple[float, float, float] = (8, 2, 1)
 
 

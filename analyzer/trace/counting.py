@@ -40,6 +40,7 @@ def with_client_count(steps: pl.DataFrame) -> pl.DataFrame:
 
 def with_shortfall(steps: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
     """Adds `uncounted`. Where the client did not act, its count was below each line in force."""
+    gross = pl.col("demand") + pl.col("shrink")
     quiet = pl.col("recorded_layer") == codes.NO_LAYER
     limits = (pl.when(quiet & (pl.col("least_count") < line)).then(line - 1) for line in lines)
-    return steps.with_columns(uncounted=pl.col("demand") - pl.min_horizontal("count", *limits))
+    return steps.with_columns(uncounted=gross - pl.min_horizontal("count", *limits))

@@ -72,7 +72,7 @@ def measure_ratios(steps: pl.DataFrame) -> dict[str, tuple[float, int]]:
         "is_request",
         ~pl.col("estimated") & ~pl.col("thought_before") & ~pl.col("human_turn"),
         pl.col("recorded_layer") == codes.NO_LAYER,
-        pl.col("parent") >= 0,
+        pl.col("prompt_before") > 0,
         weight >= RATIO_SAMPLE_TOKENS,
     )
     ratio = ((pl.col("prompt") - pl.col("prompt_before")) / weight).median().clip(*RATIO_RANGE)

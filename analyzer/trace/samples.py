@@ -13,11 +13,11 @@ LONGEST_OUTPUT = 17_387  # the reported 99.99th percentile of a summary call
 # Defaults are measured on public Claude Code transcripts; docs/accuracy.md has the method.
 SUMMARY = Quantity("summary", "summary", 3_400, 100, LONGEST_OUTPUT)
 ANALYSIS = Quantity("analysis", "summary's draft", 1_500, 0, LONGEST_OUTPUT, (2, 2, 2))
-REMAINDER = Quantity("remainder", "other tokens restored", 3_000, -30_000, 30_000, (8, 4, 4))
+REMAINDER = Quantity("remainder", "other restored", 3_000, -30_000, 30_000, (8, 4, 4))
 REREAD = Quantity("reread", "re-reading", 7_000, -30_000, 50_000, (20, 20, 20))
-SECONDS = Quantity("seconds", "seconds per compaction", 80, 1, 300)
-WARM_SHARE = Quantity("warm_read", "prefix cached after an edit", 680, 0, PER_MILLE, (8, 1, 0.25))
-COLD_SHARE = Quantity("cold_read", "prefix cached after expiry", 270, 0, PER_MILLE, (8, 1, 0.1))
+SECONDS = Quantity("seconds", "wait, seconds", 80, 1, 300)
+WARM_SHARE = Quantity("warm_read", "prefix read after edit", 680, 0, PER_MILLE, (8, 1, 0.25))
+COLD_SHARE = Quantity("cold_read", "prefix read after expiry", 270, 0, PER_MILLE, (8, 1, 0.1))
 
 
 def _samples(steps: pl.DataFrame, value: pl.Expr) -> list[Sample]:

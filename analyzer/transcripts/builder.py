@@ -44,6 +44,7 @@ class ThreadBuilder:
     def __init__(self, thread: Thread) -> None:
         self.thread = thread
         self.upcoming = Request()
+        self.logs_usage = False  # if only as zeros, which are then taken as they stand
         self.calls: dict[str, ToolResult] = {}
         self._unweighed: list[tuple[object, str, str]] = []
         self._unweighed_chars = 0
@@ -136,7 +137,7 @@ class ThreadBuilder:
         if (latest := self.latest) is None:
             return None
         self.respond(latest.model, None).version = latest.version
-        return finish_thread(self.thread)
+        return finish_thread(self.thread, self.logs_usage)
 
     def _add_input(self, field: str, content: Content, time_ms: int | None) -> None:
         counted = self._add_content(self.upcoming, field, content)

@@ -7,11 +7,11 @@ from analyzer.transcripts.records import Request, SidePass, Thread
 LONGEST_CALL_SECONDS = 300
 
 
-def finish_thread(thread: Thread) -> Thread:
+def finish_thread(thread: Thread, logs_usage: bool) -> Thread:
     if any(request.prompt for request in thread.requests):
         _fold_unsized_responses(thread)
         _confirm_rewinds(thread.requests)
-    else:
+    elif not logs_usage:
         _estimate_usage(thread)
     thread.results.sort(key=lambda result: result.seq)
     for boundary in thread.boundaries:

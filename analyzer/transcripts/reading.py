@@ -1,6 +1,7 @@
 """Reads one file: recognises its format, feeds each row to that reader and notes what is wrong."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -67,12 +68,11 @@ def _recognise(numbered: Iterator[Line]) -> tuple[type[Reader[Any]], list[Line]]
 def _objects(line: str) -> list[dict[str, Any]]:
     if line.lstrip().startswith("["):
         return []
-    for texts in (lambda: [line], lambda: surviving_records(line)):
-        try:
-            return [msgspec.json.decode(mend_surrogates(text), type=dict) for text in texts()]
-        except (msgspec.DecodeError, RecursionError):
-            continue
-    return []
+    line = mend_surrogates(line)
+    try:
+        return [msgspec.json.decode(line, type=dict[str, Any])]
+    except (msgspec.DecodeError, RecursionError):
+        return [json.loads(record) for record in surviving_records(line)]
 
 
 def _too_long() -> str:
@@ -82,7 +82,9 @@ def _too_long() -> str:
 class _Feeder:
     def __init__(self, reader: Reader[Any]) -> None:
         self.reader = reader
-        self.decode = msgspec.json.Decoder(reader.row_type, strict=False).decode
+        self.decode: Callable[[str], Any] = msgspec.json.Decoder(
+            reader.row_type, strict=False
+        ).decode
         self.problems: list[Problem] = []
         self.unlisted = 0
         self.number = 0

@@ -144,7 +144,7 @@ class Space:
         changes: Mapping[str, Value],
         alter: Callable[[Job], Job] = lambda job: job,
     ) -> tuple[Table, Mask]:
-        """Each thread's totals, and whether it fails, under `choice` with something else changed."""
+        """Each thread's totals, and whether it fails, under `choice` with a further change."""
         numbers = np.ravel_multi_index(self.options(choice), self.spend.shape[:3])
         used, rows = np.unique(numbers, return_inverse=True)
         job = self._job([self.policies[number].changed(changes) for number in used])

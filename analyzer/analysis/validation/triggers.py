@@ -47,7 +47,7 @@ def check_triggers(work: Workload, policy: Policy) -> pl.DataFrame:
             )
             line = np.full(span.stop - span.start, learned) if learned else lines[span]
             fires = allowed and (learned or values[thread].get("auto.enabled"))
-            over = np.flatnonzero(counts[span] >= line) if fires else ()
+            over = np.flatnonzero(counts[span] >= line) if fires else np.zeros(0)
             predicted = stretch.first_step + int(over[0]) if len(over) else None
             if billed[stretch.last_step] and (stretch.fired is not None or predicted is not None):
                 at_end = int(line[-1]) if fires else None
@@ -102,24 +102,18 @@ def score_triggers() -> dict[str, pl.Expr]:
 def triggers_over_time(work: Workload) -> pl.DataFrame:
     """For each recorded auto-compaction: the trigger lay above `passed` and at most at `fired`."""
     names = work.trace.threads["name"]
-    steps = work.trace.steps.select("model", "version", "billed").rows()
-    rows = [
-        (
-            each.time_ms,
-            names[thread],
-            *steps[each.last_step][:2],
-            each.passed,
-            each.fired,
-            each.usual,
-        )
-        + ((line := line_shown_by([each]) or each.usual), line + each.headroom)
-        for thread, stretches in work.inference.learner.by_thread.items()
-        for each in stretches
-        if each.fired is not None and steps[each.last_step][2]
-    ]
+    steps = work.trace.steps.select("model", "version", "billed")
+    rows = []
+    for thread, stretches in work.inference.learner.by_thread.items():
+        for each in stretches:
+            model, version, billed = steps[each.last_step].row(0)
+            if each.fired is not None and billed:
+                line = line_shown_by([each]) or each.usual
+                sizes = each.passed, each.fired, each.usual, line, line + each.headroom
+                rows.append((each.time_ms, names[thread], model, version, *sizes))
     texts = dict.fromkeys(("thread", "model", "version"), pl.String)
-    sizes = dict.fromkeys(("passed", "fired", "default", "trigger", "window"), pl.Int64)
-    found = pl.DataFrame(rows, {"time": pl.Int64, **texts, **sizes}, orient="row")
+    numbers = dict.fromkeys(("passed", "fired", "default", "trigger", "window"), pl.Int64)
+    found = pl.DataFrame(rows, {"time": pl.Int64, **texts, **numbers}, orient="row")
     return found.sort("time", "thread").with_columns(
         time_of("time").alias("time"),
         is_default=(pl.col("trigger") - pl.col("default")).abs() <= NEAR_TOKENS,

@@ -59,7 +59,7 @@ def assess_contest(work: Workload, contest: Contest, policies: Sequence[Policy])
     stated = [
         any(key.startswith(("window.", "auto.")) for key in policy.values) for policy in policies
     ]
-    layers = [layer for layer, acted in zip(codes.LAYERS, fired.any(axis=0), strict=True) if acted]
+    layers = [layer for layer, acted in zip(codes.LAYERS, fired.sum(axis=0), strict=True) if acted]
     return assess(work, layers, peaks.tolist() if any(stated) else [], policies)
 
 

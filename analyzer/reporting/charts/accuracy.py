@@ -21,10 +21,11 @@ def accuracy_charts(result: Validation) -> Iterator[Chart]:
 
 def _against(axes: Axes, cases: pl.DataFrame, columns: tuple[str, str], unit: str) -> None:
     """`columns` are the recorded one and the predicted one."""
-    dots = cases.select(columns).drop_nulls()
-    dots = dots.gather_every(-(-dots.height // MOST_DOTS) or 1).to_numpy()
+    pairs = cases.select(columns).drop_nulls()
+    dots = pairs.gather_every(-(-pairs.height // MOST_DOTS) or 1).to_numpy()
     axes.scatter(
-        *dots.T,
+        dots[:, 0],
+        dots[:, 1],
         s=22 if len(dots) < 300 else 6,
         color=style.BLUE,
         alpha=0.6,

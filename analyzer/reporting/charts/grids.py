@@ -137,7 +137,7 @@ def _heat_map(
         return
     across, up = (
         sorted(v) if all(map(_is_number, v)) else v for v in map(result.axes.__getitem__, keys)
-    )  # type: ignore[type-var]
+    )
     cell = {
         id(row): (up.index(row.settings[keys[1]]), across.index(row.settings[keys[0]]))
         for row in rows

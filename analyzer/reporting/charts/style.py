@@ -89,12 +89,14 @@ def new_figure(
 def finish(name: str, figure: Figure, finding: str, legend_columns: int = 5) -> Chart:
     title = textwrap.fill(label(finding, 2 * TITLE_CHARS), TITLE_CHARS)
     figure.suptitle(title, x=0.008, ha="left", fontsize=12, fontweight="bold")
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, names = axes.get_legend_handles_labels()
         entries |= dict(zip(names, handles, strict=True))
     if entries:
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=legend_columns)
+        figure.legend(
+            list(entries.values()), list(entries), loc="outside lower center", ncols=legend_columns
+        )
     return Chart(name, figure, finding)
 
 

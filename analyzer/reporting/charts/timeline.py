@@ -18,16 +18,20 @@ from analyzer.trace import codes
 THREADS_CHARTED = 3
 CROWDED = 40  # events, past which markers shrink
 # A line this far above the peak would flatten everything else, so it is named and not drawn.
-LINE_REACH = 1.8
+LINE_REACH = 1.5
 
 
 def timelines(
     work: Workload, recorded: pl.DataFrame, runs: Sequence[Simulation]
 ) -> Iterator[Chart]:
-    """For the threads that cost most, or that fail."""
+    """For the threads that fail, then those where layers act, then the costliest."""
     threads = recorded.filter("billed").group_by("thread").agg(pl.sum("cost", "prompt"), pl.len())
     fails = pl.col("thread").is_in(runs[0].outcome.failed[0].nonzero()[0].tolist())
-    chosen = threads.sort(fails, "cost", "prompt", "thread", descending=True).head(THREADS_CHARTED)
+    acting = pl.sum_horizontal(
+        pl.col("thread").is_in(run.events["thread"].unique().to_list()) for run in runs
+    )
+    order = fails, acting, pl.col("cost"), pl.col("prompt"), pl.col("thread")
+    chosen = threads.sort(order, descending=True).head(THREADS_CHARTED)
     for number, (thread, length) in enumerate(chosen["thread", "len"].rows(), 1):
         if number == 1 or length > CROWDED // 4:
             name = text.short_name(work.trace.threads["name"][thread])
@@ -54,7 +58,7 @@ def _timeline(file: str, name: str, recorded: pl.DataFrame, runs: Sequence[Simul
             numbers,
             requests["prompt"],
             color=style.colour(number),
-            linewidth=1.5,
+            linewidth=1.3 + 0.35 * (len(runs) - 1 - number),  # so that equal runs all show
             label=title,
             marker="." if len(numbers) < 10 else "",
         )
@@ -94,8 +98,8 @@ def _finding(name: str, recorded: pl.DataFrame, runs: list[tuple[str, int, int, 
     if len(runs) > 1:
         smallest, *_, largest = sorted(runs, key=lambda run: run[3])
         return (
-            f"{name}: the mean context runs from {text.tokens(smallest[3])} tokens under {smallest[0]} "
-            f"to {text.tokens(largest[3])} under {largest[0]} (simulated)"
+            f"{name}: the simulated context averages {text.tokens(smallest[3])} under "
+            f"{smallest[0]}, and {text.tokens(largest[3])} under {largest[0]}"
         )
     policy, compactions, blocked, _ = runs[0]
     trouble = f", and {text.plural(blocked, 'request')} blocked" if blocked else ""
@@ -144,18 +148,9 @@ def _draw_lines(axes: Axes, requests: pl.DataFrame, peak: int) -> None:
     }
     beyond = []
     for name, (line, dashes, colour) in lines.items():
-        if (line <= peak * LINE_REACH).any():
-            within = line.to_frame().select(
-                pl.when(pl.first() <= peak * LINE_REACH).then(pl.first())
-            )
-            axes.step(
-                requests["seq"] + 1,
-                within.to_series(),
-                dashes,
-                color=colour,
-                linewidth=1,
-                label=name,
-            )
+        within = requests.select(pl.when(line <= peak * LINE_REACH).then(line)).to_series()
+        if within.count():
+            axes.step(requests["seq"] + 1, within, dashes, color=colour, linewidth=1, label=name)
         else:
             beyond.append(f"{name} {text.tokens(line[-1])}")
     if beyond:

@@ -14,6 +14,8 @@ from analyzer.reporting import text
 from analyzer.reporting.page import Table
 from analyzer.trace.calibration import Learned
 
+Columns = Sequence[tuple[str, str, Callable[[Any], str]]]
+
 REPORT_ROWS = 200
 FIXED_ACTIONS = "A replay holds the agent's actions fixed, and cannot see answer quality."
 
@@ -21,7 +23,7 @@ FIXED_ACTIONS = "A replay holds the agent's actions fixed, and cannot see answer
 def table_of(
     title: str,
     frame: pl.DataFrame,
-    columns: Sequence[tuple[str, str, Callable[[Any], str]]],
+    columns: Columns,
     note: str = "",
     screen_rows: int | None = None,
 ) -> Table:
@@ -75,19 +77,19 @@ def calibration_table(work: Workload, screen_rows: int | None = None) -> Table:
         [
             row["label"],
             number(row["value"]),
-            f"{number(row['low'])} to {number(row['high'])}" if row["low"] != row["high"] else "",
+            f"{number(row['low'])}-{number(row['high'])}" if row["low"] != row["high"] else "",
             ", ".join(f"{source} {count}" for source, count in row["sources"].items()),
         ]
         for row in calibration(work)
     ]
-    headers = ("<value", "median", "range", "<threads that took it from")
+    headers = ("<value", "median", "range", "<learned from (threads)")
     return Table("Calibration (estimated, main threads)", headers, rows, screen_rows=screen_rows)
 
 
 def causes_table(
     title: str, causes: pl.DataFrame, screen_rows: int | None = None, note: str = ""
 ) -> Table:
-    columns = [
+    columns: Columns = [
         ("<cause", "cause", str),
         ("breaks", "breaks", text.count),
         ("tokens rewritten", "tokens_rewritten", text.tokens),

@@ -7,7 +7,7 @@ import polars as pl
 
 from analyzer.errors import InputError
 from analyzer.reporting import text
-from analyzer.reporting.page import Code, Page, Table
+from analyzer.reporting.page import Block, Code, Page, Table
 from analyzer.reporting.pages.common import REPORT_ROWS
 from analyzer.reporting.terminal import render_table
 from analyzer.store.history import History
@@ -63,11 +63,11 @@ def query_text(rows: pl.DataFrame) -> str:
 
 
 def query_page(query: str, rows: pl.DataFrame) -> Page:
-    blocks = [Code(query), _table(rows, REPORT_ROWS)]
+    blocks: list[Block] = [Code(query), _table(rows, REPORT_ROWS)]
     return Page(
         "sql",
         text.plural(rows.height, "row"),
-        list(blocks),
+        blocks,
         lambda: {"rows": rows},
         lambda: {"rows": rows},
     )

@@ -120,6 +120,7 @@ def inclusive_usage(prompt: int | None, write: int | None, read: int | None, out
 
 def record_usage(builder: ThreadBuilder, request: Request, usage: ApiUsage) -> None:
     """Context is a response's last `message` pass. Its other passes are only billed."""
+    builder.logs_usage |= usage.input_tokens is not None or usage.prompt_tokens is not None
     request.fast |= usage.speed == "fast"
     request.us_only |= usage.inference_geo == "us"
     passes = builder.thread.passes
