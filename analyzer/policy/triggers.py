@@ -39,6 +39,8 @@ def stretches_of(steps: pl.DataFrame) -> list[Stretch]:
     """`steps` has each request's `usual` trigger and its `headroom`."""
     compacted = pl.col("recorded_compactions") > 0
     alike = pl.col("usual") == pl.col("usual").last()
+    # From a failed attempt on, the client was over its line and could do nothing about it.
+    untried = pl.col("failures").cum_sum() == 0
     rows = (
         steps.filter(pl.col("is_request") | compacted, pl.col("role") != codes.SUMMARY_CALL)
         .with_columns(stretch=(compacted.cum_sum() - compacted.cast(pl.UInt32)))
@@ -50,7 +52,7 @@ def stretches_of(steps: pl.DataFrame) -> list[Stretch]:
             usual=pl.last("usual"),
             headroom=pl.last("headroom"),
             passed=pl.col("least_count")
-            .filter(~compacted & alike & (pl.col("parent") >= 0))
+            .filter(~compacted & alike & untried & (pl.col("parent") >= 0))
             .max()
             .fill_null(0),
             fired=pl.col("least_count").filter(pl.col("recorded_layer") == codes.AUTO).last(),

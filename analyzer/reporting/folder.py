@@ -20,9 +20,8 @@ def write_files(folder: Path, command: str, files: Mapping[str, bytes]) -> list[
         manifest = _read_manifest(folder / MANIFEST)
         listed = manifest.get(command, {})
         for path in folder.iterdir():
-            if path.name in listed and path.is_file() and not path.is_symlink():
-                if _digest(path.read_bytes()) == listed[path.name]:
-                    path.unlink()
+            if path.name in listed and _is_unchanged(path, listed[path.name]):
+                path.unlink()
         written = {_create(folder / name, content): content for name, content in files.items()}
         manifest[command] = {path.name: _digest(content) for path, content in written.items()}
         (folder / MANIFEST).write_text(
@@ -31,6 +30,10 @@ def write_files(folder: Path, command: str, files: Mapping[str, bytes]) -> list[
     except OSError as error:
         raise InputError(f"The report cannot be written to {folder} ({error.strerror}).") from error
     return list(written)
+
+
+def _is_unchanged(path: Path, digest: str) -> bool:
+    return path.is_file() and not path.is_symlink() and _digest(path.read_bytes()) == digest
 
 
 def _read_manifest(path: Path) -> Manifest:

@@ -34,10 +34,10 @@ class Runner:
 
     def expecting(self, steps: int) -> "Runner":
         """Settle on an engine for several jobs of about `steps` in all."""
-        if self.engine == "auto" and steps > STEPS_TO_LOAD:
-            if steps > STEPS_TO_COMPILE or compiled.is_ready():
-                return replace(self, engine="compiled")
-        return self
+        if self.engine != "auto" or steps <= STEPS_TO_LOAD:
+            return self
+        worth_it = steps > STEPS_TO_COMPILE or compiled.is_ready()
+        return replace(self, engine="compiled") if worth_it else self
 
     def detailed(self, job: Job) -> Outcome:
         """Run a job of one policy here, keeping its events and each request's usage."""

@@ -90,7 +90,8 @@ def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
         DELETE FROM paths WHERE path IN (SELECT path FROM latest)
             AND (path, source) NOT IN (SELECT path, source FROM still_needed);
         UPDATE paths SET current = false WHERE path IN (SELECT path FROM latest);
-        DELETE FROM sources WHERE id NOT IN (SELECT source FROM paths UNION SELECT source FROM latest);
+        DELETE FROM sources
+            WHERE id NOT IN (SELECT source FROM paths UNION SELECT source FROM latest);
         DROP TABLE still_needed;
         DROP TABLE latest;
         """

@@ -93,7 +93,8 @@ def _triggers(result: Validation) -> Iterator[Chart]:
         )
         style.in_tokens(axes.xaxis)
         style.in_tokens(axes.yaxis)
-        finding = f"{score['exact']} of {score['recorded']} auto-compactions are predicted on the exact request"
+        exact_share = f"{score['exact']} of {score['recorded']}"
+        finding = f"{exact_share} auto-compactions are predicted on the exact request"
         yield style.finish("triggers", figure, finding)
 
 

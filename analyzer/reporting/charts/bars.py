@@ -61,12 +61,8 @@ def break_causes(series: Mapping[str, pl.DataFrame]) -> Iterator[Chart]:
         return
     priced = bool(every["cost_usd"].sum())
     measure, write = ("cost_usd", text.dollars) if priced else ("tokens_rewritten", text.tokens)
-    causes = (
-        every.group_by("cause")
-        .agg(pl.max(measure))
-        .sort(measure, "cause", descending=True)["cause"]
-        .to_list()
-    )
+    ranked = every.group_by("cause").agg(pl.max(measure)).sort(measure, "cause", descending=True)
+    causes = ranked["cause"].head(max(4, 2 * MOST_BARS // len(series))).to_list()
     figure, axes = _bar_figure(
         causes, "extra cost, USD" if priced else "tokens rewritten", len(series)
     )
@@ -90,7 +86,8 @@ def break_causes(series: Mapping[str, pl.DataFrame]) -> Iterator[Chart]:
         )
     name, first = next((name, found) for name, found in series.items() if found.height)
     cause, amount = first.sort(measure, "cause")["cause", measure].row(-1)
-    finding = f"The costliest cause of cache breaks is {cause}: {write(amount)} of {write(float(first[measure].sum()))} ({name})"
+    share = f"{write(amount)} of {write(float(first[measure].sum()))}"
+    finding = f"The costliest cause of cache breaks is {cause}: {share} ({name})"
     yield style.finish("cache-breaks", figure, finding)
 
 

@@ -1,4 +1,4 @@
-"""A sweep's charts: each metric against a setting, a heat map, and cost against loss."""
+"""A sweep's charts: each metric against a setting, and a heat map for two."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, islice
@@ -7,16 +7,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from analyzer.analysis.sweep import Row, Sweep
 from analyzer.policy.kinds import Value
 from analyzer.reporting import text
 from analyzer.reporting.charts import style
+from analyzer.reporting.charts.tradeoff import pareto
 from analyzer.reporting.page import Chart
 
 MOST_CHARTED = 4
-MOST_TICKS, MOST_LABELLED_CELLS, MOST_NAMED_POINTS = 12, 130, 16
+MOST_TICKS, MOST_LABELLED_CELLS = 12, 130
+TODAY_REACH = 3  # today's value is drawn if it is at most this many times the largest tried
+LOG_RANGE = 10
 _METRICS: dict[str, Callable[[Row], float]] = {
     "cost with overhead, USD": lambda row: row.spend_usd,
     "compactions": lambda row: row.simulated["compactions"],
@@ -59,49 +62,20 @@ def _metrics(result: Sweep, key: str, base: Row, rows: list[Row], best: Row | No
     rows = sorted(rows, key=lambda row: place(row.settings[key]))
     places = np.array([place(row.settings[key]) for row in rows])
     fails = np.array([row.status != "ok" for row in rows])
+    in_reach = numeric and _is_number(today) and place(today) <= TODAY_REACH * max(places.max(), 1)
     figure, panels = style.new_figure(6, 2, 3, sharex=True)
     for axes, (unit, measure) in zip(panels, _METRICS.items(), strict=True):
-        found = np.array([measure(row) for row in rows], float)
-        line = "-" if numeric else ""
-        axes.plot(
-            places,
-            np.where(fails, np.nan, found),
-            line + "o",
-            color=style.BLUE,
-            markersize=4 if len(rows) < 40 else 1,
-            label="simulated",
-        )
+        found = np.where(fails, np.nan, [measure(row) for row in rows])
+        dots, size = "-o" if numeric else "o", 4 if len(rows) < 40 else 1
+        axes.plot(places, found, dots, color=style.BLUE, markersize=size, label="simulated")
         axes.axhline(measure(base), color=style.GREY, linestyle=":", label="today's result")
         if fails.any():
-            edge = axes.get_xaxis_transform()
-            axes.plot(
-                places[fails],
-                [0.97] * fails.sum(),
-                "x",
-                color=style.RED,
-                transform=edge,
-                label="blocks or thrashes",
-            )
-        if (
-            numeric and _is_number(today) and place(today) <= 3 * max(places.max(), 1)
-        ) or today in values:
-            axes.axvline(
-                place(today),
-                color=style.INK,
-                linestyle="--",
-                linewidth=1,
-                label=f"today: {style.label(text.setting(today))}",
-            )
+            _mark_failures(axes, places[fails].tolist())
+        if in_reach or today in values:
+            name = f"today: {style.label(text.setting(today))}"
+            axes.axvline(place(today), color=style.INK, linestyle="--", linewidth=1, label=name)
         if best:
-            axes.plot(
-                place(best.settings[key]),
-                measure(best),
-                "*",
-                color=style.ORANGE,
-                markersize=14,
-                markeredgecolor=style.INK,
-                label="cheapest",
-            )
+            style.star(axes, place(best.settings[key]), measure(best), "cheapest")
         axes.set_title(unit)
         if "USD" not in unit:
             axes.set_ylim(0, max(1, axes.get_ylim()[1] * 1.05))
@@ -112,16 +86,32 @@ def _metrics(result: Sweep, key: str, base: Row, rows: list[Row], best: Row | No
         if not numeric:
             _name_ticks(axes, "x", values)
         elif np.abs(places).max() >= 1_000:
-            axes.xaxis.set_major_locator(MaxNLocator(5))
-            style.in_tokens(axes.xaxis)
-    finding = f"No value of {key} can be ranked"
-    if best:
-        others = ", ".join(f"{k}={text.setting(v)}" for k, v in best.settings.items() if k != key)
-        finding = f"Cost is lowest at {key}={text.setting(best.settings[key])}: {text.change(best.change)} against today"
-        finding += f" (with {others})" if others else ""
-    return style.finish(
-        f"by-{key}", figure, finding + (f", for {base.group}" if base.group else "")
-    )
+            _token_ticks(axes, places.min(), places.max())
+    group = f", for {base.group}" if base.group else ""
+    return style.finish(f"by-{key}", figure, _finding(key, best) + group)
+
+
+def _finding(key: str, best: Row | None) -> str:
+    if best is None:
+        return f"No value of {key} can be ranked"
+    pairs = {each: f"{each}={text.setting(value)}" for each, value in best.settings.items()}
+    finding = f"Cost is lowest at {pairs.pop(key)}: {text.change(best.change)} against today"
+    return f"{finding} (with {', '.join(pairs.values())})" if pairs else finding
+
+
+def _mark_failures(axes: Axes, places: list[float]) -> None:
+    top, edge = [0.97] * len(places), axes.get_xaxis_transform()
+    axes.plot(places, top, "x", color=style.RED, transform=edge, label="blocks or thrashes")
+
+
+def _token_ticks(axes: Axes, low: float, high: float) -> None:
+    if 0 < low <= high / LOG_RANGE:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 50 * low else (1,)))
+        axes.xaxis.set_minor_locator(NullLocator())
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+    style.in_tokens(axes.xaxis)
 
 
 def _name_ticks(axes: Axes, direction: str, values: Sequence[Value]) -> None:
@@ -165,19 +155,9 @@ def _heat_map(
     for name, (settings, colour, dashes) in marks.items():
         if settings[keys[0]] in across and settings[keys[1]] in up:
             corner = across.index(settings[keys[0]]) - 0.5, up.index(settings[keys[1]]) - 0.5
-            axes.add_patch(
-                Rectangle(
-                    corner,
-                    1,
-                    1,
-                    fill=False,
-                    edgecolor=colour,
-                    linestyle=dashes,
-                    linewidth=2.5,
-                    label=name,
-                    clip_on=False,
-                )
-            )
+            frame = Rectangle(corner, 1, 1, fill=False, linewidth=2.5, label=name, clip_on=False)
+            frame.set(edgecolor=colour, linestyle=dashes)
+            axes.add_patch(frame)
     _name_ticks(axes, "x", across)
     _name_ticks(axes, "y", up)
     axes.set(xlabel=keys[0], ylabel=keys[1])
@@ -188,63 +168,3 @@ def _heat_map(
         figure,
         f"The cheapest pair is {where}: {text.change(best.change)}",
     )
-
-
-def pareto_front(rows: Sequence[Row]) -> list[Row]:
-    """The rows that no other beats on both cost and needed again."""
-    front: list[Row] = []
-    for row in sorted(rows, key=lambda row: (row.simulated["needed_again"], row.change)):
-        if not front or (row.change or 0) < (front[-1].change or 0):
-            front.append(row)
-    return front
-
-
-def pareto(base: Row, rows: Sequence[Row], name_of: Callable[[Row], str]) -> Iterator[Chart]:
-    ranked = [row for row in rows if row.change is not None]
-    if len(ranked) < 2:
-        return
-
-    def points(some: Sequence[Row]) -> tuple[list[int], list[float]]:
-        return [row.simulated["needed_again"] for row in some], [row.change or 0 for row in some]
-
-    front = pareto_front(ranked)
-    figure, (axes,) = style.new_figure()
-    axes.scatter(
-        *points(ranked), color=style.SKY, s=26 if len(ranked) < 300 else 6, label="a policy"
-    )
-    axes.plot(
-        *points(front),
-        "-o",
-        color=style.BLUE,
-        markersize=5,
-        drawstyle="steps-post",
-        label="Pareto front",
-    )
-    axes.scatter(
-        *points([base]),
-        color=style.INK,
-        marker="D",
-        s=45,
-        zorder=3,
-        label=f"baseline: {style.label(base.policy.name)}",
-    )
-    axes.margins(0.1)
-    axes.set(xlabel="needed again, tool calls", ylabel="change in cost, simulated")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    taken: list[tuple[float, float]] = []
-    axes.autoscale_view()
-    for row in [*front[::-1], *(ranked if len(ranked) <= MOST_NAMED_POINTS else [])]:
-        spot = row.simulated["needed_again"], row.change or 0
-        x, y = axes.transLimits.transform(spot)
-        if all(abs(x - other_x) > 0.11 or abs(y - other_y) > 0.045 for other_x, other_y in taken):
-            taken.append((x, y))
-            axes.annotate(
-                style.label(name_of(row), 24), spot, (5, 5), textcoords="offset points", fontsize=8
-            )
-    cheapest = front[-1]
-    finding = (
-        f"The cheapest policy, {name_of(cheapest)}, changes cost by {text.change(cheapest.change)} and needed "
-        f"again from {base.simulated['needed_again']:,} to {cheapest.simulated['needed_again']:,}"
-    )
-    yield style.finish("pareto", figure, finding)

@@ -49,7 +49,7 @@ def _fonts() -> dict[str, FT2Font]:
 
 
 def label(name: str, most: int = 40) -> str:
-    """A user's text for a chart. A character that no font has becomes an escape, not a blank box."""
+    """A user's text for a chart. A character that no font has is escaped, not a blank box."""
     name = text.inert(name if len(name) <= most else f"{name[: most - 3]}...")
     fonts = _fonts().values()
     drawn = (
@@ -102,6 +102,10 @@ def finish(name: str, figure: Figure, finding: str, legend_columns: int = 5) -> 
 
 def in_tokens(axis: Axis) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: text.tokens(value)))
+
+
+def star(axes: Axes, x: float, y: float, name: str) -> None:
+    axes.plot(x, y, "*", color=ORANGE, markersize=14, markeredgecolor=INK, label=name, zorder=3)
 
 
 def colour(number: int) -> str:

@@ -30,19 +30,10 @@ def window_curves(result: Tuning) -> Iterator[Chart]:
         changes = np.array([row["spend_usd"] for row in rows], float) / today[model["model"]] - 1
         look = {"color": style.colour(number), "marker": style.MARKERS[number], "markersize": 3.5}
         cost.plot(windows, changes, label=style.label(model["model"]), **look)  # type: ignore[arg-type]
-        count.plot(windows, [row["compactions"] for row in rows], **look)  # type: ignore[arg-type]
+        compactions = np.where(np.isnan(changes), np.nan, [row["compactions"] for row in rows])
+        count.plot(windows, compactions, **look)  # type: ignore[arg-type]
         if found["verdict"] == CHANGE and model["window"] in windows:
-            at = changes[windows.index(model["window"])]
-            cost.plot(
-                model["window"],
-                at,
-                "*",
-                color="white",
-                markeredgecolor=style.INK,
-                markersize=13,
-                label="advised",
-                zorder=3,
-            )
+            style.star(cost, model["window"], changes[windows.index(model["window"])], "advised")
     cost.axhline(0, color=style.GREY, linestyle=":", label="the window in force")
     cost.set_title("change in cost, simulated")
     cost.yaxis.set_major_formatter(PercentFormatter(1))
@@ -57,7 +48,7 @@ def window_curves(result: Tuning) -> Iterator[Chart]:
         axes.xaxis.set_minor_locator(NullLocator())
         style.in_tokens(axes.xaxis)
     first = models[0]
-    finding = f"For {first['model']}, cost is lowest at a window of {text.tokens(first['cheapest_window'])}"
+    finding = f"For {first['model']}, cost is lowest at {text.tokens(first['cheapest_window'])}"
     if first["near_best"]:
         finding += (
             f", and within 2% of that from {' to '.join(map(text.tokens, first['near_best']))}"

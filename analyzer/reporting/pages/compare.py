@@ -87,12 +87,12 @@ def compare_page(work: Workload, result: Sweep) -> Page:
         }
 
     def charts() -> Iterator[Chart]:
-        from analyzer.reporting.charts import bars, grids, spreads, timeline
+        from analyzer.reporting.charts import bars, spreads, timeline, tradeoff
 
         runs = [simulate(work, row.policy) for row in rows]
         recorded = recorded_requests(work)
         shown = runs[:POLICIES_ON_A_TIMELINE]
-        yield from grids.pareto(first, rows, lambda row: row.policy.name)
+        yield from tradeoff.pareto(first, rows, lambda row: row.policy.name)
         yield from timeline.timelines(work, recorded, shown)
         yield from bars.freed_by_layer([row.policy.name for row in rows], freed)
         yield from bars.break_causes(
@@ -114,4 +114,5 @@ def _answer(work: Workload, result: Sweep) -> str:
         return f"{lead} nothing can be ranked, because `{first}` fails in every thread."
     if best.change >= 0:
         return f"{lead} no policy that completes is cheaper than `{first}`."
-    return f"{lead} `{best.policy.name}` is cheapest: {text.percent(-best.change)} less than `{first}`."
+    saving = text.percent(-best.change)
+    return f"{lead} `{best.policy.name}` is cheapest: {saving} less than `{first}`."

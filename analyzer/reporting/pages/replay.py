@@ -96,16 +96,12 @@ def _answer(work: Workload, result: Replay) -> str:
         blocked = text.plural(totals["blocked_requests"], "request")
         how = f"with {blocked} blocked" if totals["blocked_requests"] else "by thrashing"
         return f"{lead} fail in {threads}, {how}."
-    compacts = (
-        f"compact {text.plural(totals['compactions'], 'time')}"
-        if totals["compactions"]
-        else "not compact"
-    )
+    count = totals["compactions"]
+    compactions = text.plural(count, "compaction") if count else "no compaction"
     if totals["unpriced_requests"] == totals["requests"]:
-        return f"{lead} {compacts}; the cost is unknown."
-    return (
-        f"{lead} {compacts} and cost {text.dollars(totals['cost_usd'] + totals['overhead_usd'])}."
-    )
+        return f"{lead} have {compactions}; the cost is unknown."
+    cost = text.dollars(totals["cost_usd"] + totals["overhead_usd"])
+    return f"{lead} cost {cost}, with {compactions}."
 
 
 def _totals_table(work: Workload, recorded: Totals, simulated: Totals) -> Table:

@@ -26,8 +26,8 @@ def load_page(history: History, store: Path, named: bool) -> Page:
     }
     answer = (
         f"Read {text.plural(history.files_read, 'new or changed file')}. The store holds "
-        f"{text.plural(counts['requests'], 'request')} in {text.plural(counts['sessions'], 'session')}"
-        f"{' from these paths' * named}."
+        f"{text.plural(counts['requests'], 'request')} in "
+        f"{text.plural(counts['sessions'], 'session')}{' from these paths' * named}."
     )
     return Page(
         "load",
@@ -38,22 +38,18 @@ def load_page(history: History, store: Path, named: bool) -> Page:
     )
 
 
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{round(value, 6):.12g}"
+    return "" if value is None else str(value)
+
+
 def _table(rows: pl.DataFrame, most: int) -> Table:
     headers = [
         f"{'' if kind.is_numeric() else '<'}{text.inert(name)}"
         for name, kind in rows.schema.items()
     ]
-    cells = [
-        [
-            ""
-            if value is None
-            else f"{round(value, 6):.12g}"
-            if isinstance(value, float)
-            else str(value)
-            for value in row
-        ]
-        for row in rows.head(most).rows()
-    ]
+    cells = [list(map(_cell, row)) for row in rows.head(most).rows()]
     return Table("", headers, cells, omitted=rows.height - len(cells))
 
 

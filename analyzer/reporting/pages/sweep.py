@@ -25,7 +25,7 @@ def sweep_page(work: Workload, result: Sweep) -> Page:
         for number, base in enumerate(baselines)
     ]
     if hidden := len(baselines[GROUPS_SHOWN:]):
-        blocks.append(f"{text.plural(hidden, 'cheaper group')} are in --json and --report.")
+        blocks.append(f"--json and --report have {text.plural(hidden, 'cheaper group')} too.")
     impossible = (
         f"Impossible, {text.plural(n, 'combination')}: {why}."
         for why, n in result.impossible.items()
@@ -128,11 +128,9 @@ def failure_notes(result: Sweep) -> list[str]:
         threads = common.listed(
             dict.fromkeys(name for row in failing for name in row.failing_threads)
         )
-        notes.append(
-            f"Not ranked, for blocking or thrashing: {text.plural(len(failing), 'row')}, in {threads}."
-        )
+        rows = text.plural(len(failing), "row")
+        notes.append(f"Not ranked, for blocking or thrashing: {rows}, in {threads}.")
     if result.left_out:
-        notes.append(
-            f"Left out of every change, since the baseline fails there: {common.listed(result.left_out)}."
-        )
+        threads = common.listed(result.left_out)
+        notes.append(f"Left out of every change, since the baseline fails there: {threads}.")
     return [text.inert(note) for note in notes]

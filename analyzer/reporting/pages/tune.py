@@ -78,7 +78,10 @@ def _answer(found: Summary) -> str:
             f"Keep what you have: on {sessions}, the best change saves {amount}, "
             f"with a 90% interval of {low} to {high} (simulated)."
         )
-    return f"Too little data: {sessions}, and advice needs {LEAST_SESSIONS}. Name a whole folder, or no path at all."
+    return (
+        f"Too little data: {sessions}, and advice needs {LEAST_SESSIONS}. "
+        "Name a whole folder, or no path at all."
+    )
 
 
 def _terms(found: Summary) -> str:
@@ -88,7 +91,8 @@ def _terms(found: Summary) -> str:
     lines = [
         f"The price: {more(found['extra_compactions'], 'compactions')}, "
         f"{more(found['extra_wait_minutes'], 'minutes')} of waiting, and "
-        f"{more(found['extra_needed_again'], 'tool calls')} on files that had been dropped (needed again)."
+        f"{more(found['extra_needed_again'], 'tool calls')} on files that had been dropped "
+        "(needed again)."
     ]
     if window := found["subagent_window"]:
         lines.append(f"Also put `autoCompactWindow: {window}` in each subagent's definition.")

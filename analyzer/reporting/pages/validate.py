@@ -90,55 +90,29 @@ def _answer(work: Workload, result: Validation, scores: dict[str, dict[str, Any]
         parts.append(f"{text.percent(reads['exact_rate'])} of cache reads exactly")
     if not parts:
         return f"There is no compaction or cache write to predict in {common.scope(work)}."
-    return f"On {common.scope(work)}, `{result.policy.name}` predicts {', '.join(parts)}."
+    return f"On {common.scope(work)}, `{result.policy.name}` predicts {'; '.join(parts)}."
 
 
 def _summary_table(scores: dict[str, dict[str, Any]]) -> Table:
     points, after, again, reads = (scores[check] for check in SCORES)
     spread = f" +/- {text.tokens(again['standard_error'])}" if again["standard_error"] else ""
+    fired, sized, reread = points["recorded"], after["compactions"], again["compactions"]
+    exact, near, spurious = (
+        text.percent(points[f"{name}_rate"]) for name in ("exact", "near", "spurious")
+    )
+    prompt, cost = (text.percent(after[f"{name}_median_error"]) for name in ("prompt", "cost"))
+    ours, trivial = (text.percent(reads[name]) for name in ("exact_rate", "trivial_exact_rate"))
     sections = (
-        (
-            points["recorded"],
-            "auto-compactions on the exact request",
-            text.percent(points["exact_rate"]),
-        ),
-        (
-            points["recorded"],
-            f"  within {NEAR_TOKENS:,} tokens of the line",
-            text.percent(points["near_rate"]),
-        ),
-        (
-            points["predicted"],
-            "  predicted ones that are spurious",
-            text.percent(points["spurious_rate"]),
-        ),
-        (
-            after["compactions"],
-            "first prompt after one, median error",
-            text.percent(after["prompt_median_error"]),
-        ),
-        (
-            after["compactions"],
-            "  prompt cost from there on, median error",
-            text.percent(after["cost_median_error"]),
-        ),
-        (
-            after["compactions"],
-            "  the same, error of the total",
-            text.change(after["cost_total_error"]),
-        ),
-        (
-            again["compactions"],
-            "re-reading, predicted mean tokens",
-            text.tokens(again["predicted_mean"]),
-        ),
-        (again["compactions"], "  recorded mean", text.tokens(again["recorded_mean"]) + spread),
-        (reads["requests"], "cache reads predicted exactly", text.percent(reads["exact_rate"])),
-        (
-            reads["requests"],
-            "  by the trivial rule, last read + last write",
-            text.percent(reads["trivial_exact_rate"]),
-        ),
+        (fired, "auto-compactions on the exact request", exact),
+        (fired, f"  within {NEAR_TOKENS:,} tokens of the line", near),
+        (points["predicted"], "  predicted ones that are spurious", spurious),
+        (sized, "first prompt after one, median error", prompt),
+        (sized, "  prompt cost from there on, median error", cost),
+        (sized, "  the same, error of the total", text.change(after["cost_total_error"])),
+        (reread, "re-reading, predicted mean tokens", text.tokens(again["predicted_mean"])),
+        (reread, "  recorded mean", text.tokens(again["recorded_mean"]) + spread),
+        (reads["requests"], "cache reads predicted exactly", ours),
+        (reads["requests"], "  by the trivial rule, last read + last write", trivial),
     )
     rows = [[label, figure, text.count(cases)] for cases, label, figure in sections if cases]
     return Table("", ("<Predicted against recorded", "result", "cases"), rows)
@@ -209,17 +183,19 @@ def _in_force_table(found: pl.DataFrame) -> Table:
 
 def _rates(result: Validation) -> str:
     found = result.break_summary
+    every, unexpected = (text.percent(found[name]) for name in ("rate", "unexpected_rate"))
+    named, weak = (text.percent(found[f"{name}_share"], 0) for name in ("named", "circumstantial"))
     return (
-        f"Break rate {text.percent(found['rate'])}, or {text.percent(found['unexpected_rate'])} without the "
-        f"expected ones. {text.percent(found['named_share'], 0)} of rewritten tokens have a named cause; for "
-        f'{text.percent(found["circumstantial_share"], 0)} ("after ...") the evidence is circumstantial.'
+        f"Break rate {every}, or {unexpected} without the expected ones. {named} of rewritten "
+        f'tokens have a named cause; for {weak} ("after ...") the evidence is circumstantial.'
     )
 
 
 def _client_totals(result: Validation) -> str:
     if not (totals := result.client_totals):
         return ""
+    theirs, ours = (text.dollars(totals[name]) for name in ("client_usd", "analyze_usd"))
     return (
         f"In {text.plural(totals['sessions'], 'session')} the client recorded its own cost, "
-        f"{text.dollars(totals['client_usd'])}; cost plus estimated overhead here is {text.dollars(totals['analyze_usd'])}."
+        f"{theirs}; cost plus estimated overhead here is {ours}."
     )
