@@ -134,6 +134,19 @@ class Session:
             self.read(f"{self.project}/f{self.requests + 1}.py", tokens)
         return self
 
+    def skill(self, name, tokens):
+        self.tool("Skill", 10, {"skill": name})
+        self.context += tokens
+        call = self.rows[-1]["message"]["content"][0]["tool_use_id"]
+        body = {"role": "user", "content": self.text(tokens)}
+        self.row("user", isMeta=True, sourceToolUseID=call, message=body)
+        return self
+
+    def listing(self, tokens):
+        """The list of skills, which is part of the prefix."""
+        self.row("attachment", attachment={"type": "skill_listing", "content": self.text(tokens)})
+        return self
+
     def compact(self, trigger="auto", summary=3_000, restored=7_000, seconds=60):
         self.time += timedelta(seconds=seconds)
         facts = {"trigger": trigger, "preTokens": self.context}

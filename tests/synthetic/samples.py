@@ -56,9 +56,9 @@ def failure_spiral():
     )
     work(session.human(120), 18, trigger=67_000)
     for _ in range(3):
-        session.read(log, 24_000).compact(restored=7_000)
+        session.read(log, 30_000).compact(restored=7_000)
         session.tool("Bash", 300, {"command": "make import"})
-    session.read(log, 24_000)
+    session.read(log, 30_000)
     for _ in range(3):
         session.notice("Error during compaction: the request timed out")
         session.tool("Bash", 900, {"command": "make import"})

@@ -1,0 +1,52 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.support")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+FOLDER_VARIABLES = (
+    "HOME",
+    "USERPROFILE",
+    "LOCALAPPDATA",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "PI_CODING_AGENT_DIR",
+    "XDG_DATA_HOME",
+    "XDG_CACHE_HOME",
+    "XDG_CONFIG_HOME",
+)
+
+
+def _isolate(patch, home):
+    for variable in FOLDER_VARIABLES:
+        (home / variable).mkdir()
+        patch.setenv(variable, str(home / variable))
+    patch.delenv("ANALYZE_MODELS", raising=False)
+    patch.setenv("COLUMNS", "80")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_caches(pytestconfig, tmp_path_factory):
+    """The compiled engine is kept between runs, since making it takes a minute."""
+    with pytest.MonkeyPatch.context() as patch:
+        _isolate(patch, tmp_path_factory.mktemp("home"))
+        engines = os.environ.get("ANALYZE_CACHE_DIR") or pytestconfig.cache.mkdir("engine")
+        patch.setenv("ANALYZE_CACHE_DIR", str(engines))
+        patch.setenv("MPLCONFIGDIR", str(tmp_path_factory.mktemp("matplotlib")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_home(monkeypatch, tmp_path, tmp_path_factory):
+    """No test sees this machine's transcripts or store, or writes into the checkout."""
+    _isolate(monkeypatch, tmp_path_factory.mktemp("home"))
+    monkeypatch.chdir(tmp_path)
