@@ -1,0 +1,114 @@
+import gzip
+import hashlib
+import stat
+import sys
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from analyzer.store import database
+from tests.support import analyze, analyze_json, refusal, steady, usage_of
+from tests.synthetic.builder import Session
+
+STORE = Path("store.duckdb")
+RELEASED = Path(__file__).with_name("released")
+
+
+@pytest.fixture
+def loaded(tmp_path):
+    analyze("load", steady(3).write(tmp_path), "--db", STORE)
+
+
+def execute(statement):
+    with duckdb.connect(STORE) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def overwrite(start, length):
+    content = bytearray(STORE.read_bytes())
+    content[start : start + length] = b"\xff" * len(content[start : start + length])
+    STORE.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda: execute("INSERT INTO migrations VALUES (99)"), "from a newer analyze"),
+        (lambda: execute("DROP TABLE migrations"), "not an analyze store"),
+        (lambda: execute("DROP TABLE results"), "not an analyze store"),
+        (lambda: STORE.write_text("my notes"), "not an analyze store"),
+        (lambda: STORE.write_bytes(STORE.read_bytes()[:20_000]), "damaged"),
+        (lambda: overwrite(12_288, 10**7), "damaged"),
+        (lambda: overwrite(STORE.stat().st_size - 2_000, 100), "damaged"),
+    ],
+    ids=["newer", "foreign", "lacks a table", "text", "cut off", "overwritten", "one bad block"],
+)
+def test_a_store_that_cannot_be_read_is_refused_and_left_untouched(loaded, spoil, message):
+    spoil()
+    before = STORE.read_bytes()
+    assert message in refusal("load", steady(5, name="s2").write(Path()), "--db", STORE)
+    assert STORE.read_bytes() == before
+
+
+def test_migrations_are_numbered_in_order():
+    numbers = [int(path.name.partition("_")[0]) for path in database.MIGRATIONS]
+    assert numbers == list(range(1, len(numbers) + 1))
+
+
+def with_migration(monkeypatch, script):
+    Path("next.sql").write_text(script)
+    monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, Path("next.sql")])
+
+
+def test_a_later_migration_is_applied_once_and_keeps_the_history(loaded, monkeypatch):
+    with_migration(monkeypatch, "CREATE TABLE later (n BIGINT)")
+    for _ in range(2):
+        assert analyze_json("load", "--db", STORE)["requests"] == 4
+    assert execute("SELECT max(version) FROM migrations") == [(len(database.MIGRATIONS),)]
+
+
+def test_a_migration_that_fails_changes_nothing(loaded, monkeypatch):
+    with monkeypatch.context() as patch:
+        with_migration(patch, "DELETE FROM requests; SELECT error('no')")
+        assert "cannot be used" in refusal("load", "--db", STORE)
+    assert analyze_json("load", "--db", STORE)["requests"] == 4
+
+
+@pytest.mark.parametrize("released", sorted(RELEASED.glob("*.duckdb.gz")), ids=lambda p: p.name)
+def test_a_store_of_each_released_format_opens_whole(released):
+    """Each holds `steady(3)` and one sweep of two rows. Never write one again."""
+    STORE.write_bytes(gzip.decompress(released.read_bytes()))
+    found = analyze_json("replay", "--db", STORE)
+    assert usage_of(found["recorded"]) == usage_of(found["simulated"]) == (4, 0, 26_100, 66_300, 400)
+    assert len(analyze_json("sql", "FROM sweep_results", "--db", STORE)["rows"]) == 2
+
+
+def test_every_format_has_a_released_store():
+    assert len(list(RELEASED.glob("*.duckdb.gz"))) == len(database.MIGRATIONS)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has no permission bits")
+def test_the_store_is_private():
+    analyze("load")
+    folder = database.default_store().parent
+    modes = {stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())}
+    assert modes == {0o700, 0o600}
+
+
+def test_the_store_holds_no_conversation_text(tmp_path):
+    secret = hashlib.sha256(b"secret").hexdigest()[:12]
+    session = Session()
+    session.text = lambda tokens: f"{secret} " * tokens
+    session.human().reply(thinking=9).tool("Bash", 50, {"command": secret}).compact().reply()
+    session.rows[0]["message"]["usage"] = {"input_tokens": secret}
+    analyze("load", session.write(tmp_path), "--db", STORE)
+    cells = str([execute(f"FROM {table}") for (table,) in execute("SHOW TABLES")])
+    assert "Bash" in cells
+    assert secret not in cells
+
+
+def test_duckdb_never_downloads_an_extension():
+    with database.open_store(None, print) as connection:
+        query = "SELECT current_setting('autoinstall_known_extensions')"
+        assert connection.sql(query).fetchall() == [(False,)]

@@ -1,0 +1,101 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from analyzer.store.database import default_store
+from analyzer.transcripts import batch
+from tests.support import analyze, analyze_json, refusal, steady
+from tests.synthetic import agents
+from tests.synthetic.builder import Session, write_rows
+
+
+@pytest.fixture
+def projects():
+    return Path(os.environ["CLAUDE_CONFIG_DIR"], "projects", "app")
+
+
+def results(*arguments):
+    found = analyze_json("replay", *arguments)
+    return {name: found[name] for name in ("recorded", "simulated", "events")}
+
+
+def test_no_path_reads_each_agents_own_folder_into_the_lasting_store(projects):
+    steady(3).write(projects)
+    write_rows(Path(os.environ["CODEX_HOME"], "sessions/2026/rollout.jsonl"), agents.codex())
+    write_rows(Path(os.environ["PI_CODING_AGENT_DIR"], "sessions/a.jsonl"), agents.pi())
+    assert results()["recorded"]["requests"] == 10
+    assert default_store().exists()
+
+
+def test_with_paths_nothing_is_stored(tmp_path):
+    analyze("replay", steady(3).write(tmp_path))
+    assert not default_store().exists()
+
+
+def test_unchanged_files_are_not_read_again(projects):
+    steady(3).write(projects)
+    assert [analyze_json("load")["files_read"] for _ in range(2)] == [1, 0]
+
+
+def test_a_moved_or_copied_file_is_not_counted_twice(projects):
+    path = steady(3).write(projects)
+    before = results()
+    shutil.copy(path, projects / "copy.jsonl")
+    path.rename(projects / "moved.jsonl")
+    assert results() == before
+
+
+def test_a_deleted_file_keeps_its_history_and_still_replays(projects):
+    path = Session().human().reads(20).compact().reply().write(projects)
+    before = results()
+    path.unlink()
+    assert results() == results(path, "--db", default_store()) == before
+
+
+def test_a_file_rewritten_with_other_requests_keeps_the_old_ones_once(projects):
+    path = steady(3).write(projects)
+    analyze("load")
+    write_rows(path, steady(3).rows[:4] + Session("s2").human().reply().rows)
+    assert results()["recorded"]["requests"] == 5
+
+
+@pytest.mark.parametrize("make", agents.FORMATS)
+def test_loading_in_pieces_equals_loading_whole(projects, make):
+    path = write_rows(projects / "log.jsonl", make())
+    content = path.read_bytes()
+    for share in (0.05, 0.35, 0.7, 0.98):
+        path.write_bytes(content[: int(len(content) * share)])
+        analyze("load")
+    path.write_bytes(content)
+    assert results() == results(path)
+
+
+def test_workers_read_what_one_process_does(tmp_path, monkeypatch):
+    for number in range(4):
+        steady(3 + number, name=f"s{number}").write(tmp_path)
+    monkeypatch.setattr(batch, "PARALLEL_BYTES", 0)
+    assert results(".", "--workers", 2) == results(".", "--workers", 1)
+
+
+def test_other_content_of_the_store_changes_nothing(tmp_path):
+    mine = steady(80).write(tmp_path / "mine")
+    other = Session("s2").human().reads(20).compact(summary=9_000).reply().write(tmp_path / "other")
+    analyze("load", other, "--db", "all.duckdb")
+    alone = analyze("replay", mine, "--json").stdout
+    assert analyze("replay", mine, "--json", "--db", "all.duckdb").stdout == alone
+
+
+def test_merged_stores_count_shared_requests_once(tmp_path):
+    for person, own in (("ann", 5), ("bo", 7)):
+        steady(3, name="shared").write(tmp_path / person)
+        steady(own, name=person).write(tmp_path / person)
+        analyze("load", person, "--db", f"{person}.duckdb")
+    theirs = Path("ann.duckdb").read_bytes()
+    for _ in range(2):
+        analyze("load", "ann.duckdb", "bo.duckdb", "--db", "team.duckdb")
+    assert results("--db", "team.duckdb") == results("ann", "bo")
+    assert results("--db", "team.duckdb")["recorded"]["requests"] == 4 + 6 + 8
+    assert Path("ann.duckdb").read_bytes() == theirs
+    assert "into itself" in refusal("load", "ann.duckdb", "--db", "ann.duckdb", code=2)

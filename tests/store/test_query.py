@@ -1,0 +1,68 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from analyzer.analysis.views import VIEWS
+from tests.support import ROOT, analyze, analyze_json, refusal
+from tests.synthetic.builder import Session
+
+
+@pytest.fixture(autouse=True)
+def loaded(tmp_path):
+    analyze("load", Session().human().reads(20).compact().reads(2).reply().write(tmp_path))
+
+
+def rows(query):
+    return [tuple(row.values()) for row in analyze_json("sql", query)["rows"]]
+
+
+def test_the_views_hold_the_recording():
+    recorded = analyze_json("replay")["recorded"]
+    assert rows("SELECT requests, cost_usd FROM sessions") == [(23, recorded["cost_usd"])]
+    assert rows("SELECT count(*), max(prompt_tokens) FROM requests") == [(23, 58_100)]
+    assert rows("SELECT tool, sum(estimated_tokens) FROM tool_results GROUP BY 1") == [
+        ("Read", 22 * 1_900)
+    ]
+    assert rows("SELECT tokens_before, tokens_after FROM compactions") == [(60_100, 30_000)]
+    assert rows("SELECT request, cause FROM cache_breaks") == [("msg_s1_21", "compaction")]
+
+
+def test_a_sweep_is_kept_with_its_full_policy():
+    swept = analyze_json("sweep", "--vary", "ttl=5m,1h")["rows"]
+    kept = rows("SELECT cost_usd, policy FROM sweep_results")
+    assert [cost for cost, _ in kept] == [row["simulated"]["cost_usd"] for row in swept]
+    policy = json.loads(kept[1][1])
+    assert (policy["cache"]["ttl"], policy["auto"]["buffer_tokens"]) == ("1h", 13_000)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_the_docs_list_each_views_columns(view):
+    page = (ROOT / "docs/store.md").read_text(encoding="utf-8")
+    (line,) = (line for line in page.splitlines() if line.startswith(f"| `{view}` |"))
+    assert re.findall(r"`(\w+)`", line.split("|")[3]) == [row[0] for row in rows(f"DESCRIBE {view}")]
+
+
+def test_prints_a_table_or_csv():
+    query = "SELECT session, requests FROM sessions"
+    assert analyze("sql", query).stdout.split() == ["session", "requests", "s1", "23"]
+    assert analyze("sql", query, "--csv").stdout == "session,requests\ns1,23\n"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM requests",
+        "SELECT 1; DROP TABLE requests",
+        "COPY requests TO 'out.csv'",
+        "ATTACH 'out.csv'",
+        "FROM read_text('s1.jsonl')",
+        "SELEC 1",
+        "FROM nowhere",
+    ],
+)
+def test_anything_but_reading_the_views_is_refused(query):
+    assert refusal("sql", query, code=2).startswith("Error: ")
+    assert not Path("out.csv").exists()
+    assert rows("SELECT count(*) FROM requests") == [(23,)]

@@ -1,0 +1,101 @@
+"""One small made-up session in each format, with the totals that it holds, counted by hand."""
+
+from datetime import timedelta
+
+from tests.synthetic.builder import START, Session, words
+
+
+def _time(seconds):
+    return (START + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
+
+
+def claude_code():
+    session = Session(project="/home/zoë/項目").human().reads(6).compact().reads(2).reply()
+    return session.rows
+
+
+def stream_json():
+    """Each row is logged with a placeholder of 1 for its output."""
+    rows = [{"type": "system", "subtype": "init", "session_id": "run", "cwd": "/app"}]
+    for row in Session().human().reads(2).reply().rows:
+        if "usage" in row["message"]:
+            row["message"]["usage"]["output_tokens"] = 1
+        fields = {name: row[name] for name in ("type", "message", "uuid")}
+        rows.append({**fields, "session_id": "run", "parent_tool_use_id": None})
+    return [*rows, {"type": "result", "session_id": "run", "usage": {"output_tokens": 300}}]
+
+
+def codex():
+    rows, total = [], {"input_tokens": 0, "cached_input_tokens": 0, "output_tokens": 0}
+
+    def add(kind, **payload):
+        rows.append({"timestamp": _time(len(rows)), "type": kind, "payload": payload})
+
+    add("session_meta", id="rollout", cwd="/app", cli_version="0.90.0")
+    add("turn_context", model="gpt-5")
+    add("response_item", type="message", role="user", content=[{"text": words(100)}])
+    for number, (prompt, cached) in enumerate([(9_000, 0), (30_000, 8_960), (12_000, 0)]):
+        if number == 2:
+            add("compacted", message=words(2_000))
+        call = {"call_id": f"call_{number}"}
+        add("response_item", type="function_call", name="shell", arguments="{}", **call)
+        last = {"input_tokens": prompt, "cached_input_tokens": cached, "output_tokens": 50}
+        total = {name: total[name] + last[name] for name in total}
+        info = {"total_token_usage": total, "last_token_usage": last, "model_context_window": 38_000}
+        add("event_msg", type="token_count", info=info)
+        add("response_item", type="function_call_output", output=words(6_000), **call)
+        add("event_msg", type="token_count", info=info)
+    return rows
+
+
+def pi():
+    rows = [{"type": "session", "version": 3, "id": "pi-session", "cwd": "/app"}]
+
+    def add(kind, **fields):
+        place = {"id": f"e{len(rows)}", "parentId": f"e{len(rows) - 1}"}
+        rows.append({"type": kind, **place, "timestamp": _time(len(rows)), **fields})
+
+    add("message", message={"role": "user", "content": words(100)})
+    for number, (write, read) in enumerate([(5_000, 0), (6_000, 5_000), (7_000, 0)]):
+        if number == 2:
+            add("compaction", summary=words(1_000), tokensBefore=17_000)
+        call = {"type": "toolCall", "id": f"c{number}", "name": "read", "arguments": {"path": "a"}}
+        usage = {"input": 3, "output": 40, "cacheRead": read, "cacheWrite": write}
+        reply = {"model": "claude-sonnet-4-5", "content": [call], "usage": usage}
+        add("message", message={"role": "assistant", **reply})
+        result = {"toolCallId": call["id"], "content": [{"type": "text", "text": words(5_000)}]}
+        add("message", message={"role": "toolResult", **result})
+    return rows
+
+
+def plain_openai():
+    def reply(prompt, cached, **fields):
+        details = {"prompt_tokens_details": {"cached_tokens": cached}}
+        usage = {"prompt_tokens": prompt, "completion_tokens": 20, **details}
+        return {"role": "assistant", "model": "gpt-4o", "usage": usage, **fields}
+
+    call = {"id": "c1", "function": {"name": "read_file", "arguments": '{"path": "/a.py"}'}}
+    rows = [
+        {"role": "system", "content": words(2_000)},
+        {"role": "user", "content": words(100)},
+        reply(2_100, 0, content=None, tool_calls=[call]),
+        {"role": "tool", "tool_call_id": "c1", "content": words(3_000)},
+        reply(5_120, 2_048, content=words(20)),
+    ]
+    return [{**row, "timestamp": _time(number)} for number, row in enumerate(rows)]
+
+
+def plain_anthropic():
+    rows = Session().human().reads(2).reply().rows
+    return [{**row["message"], "timestamp": row["timestamp"]} for row in rows]
+
+
+# Requests, then input, cache-write, cache-read and output tokens.
+FORMATS = {
+    claude_code: (9, 0, 30_100 + 16_667 + 4_000, 120_500 + 13_333 + 62_000, 900),
+    stream_json: (3, 0, 24_100, 42_200, 300),
+    codex: (3, 51_000 - 8_960, 0, 8_960, 150),
+    pi: (3, 9, 18_000, 5_000, 120),
+    plain_openai: (2, 7_220 - 2_048, 0, 2_048, 40),
+    plain_anthropic: (3, 0, 24_100, 42_200, 300),
+}
