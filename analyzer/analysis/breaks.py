@@ -11,7 +11,7 @@ from analyzer.trace.expressions import name_of
 
 
 def frame_of(table: Table) -> pl.DataFrame:
-    return pl.DataFrame({name: table[name].copy() for name in table.dtype.names or ()})
+    return pl.DataFrame([pl.Series(name, table[name].copy()) for name in table.dtype.names or ()])
 
 
 def simulated_requests(work: Workload, outcome: Outcome) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from analyzer.policy.catalog import plain_name
-from analyzer.simulation.primitives import Table, to_table
+from analyzer.simulation.primitives import Table, blank_table
 from analyzer.simulation.records import Fit
 from analyzer.trace import codes, samples
 from analyzer.trace.build import Trace
@@ -34,6 +34,7 @@ class Fitter:
             samples.SECONDS: samples.durations(trace),
         }
         self.learners = {each.name: Learner(each, self.scopes, found[each]) for each in found}
+        self.by_thread = {name: self._for_each_thread(name) for name in self.learners}
 
     def anchor(self, events: Table) -> None:
         """Learn how real compactions differ from the rules, from a replay that repeated them."""
@@ -47,6 +48,10 @@ class Fitter:
             if sent and compactions == 1
         ]
         self.learners["remainder"] = Learner(samples.REMAINDER, self.scopes, found)
+        self.by_thread["remainder"] = self._for_each_thread("remainder")
+
+    def _for_each_thread(self, name: str) -> list[Learned]:
+        return [self.learned(name, thread) for thread in range(len(self.scopes))]
 
     def learned(self, name: str, thread: int, leave_out: int = -1) -> Learned:
         # Only Claude Code is known to put anything else back.
@@ -58,11 +63,14 @@ class Fitter:
             return Learned(self._proven_reads[thread], "thread")
         return Learned(max(value, 0) if name == "reread" else value, source)
 
-    def fit(self, thread: int, leave_out: int = -1) -> Fit:
+    def fit(self, thread: int, leave_out: int) -> Fit:
         return Fit(**{name: self.learned(name, thread, leave_out).value for name in self.learners})
 
     def table(self) -> Table:
-        return to_table(Fit, [self.fit(thread) for thread in range(len(self.scopes))])
+        table = blank_table(Fit, len(self.scopes))
+        for name, found in self.by_thread.items():
+            table[name] = [each.value for each in found]
+        return table
 
 
 def describe_calibration(
@@ -83,7 +91,7 @@ def describe_calibration(
             Learned(*row) for row in main["prefix", "prefix_source"].rows()
         ],
         **{
-            (name, learner.quantity.label): [fitter.learned(name, thread) for thread in threads]
+            (name, learner.quantity.label): [fitter.by_thread[name][thread] for thread in threads]
             for name, learner in fitter.learners.items()
         },
         ("cache_minutes", "cache lifetime, minutes"): [

@@ -73,6 +73,17 @@ def recorded_requests(work: Workload) -> pl.DataFrame:
 
 
 def recorded_totals(work: Workload, requests: pl.DataFrame) -> Table:
+    """For each thread: what the recording states, and estimates of what it does not."""
+    totals = stated_totals(work, requests)
+    if work.compacted_threads:
+        job = work.job([load_policy("recorded")], np.arange(len(totals)), work.compacted_threads)
+        repeated = work.local.totals(job).totals[0]
+        for name in ESTIMATED_IN_RECORDED:
+            totals[name] = repeated[name]
+    return totals
+
+
+def stated_totals(work: Workload, requests: pl.DataFrame) -> Table:
     """For each thread, counted from the recording and not by the engine."""
     sent = pl.col("is_request")
     priced = pl.lit(pl.Series(work.tariffs.table()["priced"]).gather(requests["tariff"]))
@@ -119,9 +130,4 @@ def recorded_totals(work: Workload, requests: pl.DataFrame) -> Table:
         ("cost", "cost"),
     ):
         totals[name] += threads[f"side_{side}"]
-    if work.compacted_threads:
-        job = work.job([load_policy("recorded")], np.arange(len(threads)), work.compacted_threads)
-        repeated = work.local.totals(job).totals[0]
-        for name in ESTIMATED_IN_RECORDED:
-            totals[name] = repeated[name]
     return totals

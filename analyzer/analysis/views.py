@@ -3,7 +3,7 @@
 import polars as pl
 
 from analyzer.analysis.breaks import list_breaks, time_of
-from analyzer.analysis.totals import recorded_requests, recorded_totals
+from analyzer.analysis.totals import recorded_requests, stated_totals
 from analyzer.analysis.workload import Workload
 from analyzer.simulation.records import MONEY_PER_USD
 from analyzer.trace import codes
@@ -85,8 +85,8 @@ def _with_side_passes(work: Workload, recorded: pl.DataFrame) -> pl.DataFrame:
 
 
 def _sessions(work: Workload, recorded: pl.DataFrame) -> pl.DataFrame:
-    totals = recorded_totals(work, recorded)
-    counts = (*_SUMMED, "compactions", "cache_breaks", "peak_context_tokens", "cost", "overhead")
+    totals = stated_totals(work, recorded)
+    counts = (*_SUMMED, "compactions", "cache_breaks", "peak_context_tokens", "cost")
     times = recorded.group_by("thread", maintain_order=True).agg(end_ms=pl.max("time_ms"))
     threads = work.trace.threads.with_columns(
         times["end_ms"], **{n: totals[n].copy() for n in counts}
@@ -98,7 +98,7 @@ def _sessions(work: Workload, recorded: pl.DataFrame) -> pl.DataFrame:
         pl.len().cast(pl.Int64).alias("threads"),
         pl.sum(*_SUMMED, "compactions", "cache_breaks"),
         pl.max("peak_context_tokens"),
-        (pl.sum("cost", "overhead") / MONEY_PER_USD).name.suffix("_usd"),
+        cost_usd=pl.sum("cost") / MONEY_PER_USD,
     )
     return sessions.with_columns(time_of("start_ms"), time_of("end_ms")).rename(
         {"start_ms": "started", "end_ms": "ended"}

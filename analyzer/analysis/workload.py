@@ -20,6 +20,7 @@ from analyzer.policy.settings import DEFAULTS
 from analyzer.simulation.encoding import Encoder, beneath
 from analyzer.simulation.job import Job, Outcome
 from analyzer.simulation.packing import pack
+from analyzer.simulation.primitives import Table
 from analyzer.simulation.records import OK
 from analyzer.simulation.runner import Runner
 from analyzer.simulation.tariffs import Tariffs
@@ -50,17 +51,17 @@ class Workload:
         self.packed = pack(self.trace, self.tariffs)
         self.packed.threads["profile"] = self.inference.profile_of
         self.encoder = Encoder(trace.tools, self.tariffs)
-        self.fitter = Fitter(self.trace)
-        self.fits = self.fitter.table()
-        self._anchor()
 
-    def _anchor(self) -> None:
+    @cached_property
+    def fitter(self) -> Fitter:
+        """Made on first use, since a query of the recording needs no calibration."""
+        fitter = Fitter(self.trace)
         if self.compacted_threads:
             bare = load_policy("recorded").changed({"restore.other_tokens": 0})
-            events = self.local.detailed(self.job([bare], only=self.compacted_threads)).events
-            compactions = (events["outcome"] == OK) & (events["compaction_id"] > 0)
-            self.fitter.anchor(events[compactions])
-            self.fits = self.fitter.table()
+            job = self._job([bare], 0, self.compacted_threads, fitter.table())
+            events = self.local.detailed(job).events
+            fitter.anchor(events[(events["outcome"] == OK) & (events["compaction_id"] > 0)])
+        return fitter
 
     @cached_property
     def compacted_threads(self) -> list[int]:
@@ -71,6 +72,11 @@ class Workload:
         self, policies: Sequence[Policy], groups: ArrayLike = 0, only: Sequence[int] | None = None
     ) -> Job:
         """`groups` gives each thread's row of totals, and `only` narrows the threads."""
+        return self._job(policies, groups, only, self.fitter.table())
+
+    def _job(
+        self, policies: Sequence[Policy], groups: ArrayLike, only: Sequence[int] | None, fits: Table
+    ) -> Job:
         rules = self.encoder.encode(policies, self.inference.profiles)
         threads = self.packed.threads.copy()
         threads["group"] = groups
@@ -79,7 +85,7 @@ class Workload:
             self.packed.steps,
             self.packed.results,
             self.tariffs.table(),
-            self.fits,
+            fits,
             self.encoder.lists,
             rules,
             int(threads["group"].max()) + 1,

@@ -1,10 +1,13 @@
 """Options that several commands share. Nothing here imports a heavy library."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+
+from analyzer.cores import usable_cores
 
 CommandT = TypeVar("CommandT", bound=Callable[..., Any])
 
@@ -46,12 +49,26 @@ def pairs(context: object, parameter: object, given: tuple[str, ...]) -> dict[st
     return found
 
 
+def _head_start(context: click.Context, parameter: object, paths: tuple[Path, ...]) -> object:
+    """Reading a session takes as long as importing polars, so both happen at once."""
+    options = context.params
+    alone = options.get("workers") == 1 or usable_cores() < 2
+    # A lasting store may hold these files already.
+    stored = isinstance(options.get("db"), Path) or context.command.name == "load"
+    if paths and not (alone or stored or context.resilient_parsing or "polars" in sys.modules):
+        from analyzer.transcripts.batch import read_ahead
+
+        read_ahead(paths)
+    return paths
+
+
 sources = _together(
     click.argument(
         "paths",
         nargs=-1,
         type=click.Path(path_type=Path, readable=False, allow_dash=True),
         metavar="[PATH]...",
+        callback=_head_start,
     ),
     click.option("--db", type=FILE, help="Keep what is read in this store."),
     click.option("--strict", is_flag=True, help="Exit 1 if any record had to be skipped."),

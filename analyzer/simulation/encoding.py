@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from analyzer.errors import UsageError
 from analyzer.policy.kinds import UNSET, ModelName, Requests, Tools, Value
 from analyzer.policy.policy import Policy
 from analyzer.policy.settings import DEFAULTS, SETTINGS, Rules
-from analyzer.simulation.packing import message_key
+from analyzer.simulation.packing import message_keys
 from analyzer.simulation.primitives import Table, blank_table
 from analyzer.simulation.tariffs import Tariffs
 
@@ -86,7 +87,13 @@ class Encoder:
             ]
             return start
         if isinstance(kind, Requests) and isinstance(value, tuple):
-            numbers = (int(n[:12]) if n.isdecimal() else message_key(n) for n in value)
+            ids = pl.Series(
+                [name.encode(errors="replace").decode() for name in value], dtype=pl.String
+            )
+            keys = message_keys(ids)
+            numbers = (
+                int(n[:12]) if n.isdecimal() else k for n, k in zip(value, keys, strict=True)
+            )
             self._lists += [*filter(None, numbers), 0]
             return start
         return kind.encode(value)

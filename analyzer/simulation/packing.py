@@ -23,9 +23,9 @@ class Packed:
     passes: pl.DataFrame  # the trace's, priced
 
 
-def message_key(message_id: str) -> int:
+def message_keys(message_ids: pl.Series) -> pl.Series:
     """Negative, so that one list can hold both these and request numbers."""
-    return -1 - zlib.crc32(message_id.encode(errors="replace"))
+    return -1 - (message_ids.hash() // 4).cast(pl.Int64)
 
 
 def pack(trace: Trace, tariffs: Tariffs) -> Packed:
@@ -39,7 +39,7 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
         ).fill_null(-1),
     )
     steps = _with_snapshots(trace.steps).with_columns(
-        key=pl.Series(list(map(message_key, trace.steps["message_id"].to_list()))),
+        key=message_keys(trace.steps["message_id"]),
         tariff=tariffs.of_requests(trace.steps),
         fit="thread",
         first_result=pl.col("result_count").cum_sum().over("thread") - pl.col("result_count"),

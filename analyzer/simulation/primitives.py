@@ -64,6 +64,11 @@ def blank_table(record: type, shape: int | tuple[int, ...]) -> Table:
     return np.zeros(shape, dtype_of(record))
 
 
+def copy_table(table: Table) -> Table:
+    """As bytes, which is several times quicker than field by field."""
+    return table.view(np.uint8).copy().view(table.dtype)
+
+
 def to_records(record: type[RecordT], table: Table) -> list[RecordT]:
     """The rows of a table as dataclasses, for the interpreted engine."""
     return list(map(_constructor(cast(Any, record)), table.tolist()))

@@ -1,6 +1,7 @@
 """Opens a store safely: one command at a time, private to its user, and never one it can't read."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -52,10 +53,11 @@ def open_store(path: Path | None, notify: Notify) -> Iterator[Connection]:
                 _create(path)
             with read_only(path) as connection:
                 version = schema_version(connection)
+                _read_every_block(connection, version)
             connection = stack.enter_context(duckdb.connect(path, config=OFFLINE))
             migrate(connection, version)
             yield connection
-    except (OSError, duckdb.OperationalError, duckdb.FatalException) as error:
+    except (OSError, duckdb.Error) as error:
         raise InputError(f"The store {path} cannot be used: {first_line(error)}") from error
 
 
@@ -79,6 +81,13 @@ def read_only(path: Path) -> Iterator[Connection]:
         raise InputError(
             f"{path} is {state} and was left untouched ({first_line(error)})."
         ) from error
+
+
+def _read_every_block(connection: Connection, version: int) -> None:
+    """DuckDB checks a block only when it reads it, which must not be after we have written."""
+    script = "".join(each.read_text(encoding="utf-8") for each in MIGRATIONS[:version])
+    for table in re.findall(r"^CREATE TABLE (\w+)", script, re.MULTILINE):
+        connection.execute(f"SELECT max(hash(*COLUMNS(*))) FROM {table}").fetchall()
 
 
 def schema_version(connection: Connection) -> int:

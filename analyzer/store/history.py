@@ -1,6 +1,7 @@
 """From the paths that a user names to the recorded history that a run works on."""
 
 import os
+import stat
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -85,9 +86,9 @@ class _Inputs:
             self.stores.append(path.resolve())
             self.remembered.append(printable(path.resolve()))
         elif path.is_file():
-            for file in (path, *discovery.subagents_beside(path)):
+            self.remembered.append(_stored_name(discovery.subagent_folder(path)))
+            for file in discovery.session_files(path, self._unreadable):
                 self._add_file(file)
-            self._add_folder(discovery.subagent_folder(path))
         elif path.is_fifo():
             self._spool(scratch.enter_context(path.open("rb")), path.name, scratch)
         elif path.exists():
@@ -98,9 +99,8 @@ class _Inputs:
 
     def _add_folder(self, folder: Path) -> None:
         self.remembered.append(_stored_name(folder))
-        if folder.is_dir():
-            for file in discovery.files_under(folder, self._unreadable):
-                self._add_file(file)
+        for file in discovery.files_under(folder, self._unreadable):
+            self._add_file(file)
 
     def _add_file(self, path: Path, name: str = "") -> None:
         try:
@@ -108,7 +108,7 @@ class _Inputs:
         except OSError as error:
             self._unreadable(error)
             return
-        if path.is_file():
+        if stat.S_ISREG(status.st_mode):
             name = name or _stored_name(path)
             self.files[name] = File(path, name, status.st_size, status.st_mtime_ns)
 

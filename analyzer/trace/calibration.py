@@ -57,12 +57,13 @@ class Learner:
 
     def learn(self, thread: int, leave_out: int = -1, default: int | None = None) -> Learned:
         """The value for `thread`, as if its sample at step `leave_out` had not been seen."""
-        left_out = [self.samples[leave_out], 1] if leave_out in self.samples else [0, 0]
-        sums = [*(self._sums.get(level, [0, 0]) for level in self._levels(thread)), left_out]
+        sums = [self._sums[level] for level in self._levels(thread)]
+        sums.append([self.samples[leave_out], 1] if leave_out in self.samples else [0, 0])
         value = float(self.quantity.default if default is None else default)
         source = SOURCES[0]
         for depth, inertia in enumerate(self.quantity.inertia):
-            total, count = (sums[depth][part] - sums[depth + 1][part] for part in (0, 1))
+            level, within = sums[depth], sums[depth + 1]
+            total, count = level[0] - within[0], level[1] - within[1]
             if count:
                 value, source = (total + inertia * value) / (count + inertia), SOURCES[depth + 1]
         return Learned(round(value), source)

@@ -5,17 +5,18 @@ import os
 import signal
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from analyzer.errors import InputError
-from analyzer.transcripts.discovery import stem_of
+from analyzer.transcripts import discovery
 from analyzer.transcripts.reading import read_transcript
 from analyzer.transcripts.records import Problem, Transcript
 
-PARALLEL_BYTES = 40_000_000
+AHEAD_BYTES, PARALLEL_BYTES = 100_000, 40_000_000
 FILES_PER_TASK = 4
 
 
@@ -25,11 +26,14 @@ class Reading(NamedTuple):
     retry: bool  # the fault may not lie in the file
 
 
+_AHEAD: dict[Path, Future[Reading]] = {}
+
+
 def read_file(path: Path) -> Reading:
     """An unusable file reads as a transcript with no format and one problem."""
     retry = False
     try:
-        transcript = read_transcript(path, printable(stem_of(path)))
+        transcript = read_transcript(path, printable(discovery.stem_of(path)))
     except InputError as error:
         transcript = Transcript("", [], [Problem(None, str(error))])
         retry = isinstance(error.__cause__, OSError)
@@ -42,21 +46,44 @@ def printable(name: str | Path) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def read_files(paths: Sequence[Path], total_bytes: int, workers: int) -> Iterator[Reading]:
-    if workers < 2 or len(paths) < 2 or total_bytes < PARALLEL_BYTES:
-        yield from map(read_file, paths)
-        return
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-    from multiprocessing import get_context
+def read_ahead(named: Sequence[Path]) -> None:
+    """Start on a few files in another process, while this one imports its libraries."""
+    try:
+        files = [file for path in named for file in discovery.session_files(path, lambda _: None)]
+        size = sum(file.stat().st_size for file in files)
+    except OSError:
+        return  # the load itself says what is wrong
+    if AHEAD_BYTES <= size < PARALLEL_BYTES:
+        pool = _pool(1)
+        _AHEAD.update({file: pool.submit(read_file, file) for file in files})
+        pool.shutdown(wait=False)
 
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _follow_parent)
+
+def read_files(paths: Sequence[Path], total_bytes: int, workers: int) -> Iterator[Reading]:
+    try:
+        if workers < 2 or len(paths) < 2 or total_bytes < PARALLEL_BYTES:
+            for path in paths:
+                yield _AHEAD.pop(path).result() if path in _AHEAD else read_file(path)
+        else:
+            yield from _read_in_parallel(paths, workers)
+    except BrokenExecutor as error:
+        raise InputError("A reading process was killed; run again to finish the load.") from error
+
+
+def _read_in_parallel(paths: Sequence[Path], workers: int) -> Iterator[Reading]:
+    pool = _pool(workers)
     try:
         per_task = max(1, min(FILES_PER_TASK, len(paths) // (8 * workers)))
         yield from pool.map(read_file, paths, chunksize=per_task)
-    except BrokenExecutor as error:
-        raise InputError("A reading process was killed; run again to finish the load.") from error
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _pool(workers: int) -> Executor:
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    return ProcessPoolExecutor(workers, get_context("spawn"), _follow_parent)
 
 
 def _follow_parent() -> None:

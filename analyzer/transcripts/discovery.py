@@ -45,7 +45,16 @@ def files_under(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[P
         yield from (Path(root, name) for name in sorted(wanted))
 
 
-def subagents_beside(session_file: Path) -> Iterator[Path]:
+def session_files(path: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+    """A session's file with those of its subagents, or nothing if `path` is no file."""
+    if path.is_file():
+        yield path
+        yield from _subagents_beside(path)
+        if subagent_folder(path).is_dir():
+            yield from files_under(subagent_folder(path), on_error)
+
+
+def _subagents_beside(session_file: Path) -> Iterator[Path]:
     """Older clients put `agent-*.jsonl` beside the session, which only their rows name."""
     session = stem_of(session_file)
     if session.startswith("agent-"):

@@ -40,7 +40,7 @@ def overwrite(start, length):
         (lambda: STORE.write_text("my notes"), "not an analyze store"),
         (lambda: STORE.write_bytes(STORE.read_bytes()[:20_000]), "damaged"),
         (lambda: overwrite(12_288, 10**7), "damaged"),
-        (lambda: overwrite(STORE.stat().st_size - 2_000, 100), "damaged"),
+        (lambda: overwrite(STORE.read_bytes().rindex(b"msg_s1_"), 3), "damaged"),
     ],
     ids=["newer", "foreign", "lacks a table", "text", "cut off", "overwritten", "one bad block"],
 )
@@ -80,7 +80,9 @@ def test_a_store_of_each_released_format_opens_whole(released):
     """Each holds `steady(3)` and one sweep of two rows. Never write one again."""
     STORE.write_bytes(gzip.decompress(released.read_bytes()))
     found = analyze_json("replay", "--db", STORE)
-    assert usage_of(found["recorded"]) == usage_of(found["simulated"]) == (4, 0, 26_100, 66_300, 400)
+    assert (
+        usage_of(found["recorded"]) == usage_of(found["simulated"]) == (4, 0, 26_100, 66_300, 400)
+    )
     assert len(analyze_json("sql", "FROM sweep_results", "--db", STORE)["rows"]) == 2
 
 

@@ -41,7 +41,9 @@ def test_a_sweep_is_kept_with_its_full_policy():
 def test_the_docs_list_each_views_columns(view):
     page = (ROOT / "docs/store.md").read_text(encoding="utf-8")
     (line,) = (line for line in page.splitlines() if line.startswith(f"| `{view}` |"))
-    assert re.findall(r"`(\w+)`", line.split("|")[3]) == [row[0] for row in rows(f"DESCRIBE {view}")]
+    assert re.findall(r"`(\w+)`", line.split("|")[3]) == [
+        row[0] for row in rows(f"DESCRIBE {view}")
+    ]
 
 
 def test_prints_a_table_or_csv():

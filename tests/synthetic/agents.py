@@ -41,7 +41,11 @@ def codex():
         add("response_item", type="function_call", name="shell", arguments="{}", **call)
         last = {"input_tokens": prompt, "cached_input_tokens": cached, "output_tokens": 50}
         total = {name: total[name] + last[name] for name in total}
-        info = {"total_token_usage": total, "last_token_usage": last, "model_context_window": 38_000}
+        info = {
+            "total_token_usage": total,
+            "last_token_usage": last,
+            "model_context_window": 38_000,
+        }
         add("event_msg", type="token_count", info=info)
         add("response_item", type="function_call_output", output=words(6_000), **call)
         add("event_msg", type="token_count", info=info)

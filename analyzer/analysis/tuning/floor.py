@@ -14,7 +14,7 @@ from analyzer.policy.policy import Policy
 from analyzer.policy.settings import TOKEN_LIMIT, number_in
 from analyzer.simulation.job import Job
 from analyzer.simulation.layers.summary import INSTRUCTION_TOKENS
-from analyzer.simulation.primitives import Table
+from analyzer.simulation.primitives import Table, copy_table
 from analyzer.trace.codes import REREAD_REQUESTS
 
 PROBE_EVERY = 10
@@ -86,7 +86,7 @@ def plan(work: Workload, policy: Policy, threads: list[int]) -> NDArray[np.bool_
 
 
 def with_plan(job: Job, planned: NDArray[np.bool_]) -> Job:
-    steps = job.steps.copy()
+    steps = copy_table(job.steps)
     steps["planned"] = planned
     return replace(job, steps=steps)
 

@@ -8,7 +8,7 @@ import polars as pl
 from analyzer.analysis.breaks import simulated_requests
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy, load_policy
-from analyzer.simulation.primitives import to_table
+from analyzer.simulation.primitives import copy_table, to_table
 from analyzer.simulation.records import MONEY_PER_USD, Fit
 from analyzer.trace import codes
 
@@ -27,7 +27,7 @@ def check_aftermath(work: Workload, policy: Policy, recorded: pl.DataFrame) -> p
         if key.startswith(_SIZING) and key not in _NOT_SIZING
     }
     job = work.job([load_policy("recorded").changed(sizing)], only=work.compacted_threads or [0])
-    steps = job.steps.copy()
+    steps = copy_table(job.steps)
     steps["planned"][blind["step"].to_numpy()] = True
     steps["fit"][blind["step"].to_numpy()] = len(job.fits) + np.arange(blind.height)
     fits = to_table(Fit, [work.fitter.fit(thread, leave_out=step) for thread, step in blind.rows()])

@@ -166,5 +166,7 @@ def test_a_logged_summary_call_is_not_estimated_again_and_goes_with_its_compacti
 def test_the_clients_own_totals_show_what_a_summary_call_wrote():
     session = Session().human().reads(20).compact().reads(2).reply()
     output = 23 * 100 + 3_000 + 4_500
-    session.row("cost-state", totalCostUSD=1.5, modelUsage={session.model: {"outputTokens": output}})
+    session.row(
+        "cost-state", totalCostUSD=1.5, modelUsage={session.model: {"outputTokens": output}}
+    )
     assert list(workload(session).fitter.learners["analysis"].samples.values()) == [4_500]

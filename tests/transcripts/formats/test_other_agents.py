@@ -27,7 +27,9 @@ def test_codex_has_its_own_prices_window_and_policy():
     cost = (42_040 * 1.25 + 8_960 * 0.125 + 150 * 10) / 1e6
     assert found["recorded"]["cost_usd"] == pytest.approx(cost)
     assert found["policy"]["summary"]["keep_human_tokens"] == 20_000
-    assert [(each["request_number"], each["threshold"]) for each in found["events"]] == [(3, 36_000)]
+    assert [(each["request_number"], each["threshold"]) for each in found["events"]] == [
+        (3, 36_000)
+    ]
 
 
 def test_pi_has_its_own_compaction_and_policy():
