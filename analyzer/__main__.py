@@ -3,12 +3,11 @@
 import gc
 import os
 
-# A run makes few cycles and many lasting objects, so the usual collections would find nothing.
-ALLOCATIONS_PER_COLLECTION = 1_000_000
+from analyzer.process import collect_rarely
 
 
 def run() -> None:
-    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    collect_rarely()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here is linear algebra
     from analyzer.cli import main
 

@@ -58,8 +58,8 @@ def as_totals(row: Any) -> Totals:
 
 def recorded_requests(work: Workload) -> pl.DataFrame:
     """The steps, with each one's tariff, cost and what a break there rewrote."""
-    tariffs = work.packed.steps["tariff"].tolist()
-    rows = map(work.tariffs.rows.__getitem__, tariffs)
+    tariffs = work.packed.steps["tariff"].copy()
+    rows = map(work.tariffs.rows.__getitem__, tariffs.tolist())
     usage = (
         work.trace.steps[name].to_list()
         for name in ("input", "write", "write_1h", "read", "output")

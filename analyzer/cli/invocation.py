@@ -11,10 +11,10 @@ import click
 
 from analyzer.analysis.workload import Workload
 from analyzer.cli import console
-from analyzer.cores import usable_cores
 from analyzer.errors import InputError
 from analyzer.policy.catalog import Catalog
 from analyzer.policy.policy import Policy, load_policy
+from analyzer.process import usable_cores
 from analyzer.reporting import terminal, text
 from analyzer.reporting.exports import to_json
 from analyzer.reporting.page import JSON_SCHEMA, Page

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from analyzer.cores import usable_cores
+from analyzer.process import usable_cores
 
 CommandT = TypeVar("CommandT", bound=Callable[..., Any])
 

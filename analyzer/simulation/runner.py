@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from analyzer.cores import usable_cores
+from analyzer.process import usable_cores
 from analyzer.simulation import compiled
 from analyzer.simulation.job import Job, Outcome, blank_outcome, interpret
 from analyzer.simulation.primitives import Table

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import msgspec
 
 from analyzer.errors import InputError
+from analyzer.process import collect_rarely
 from analyzer.transcripts import discovery
 from analyzer.transcripts.reading import read_transcript
 from analyzer.transcripts.records import Problem, Transcript
@@ -83,10 +84,10 @@ def _pool(workers: int) -> Executor:
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    return ProcessPoolExecutor(workers, get_context("spawn"), _follow_parent)
+    return ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
 
 
-def _follow_parent() -> None:
+def _start_worker() -> None:
     """Leave Ctrl-C to the parent, and end when it ends, however that happens."""
     from multiprocessing import parent_process
 
@@ -95,5 +96,6 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
+    collect_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

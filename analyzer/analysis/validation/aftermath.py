@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from analyzer.analysis.breaks import simulated_requests
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy, load_policy
 from analyzer.simulation.primitives import copy_table, to_table
@@ -33,13 +32,12 @@ def check_aftermath(work: Workload, policy: Policy, recorded: pl.DataFrame) -> p
     fits = to_table(Fit, [work.fitter.fit(thread, leave_out=step) for thread, step in blind.rows()])
     outcome = work.local.detailed(replace(job, steps=steps, fits=np.concatenate([job.fits, fits])))
 
-    simulated = simulated_requests(work, outcome)
     # Output is the same in both runs, and would only flatter the error.
     output = pl.col("output") * pl.Series(work.tariffs.table()["output"]).gather(recorded["tariff"])
     both = recorded.with_columns(
-        predicted=simulated["prompt"],
+        predicted=outcome.usage["prompt"].copy(),
         recorded_cost=pl.col("cost") - output,
-        predicted_cost=simulated["cost"] - output,
+        predicted_cost=pl.Series(outcome.usage["cost"].copy()) - output,
         epoch=(compacted | (pl.col("seq") == 0)).cum_sum(),
     )
     spans = (

@@ -1,0 +1,169 @@
+"""Measures each speed target as a ratio, in one run. docs/benchmarks.md has the results.
+
+python -m tests.benchmarks.speed FOLDER [--ccusage COMMAND] [--kvleak COMMAND]
+
+Commands that are compared take turns, so that a busy machine slows both, and medians are reported.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from analyzer.analysis.workload import Workload
+from analyzer.policy.catalog import Catalog
+from analyzer.policy.grid import Grid
+from analyzer.policy.policy import load_policy
+from analyzer.simulation.runner import Runner
+from analyzer.trace.ownership import Filters
+from tests.benchmarks.corpus import copy_folder, long_session
+from tests.support import COMMAND, history_of
+
+COPIES, LONG_REQUESTS, ONE_TRANSCRIPT_BYTES = 10, 5_000, 3_000_000
+GRID = {"window": "101k:200k:1k", "buffer": "1k:20k:1k"}
+HEAVY = ("duckdb", "polars", "numpy", "numba", "matplotlib", "tiktoken")
+BARE_LOOP = """
+import json, pathlib, sys
+for path in pathlib.Path(sys.argv[1]).rglob("*.jsonl"):
+    for line in path.open("rb"):
+        try:
+            json.loads(line)
+        except ValueError:
+            pass
+"""
+
+
+def run(*command, **variables):
+    environment = {**os.environ, **variables}
+    return subprocess.run(list(map(str, command)), env=environment, capture_output=True, check=True)
+
+
+def command(*words, **variables):
+    return partial(run, *words, **variables)
+
+
+def race(rounds, *jobs):
+    times = [[] for _ in jobs]
+    for _ in range(rounds):
+        for job, taken in zip(jobs, times, strict=True):
+            start = time.perf_counter()
+            job()
+            taken.append(time.perf_counter() - start)
+    return [statistics.median(taken) for taken in times]
+
+
+def report(work, ours, other, theirs):
+    print(f"{work}: {ours:.2f} s, {ours / theirs:.2f} x {other} ({theirs:.2f} s)", flush=True)
+
+
+def peak_megabytes(*words):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process, peak = psutil.Popen(list(map(str, words)), **quiet), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(each.memory_info().rss for each in family))
+        time.sleep(0.05)
+    return peak / 1e6
+
+
+def starting(once):
+    path = min(once.rglob("*.jsonl"), key=lambda p: abs(p.stat().st_size - ONE_TRANSCRIPT_BYTES))
+    imports = command(sys.executable, "-c", "import duckdb, polars")
+    ours, theirs = race(15, command(*COMMAND, "replay", path), imports)
+    report(f"Replay of {path.stat().st_size / 1e6:.1f} MB", ours, "the imports", theirs)
+    log = run(sys.executable, "-X", "importtime", "-m", "analyzer", "--help").stderr.decode()
+    print("Heavy libraries that --help imports:", [name for name in HEAVY if name in log] or "none")
+
+
+def loading(once, tenfold, store):
+    def first_load(folder):
+        store.unlink(missing_ok=True)
+        run(*COMMAND, "load", folder, "--db", store)
+
+    bare_loop = command(sys.executable, "-c", BARE_LOOP, tenfold)
+    small, large, bare = race(3, partial(first_load, once), partial(first_load, tenfold), bare_loop)
+    gigabytes = sum(path.stat().st_size for path in tenfold.rglob("*.jsonl")) / 1e9
+    report(f"First load of {gigabytes:.1f} GB", large, "a json.loads loop", bare)
+    report(f"Load of {COPIES} x the sessions", large, "once", small)
+    store.unlink()
+    print(f"Peak memory: {peak_megabytes(*COMMAND, 'load', tenfold, '--db', store):.0f} MB")
+
+
+def totals(tenfold, store, ccusage):
+    flags = ("claude", "daily", "--json", "--offline", "--mode", "calculate")
+    query = "SELECT time::DATE, sum(prompt_tokens), sum(cost_usd) FROM requests GROUP BY 1"
+    by_sql, by_replay, peer = race(
+        7,
+        command(*COMMAND, "sql", query, tenfold, "--db", store),
+        command(*COMMAND, "replay", tenfold, "--db", store),
+        command(ccusage, *flags, CLAUDE_CONFIG_DIR=str(tenfold.parent)),
+    )
+    report("Daily totals by sql", by_sql, "ccusage", peer)
+    report("Totals by replay, with every layer tried", by_replay, "ccusage", peer)
+
+
+def sweeping(once, tenfold, store, kvleak):
+    vary = [word for axis in GRID.items() for word in ("--vary", "=".join(axis))]
+    sweep = (*COMMAND, "sweep", "--policy", "all-layers", *vary, "--db", store)
+    jobs = [command(*sweep, tenfold), command(*sweep, once)]
+    if kvleak:
+        jobs.append(command(kvleak, "tune", "--path", tenfold, "--since", "2020-01-01", "--json"))
+    large, small, *peer = race(3, *jobs)
+    report(f"Sweep of {COPIES} x the sessions", large, "once", small)
+    for seconds in peer:
+        report("Sweep of 2,000 policies", large, "kvleak tune", seconds)
+
+
+def engines(tenfold, store):
+    work = Workload(history_of(tenfold, store=store), Filters(), Catalog(), Runner("compiled"))
+    policies = [load_policy("all-layers").changed(settings) for settings in Grid(GRID)]
+    many, one = work.job(policies), work.job(policies[:1])
+    fast, slow = race(
+        3, partial(Runner("compiled").totals, many), partial(Runner("interpreted").totals, one)
+    )
+    rate = many.size / fast
+    print(f"Engine: {rate / 1e6:.1f}M steps a second, {rate * slow / one.size:.0f} x interpreted")
+
+
+def lengthening(scratch):
+    short, long = (long_session(scratch / f"{n}.jsonl", n * LONG_REQUESTS) for n in (1, COPIES))
+    small, large = race(3, *(command(*COMMAND, "replay", path) for path in (short, long)))
+    report(f"One session {COPIES} x as long", large, f"{LONG_REQUESTS:,} requests", small)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="Claude Code transcripts")
+    parser.add_argument("--ccusage")
+    parser.add_argument("--kvleak")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        # Neither analyze nor a peer may see this machine's own transcripts.
+        for variable in ("HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "ANALYZE_CACHE_DIR"):
+            os.environ[variable] = str(scratch / "home")
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        once, tenfold = (copy_folder(given.folder, scratch / f"x{n}", n) for n in (1, COPIES))
+        store = scratch / "store.duckdb"
+        starting(once)
+        loading(once, tenfold, store)
+        (seconds,) = race(1, command(*COMMAND, "replay", once, "--engine", "compiled"))
+        print(f"The first compiled run: {seconds:.0f} s")
+        if given.ccusage:
+            totals(tenfold, store, given.ccusage)
+        sweeping(once, tenfold, store, given.kvleak)
+        engines(tenfold, store)
+        lengthening(scratch)
+
+
+if __name__ == "__main__":
+    main()
