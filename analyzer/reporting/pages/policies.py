@@ -1,5 +1,6 @@
 """The page of `analyze policies`, and the same settings as Markdown for the docs."""
 
+import textwrap
 from typing import Any
 
 import polars as pl
@@ -32,7 +33,9 @@ def policies_page() -> Page:
     rows = [
         [
             row["key"] + " *" * row["stand_in"],
-            text.setting(row["default"]),
+            textwrap.shorten(
+                text.setting(row["default"]).replace("+", " "), 16, placeholder=" ..."
+            ),
             row["evidence"],
             "yes" if row["claude_code"] else "no",
         ]

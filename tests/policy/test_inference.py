@@ -1,0 +1,47 @@
+from datetime import timedelta
+
+import pytest
+
+from tests.support import play, steady, workload
+from tests.synthetic.builder import START, Session
+
+
+def inferred(*sessions):
+    return play(workload(*sessions), policy="inferred", base={})
+
+
+@pytest.mark.parametrize(("version", "trigger"), [("2.1.20", 155_000), ("2.1.21", 167_000)])
+def test_the_clients_version_sets_the_default_trigger(version, trigger):
+    assert inferred(steady(1, version=version)).request(1)["trigger"] == trigger
+
+
+def test_a_threads_own_compaction_shows_its_window():
+    played = inferred(Session().human().reads(34).compact().reply())
+    assert played.request(1)["trigger"] == 120_000 - 33_000
+    assert [event["request_number"] for event in played.events] == [35]
+
+
+def test_a_thread_that_never_compacted_borrows_from_its_project():
+    later = steady(1, name="s2", start=START + timedelta(days=1))
+    assert (
+        inferred(Session().human().reads(34).compact().reply(), later).requests[-1]["trigger"]
+        == 87_000
+    )
+
+
+def test_a_thread_that_ran_past_the_line_had_auto_off():
+    assert not inferred(steady(80)).events
+
+
+def test_failed_attempts_do_not_move_the_trigger():
+    session = Session().human().reads(34).compact().reads(29)
+    session.notice("Error during compaction").reads(10).reply()
+    assert inferred(session).request(1)["trigger"] == 87_000
+
+
+def test_a_clearing_layer_is_on_only_where_a_boundary_records_it():
+    def layers(logged):
+        session = Session().human().reads(64).clear(80_000, logged).reply()
+        return [event["layer"] for event in inferred(session).events]
+
+    assert (layers(True), layers(False)) == (["micro_size"], [])

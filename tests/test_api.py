@@ -1,0 +1,49 @@
+from datetime import date
+
+import pytest
+
+import analyzer
+from tests.support import SAMPLES, analyze_json
+
+LONG = SAMPLES / "long-session.jsonl"
+
+
+@pytest.fixture(scope="module")
+def transcripts():
+    return analyzer.load(LONG)
+
+
+def test_replay_gives_what_the_command_does(transcripts):
+    found = transcripts.replay("claude-code", {"window": "120k"})
+    printed = analyze_json("replay", LONG, "--policy", "claude-code", "--window", "120k")
+    assert (found.recorded, found.simulated) == (printed["recorded"], printed["simulated"])
+    assert found.events["request"].to_list() == [event["request"] for event in printed["events"]]
+
+
+def test_sweep_and_compare_give_a_row_for_each_policy(transcripts):
+    swept = transcripts.sweep({"window": [120_000, "150k"]})
+    assert swept["window"].to_list() == [120_000, 150_000]
+    assert (
+        swept["cost_usd"][0]
+        == transcripts.replay(settings={"window": "120k"}).simulated["cost_usd"]
+    )
+    assert transcripts.compare(["inferred", "none"])["status"].to_list() == ["ok", "blocks"]
+
+
+def test_tune_validate_and_sql(transcripts):
+    assert transcripts.tune()["verdict"] == "too little data"
+    assert transcripts.validate()["triggers"]["exact"].item() == 3
+    assert transcripts.sql("SELECT count(*) FROM compactions").item() == 3
+    assert transcripts.warnings.is_empty()
+
+
+def test_filters_take_dates():
+    later = analyzer.load(SAMPLES, since=date(2026, 6, 3))
+    assert later.replay().sessions["session"].to_list() == ["million-window"]
+
+
+def test_errors_are_typed(transcripts):
+    with pytest.raises(analyzer.InputError, match="does not exist"):
+        analyzer.load("missing.jsonl")
+    with pytest.raises(analyzer.UsageError, match="Did you mean"):
+        transcripts.replay(settings={"auto.buffer": 1})
