@@ -10,9 +10,10 @@ def run() -> None:
     collect_rarely()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here is linear algebra
     from analyzer.cli import main
+    from analyzer.cli.options import OWN_PROCESS
 
     try:
-        main(prog_name="analyze")
+        main(prog_name="analyze", obj=OWN_PROCESS)
     finally:
         gc.freeze()  # spares the collections at exit
 

@@ -1,6 +1,5 @@
 """Options that several commands share. Nothing here imports a heavy library."""
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +10,8 @@ from analyzer.process import usable_cores
 
 CommandT = TypeVar("CommandT", bound=Callable[..., Any])
 
+# Only then is it safe to start a process, which imports the main script again.
+OWN_PROCESS = "run as a program"
 FILE = click.Path(dir_okay=False, path_type=Path, readable=False)
 _PRESET_FOLDER = Path(__file__).parent.parent / "policy" / "presets"
 
@@ -55,7 +56,7 @@ def _head_start(context: click.Context, parameter: object, paths: tuple[Path, ..
     alone = options.get("workers") == 1 or usable_cores() < 2
     # A lasting store may hold these files already.
     stored = isinstance(options.get("db"), Path) or context.command.name == "load"
-    if paths and not (alone or stored or context.resilient_parsing or "polars" in sys.modules):
+    if paths and context.obj == OWN_PROCESS and not (alone or stored or context.resilient_parsing):
         from analyzer.transcripts.batch import read_ahead
 
         read_ahead(paths)
