@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -57,7 +57,9 @@ class Invocation:
 
     def policy(self, name: str) -> Policy:
         """Call this before `work`, so that a wrong setting is refused before a long load."""
-        self._policies.append(load_policy(name).changed(self.stated))
+        pairs = [f"{key}={value}" for key, value in self.stated.items()]
+        tweaks = text.plural(len(pairs), "change") if pairs[2:] else " and ".join(pairs)
+        self._policies.append(replace(load_policy(name).changed(self.stated), tweaks=tweaks))
         return self._policies[-1]
 
     @cached_property

@@ -26,7 +26,6 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
 
     aliases: tuple[str, ...] = ()
     window: Annotated[int, Meta(ge=1_000, le=100_000_000)] = STANDARD_WINDOW
-    offers_1m: bool = False
     max_output: Tokens = 32_000
     input: Price | None = None
     output: Price | None = None

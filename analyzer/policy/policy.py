@@ -24,6 +24,11 @@ class Policy:
     name: str
     values: Mapping[str, Value]  # only those that were stated
     about: str = ""
+    tweaks: str = ""  # what the command line changed, for a heading
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} with {self.tweaks}" if self.tweaks else self.name
 
     def __getitem__(self, key: str) -> Value:
         return self.values.get(key, DEFAULTS[key])

@@ -115,7 +115,7 @@ def freed_by_layer(policies: Sequence[str], freed: Sequence[Mapping[str, int]]) 
     most = int(left.argmax())
     by = max(freed[most], key=lambda layer: freed[most][layer], default=layers[0])
     finding = f"{policies[most]} frees most, {text.tokens(left[most])} tokens, mainly by {by}"
-    yield style.finish("freed-by-layer", figure, finding, 6)
+    yield style.finish("freed-by-layer", figure, finding)
 
 
 def context_kinds(view: View) -> Iterator[Chart]:
@@ -130,5 +130,5 @@ def context_kinds(view: View) -> Iterator[Chart]:
         yield style.finish(
             "kinds",
             figure,
-            f"At request {view.request_number}, the largest part is {kind}: {share}",
+            f"At request {view.request_number}, the largest part is {kind} ({share})",
         )

@@ -18,7 +18,8 @@ GOLDEN = 0.618034  # spreads dots evenly without chance
 
 
 def trigger_points(runs: Sequence[Simulation], recorded: pl.DataFrame) -> Iterator[Chart]:
-    automatic = (pl.col("compaction_id") > 0) & (pl.col("layer") != codes.MANUAL)
+    summarising = [codes.AUTO, codes.MEMORY, codes.IDLE, codes.REACTIVE, codes.COLLAPSE]
+    automatic = pl.col("layer").is_in(summarising) & (pl.col("outcome") == OK)
     seen = recorded.filter(
         "billed", pl.col("recorded_layer").is_in([codes.AUTO, codes.IDLE, codes.REACTIVE])
     )

@@ -86,7 +86,7 @@ def new_figure(
     return figure, list(np.ravel(figure.subplots(rows, columns, **sharing)))
 
 
-def finish(name: str, figure: Figure, finding: str, legend_columns: int = 5) -> Chart:
+def finish(name: str, figure: Figure, finding: str, legend_columns: int = 6) -> Chart:
     title = textwrap.fill(label(finding, 2 * TITLE_CHARS), TITLE_CHARS)
     figure.suptitle(title, x=0.008, ha="left", fontsize=12, fontweight="bold")
     entries: dict[str, Any] = {}

@@ -1,6 +1,7 @@
 """A thread's context over time: recorded against simulated, with the lines, events and breaks."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import polars as pl
 from matplotlib.axes import Axes
@@ -8,6 +9,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from analyzer.analysis.replay import Simulation
 from analyzer.analysis.workload import Workload
+from analyzer.policy.policy import Policy
 from analyzer.policy.settings import WARNING_TOKENS
 from analyzer.reporting import text
 from analyzer.reporting.charts import style
@@ -19,6 +21,13 @@ THREADS_CHARTED = 3
 CROWDED = 40  # events, past which markers shrink
 # A line this far above the peak would flatten everything else, so it is named and not drawn.
 LINE_REACH = 1.5
+
+
+class _Outline(NamedTuple):
+    policy: Policy
+    compactions: int
+    blocked: int
+    mean_tokens: int
 
 
 def timelines(
@@ -67,14 +76,8 @@ def _timeline(file: str, name: str, recorded: pl.DataFrame, runs: Sequence[Simul
         peak = max(peak, requests.select(pl.max("prompt")).item())
         compactions = int((events["compaction_id"] > 0).sum())
         blocked = int((requests["billed"] & ~requests["sent"]).sum())
-        findings.append(
-            (
-                run.policy.name,
-                compactions,
-                blocked,
-                int(requests["prompt"].sum()) // requests.height,
-            )
-        )
+        mean = int(requests["prompt"].sum()) // requests.height
+        findings.append(_Outline(run.policy, compactions, blocked, mean))
     if len(runs) == 1:
         _draw_lines(axes, runs[0].requests[recorded["step"]], peak)
 
@@ -94,17 +97,18 @@ def _timeline(file: str, name: str, recorded: pl.DataFrame, runs: Sequence[Simul
     return style.finish(file, figure, _finding(name, recorded, findings))
 
 
-def _finding(name: str, recorded: pl.DataFrame, runs: list[tuple[str, int, int, int]]) -> str:
+def _finding(name: str, recorded: pl.DataFrame, runs: list[_Outline]) -> str:
     if len(runs) > 1:
-        smallest, *_, largest = sorted(runs, key=lambda run: run[3])
+        smallest, *_, largest = sorted(runs, key=lambda run: run.mean_tokens)
         return (
-            f"{name}: the simulated context averages {text.tokens(smallest[3])} under "
-            f"{smallest[0]}, and {text.tokens(largest[3])} under {largest[0]}"
+            f"{name}: the simulated context averages {text.tokens(smallest.mean_tokens)} under "
+            f"{smallest.policy.name}, and {text.tokens(largest.mean_tokens)} under "
+            f"{largest.policy.name}"
         )
     policy, compactions, blocked, _ = runs[0]
     trouble = f", and {text.plural(blocked, 'request')} blocked" if blocked else ""
     return (
-        f"{name}: {text.plural(compactions, 'compaction')} under {policy}{trouble}, "
+        f"{name}: {text.plural(compactions, 'compaction')} under {policy.label}{trouble}, "
         f"against {recorded['recorded_compactions'].sum()} recorded"
     )
 

@@ -13,7 +13,7 @@ from analyzer.reporting.pages import common
 
 def inspection_page(work: Workload, policy: Policy, view: View) -> Page:
     answer = (
-        f"Under `{policy.name}`, request {view.request_number} of {text.short_name(view.thread)} "
+        f"Under `{policy.label}`, request {view.request_number} of {text.short_name(view.thread)} "
         f"would hold {view.tokens:,} tokens; the recording has {view.recorded_tokens:,}."
     )
     amount = ("tokens", "tokens", text.count)

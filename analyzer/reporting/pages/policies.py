@@ -1,4 +1,4 @@
-"""The page of `analyze policies`, and the same settings as Markdown for the docs."""
+"""The page of `analyze policies`."""
 
 import textwrap
 from typing import Any
@@ -75,27 +75,3 @@ def policy_page(policy: Policy) -> Page:
             lines.append(f"{unstated}{name} = {written}  # {declared.help} ({declared.evidence})")
     data = {"policy": {"name": policy.name, **nested({key: policy[key] for key in SETTINGS})}}
     return Page("policies", f"# {policy.name}"[:78], [Code("\n".join(lines))], lambda: data)
-
-
-def settings_markdown() -> str:
-    lines = ["## Presets", "", "| Name | Policy |", "|---|---|"]
-    lines += [f"| `{name}` | {load_policy(name).about} |" for name in PRESETS]
-    lines += ["", "## Settings"]
-    section = None
-    for row in _settings():
-        if row["key"].partition(".")[0] != section:
-            section = row["key"].partition(".")[0]
-            lines += ["", f"### `{section}`{' (stand-in)' * row['stand_in']}", ""]
-            lines += [
-                "| Key | Default | Meaning | Values | Evidence | In Claude Code |",
-                "|---" * 6 + "|",
-            ]
-        allowed = row["allowed"].removeprefix("a whole number from ").removeprefix("one of ")
-        cells = (
-            f"`{row['key'].partition('.')[2]}`",
-            f"`{text.setting(row['default'])}`",
-            row["help"],
-            allowed,
-        )
-        lines.append(f"| {' | '.join((*cells, row['evidence'], row['claude_code'] or 'no'))} |")
-    return "\n".join(lines) + "\n"

@@ -90,7 +90,7 @@ def replay_page(work: Workload, result: Replay) -> Page:
 def _answer(work: Workload, result: Replay) -> str:
     simulation = result.simulation
     totals = simulation.totals
-    lead = f"Under `{simulation.policy.name}`, {common.scope(work)} would"
+    lead = f"Under `{simulation.policy.label}`, {common.scope(work)} would"
     if totals["blocked_requests"] or totals["thrashing_threads"]:
         threads = text.plural(int(simulation.outcome.failed.sum()), "thread")
         blocked = text.plural(totals["blocked_requests"], "request")

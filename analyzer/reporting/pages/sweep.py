@@ -80,10 +80,10 @@ def _answer(work: Workload, result: Sweep, base: Row) -> str:
     if base.simulated["unpriced_requests"] == base.simulated["requests"]:
         return f"{lead}, no model has a price, so there is no cost to rank by. See --models."
     if best.change >= 0:
-        return f"{lead}, nothing tried is cheaper than `{base.policy.name}` as it is."
+        return f"{lead}, nothing tried is cheaper than `{base.policy.label}` as it is."
     settings = ", ".join(f"{key}={text.setting(value)}" for key, value in best.settings.items())
     saving = f"{text.percent(-best.change)} ({text.dollars(-(best.change_usd or 0))})"
-    return f"{lead}, {settings} is cheapest: {saving} less than `{base.policy.name}`."
+    return f"{lead}, {settings} is cheapest: {saving} less than `{base.policy.label}`."
 
 
 def result_cells(row: Row) -> list[str]:

@@ -90,7 +90,7 @@ def _answer(work: Workload, result: Validation, scores: dict[str, dict[str, Any]
         parts.append(f"{text.percent(reads['exact_rate'])} of cache reads exactly")
     if not parts:
         return f"There is no compaction or cache write to predict in {common.scope(work)}."
-    return f"On {common.scope(work)}, `{result.policy.name}` predicts {'; '.join(parts)}."
+    return f"On {common.scope(work)}, `{result.policy.label}` predicts {'; '.join(parts)}."
 
 
 def _summary_table(scores: dict[str, dict[str, Any]]) -> Table:

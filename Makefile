@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LONG := sample_transcripts/long-session.jsonl
+
+.PHONY: demo test lint samples docs example
+
+demo: .venv/.installed
+	$(BIN)/analyze replay $(LONG) --report reports/demo
+
+test: .venv/.installed-dev
+	$(BIN)/python -m pytest
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+samples: .venv/.installed
+	$(BIN)/python -m tests.synthetic.samples sample_transcripts
+
+docs: .venv/.installed
+	$(BIN)/python -m tests.settings_page
+
+# The README's two charts.
+example: .venv/.installed
+	$(BIN)/analyze replay $(LONG) --window 130k --report reports/scratch
+	$(BIN)/analyze sweep $(LONG) --vary window=80k:200k:10k --report reports/scratch
+	cp reports/scratch/replay-timeline-1.png reports/example/timeline.png
+	cp reports/scratch/sweep-by-window.png reports/example/sweep.png
+	rm -r reports/scratch
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ .venv/.installed

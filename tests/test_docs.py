@@ -1,0 +1,65 @@
+"""The docs' examples run, their links lead somewhere, and generated files are current."""
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests import settings_page
+from tests.support import ROOT, SAMPLES, analyze
+from tests.synthetic.samples import write_samples
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A block that is a file has its name after the language.
+BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def run_line(line):
+    program, *words = shlex.split(line, comments=True)
+    # Installing is checked by CI, and clusters by their own tests.
+    if program == "analyze" and "--scheduler" not in words:
+        if ">" in words:
+            Path(words[-1]).write_text(analyze(*words[:-2]).stdout, encoding="utf-8")
+        else:
+            assert analyze(*words).stdout
+
+
+@each_page
+def test_examples_run(page):
+    shutil.copytree(SAMPLES, "sample_transcripts")
+    shutil.copytree(SAMPLES, Path(os.environ["CLAUDE_CONFIG_DIR"], "projects", "demo"))
+    for language, name, body in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if name:
+            Path(name).write_text(body, encoding="utf-8")
+        elif language == "python":
+            exec(body, {})
+        elif language == "sh":
+            for line in body.replace("\\\n", "").splitlines():
+                run_line(line)
+        elif language == "console":
+            command, _, shown = body.removeprefix("$ analyze ").partition("\n")
+            assert analyze(*shlex.split(command)).stdout.startswith(shown.removesuffix("...\n"))
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_settings_page_is_current():
+    assert settings_page.PATH.read_text(encoding="utf-8") == settings_page.markdown()
+
+
+def test_the_samples_are_what_the_generator_writes_and_under_4_mb(tmp_path):
+    def contents(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.jsonl")}
+
+    write_samples(tmp_path)
+    same = contents(tmp_path) == contents(SAMPLES)
+    assert same, "run `make samples`"
+    assert sum(map(len, contents(SAMPLES).values())) < 4_000_000
