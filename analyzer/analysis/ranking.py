@@ -16,6 +16,7 @@ from analyzer.simulation.primitives import Table
 class Contest:
     """Arrays are by policy, with the baseline first, and then by group."""
 
+    policies: list[Policy]
     totals: Table
     ranked_spend: NDArray[np.int64]  # over only the threads that the baseline completes
     tallies: Table  # by policy and layer
@@ -40,11 +41,13 @@ def hold_contest(
         groups = np.zeros(work.trace.threads.height, np.int64)
     work.check(baseline)
     left_out = work.local.totals(work.job([baseline])).failed[0]
-    outcome = work.runner.totals(work.job([baseline, *policies], 2 * groups + left_out))
-    totals = np.zeros((len(policies) + 1, 2 * (groups.max() + 1)), outcome.totals.dtype)
+    entrants = [baseline, *policies]
+    outcome = work.runner.totals(work.job(entrants, 2 * groups + left_out))
+    totals = np.zeros((len(entrants), 2 * (groups.max() + 1)), outcome.totals.dtype)
     totals[:, : outcome.totals.shape[1]] = outcome.totals
     halves = totals.reshape(len(totals), -1, 2)
     ranked = spend(halves[:, :, 0])
+    newly_failed = outcome.failed & ~left_out
     return Contest(
-        summed(halves), ranked, outcome.tallies, outcome.failed & ~left_out, left_out, groups
+        entrants, summed(halves), ranked, outcome.tallies, newly_failed, left_out, groups
     )

@@ -140,4 +140,4 @@ class Workload:
     @cached_property
     def notices(self) -> list[Notice]:
         """Faults in the files, then what these recordings cannot tell."""
-        return self.history.notices + unknowables(self.trace.steps, self.catalog)
+        return self.history.notices + unknowables(self.trace, self.catalog)

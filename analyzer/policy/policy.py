@@ -95,7 +95,7 @@ def _preset(name: str) -> Policy:
 
 def _read_policy(path: Path) -> Policy:
     document = read_toml(path)
-    if document.pop("format", FILE_FORMAT) != FILE_FORMAT:
+    if str(document.pop("format", FILE_FORMAT)) != str(FILE_FORMAT):
         raise InputError(f"{path} is not in policy format {FILE_FORMAT}: upgrade analyze.")
     about, base = str(document.pop("about", "")), document.pop("extends", None)
     if base is not None and base not in PRESETS:

@@ -1,8 +1,15 @@
 """Takes things out of the context, keeping its sums right and a journal for rewinds."""
 
+from analyzer.policy.kinds import UNSET
 from analyzer.simulation.primitives import copy_record, inlined, jitable
 from analyzer.simulation.state import LIVE, Context, HeldResult, HeldRound, Pool, Run
 from analyzer.trace.codes import NO_LAYER
+
+
+@inlined
+def stated_or(stated: int, otherwise: int) -> int:
+    """A setting's value, unless it is left to calibration, the catalog or the recording."""
+    return otherwise if stated == UNSET else stated
 
 
 @inlined

@@ -1,12 +1,12 @@
 """Adds a step's round to the context, as the recording demands it."""
 
-from analyzer.policy.kinds import UNSET
 from analyzer.simulation.context import (
     count_in_pools,
     drop_result,
     drop_round,
     drop_thinking,
     editable_result,
+    stated_or,
 )
 from analyzer.simulation.layers import restore, result_cap
 from analyzer.simulation.primitives import inlined, jitable
@@ -71,8 +71,7 @@ def _add_result(run: Run, step: Step, source: int) -> None:
 
 @inlined
 def _reread_tokens(run: Run, step: Step) -> int:
-    stated = run.rules.summary.reread_tokens
-    return run.fits[step.fit].reread if stated == UNSET else stated
+    return stated_or(run.rules.summary.reread_tokens, run.fits[step.fit].reread)
 
 
 @inlined

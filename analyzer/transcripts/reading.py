@@ -134,7 +134,7 @@ class _Feeder:
             return
         records = [record for record in surviving_records(mended) if self._feed(record)]
         if records:
-            lost = len(mended.replace("\0", "").strip("\ufeff \t\n")) > sum(map(len, records))
+            lost = len(mended.replace("\0", "").strip("\ufeff \t\n,")) > sum(map(len, records))
             rest = ", and skipped the rest" if lost else ""
             self._note(f"repaired a damaged line: kept {len(records)} whole record(s){rest}", lost)
         elif line.endswith("\n"):

@@ -9,7 +9,7 @@ _SURROGATES = re.compile(
     r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
 )
 _OBJECT_START = re.compile(r'\{\s*"')
-_RECORD_END = re.compile(r"[\s\0\ufeff]*(\{|\Z)")
+_RECORD_END = re.compile(r"[\s\0\ufeff]*(\{|,?\s*\Z)")
 _WRAPPER = re.compile(r'"(message|payload)":\s*\Z')
 
 

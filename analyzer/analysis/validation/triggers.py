@@ -10,7 +10,7 @@ from analyzer.policy.policy import Policy
 from analyzer.policy.triggers import line_shown_by
 
 NEAR_TOKENS = 3_000
-_SETS_THE_TRIGGER = ("window.", "auto.buffer_tokens", "auto.reserve_tokens", "auto.percent")
+SETS_THE_TRIGGER = ("window.", "auto.buffer_tokens", "auto.reserve_tokens", "auto.percent")
 _SCHEMA = {
     "step": pl.Int64,
     "line": pl.Int64,
@@ -24,7 +24,7 @@ def check_triggers(work: Workload, policy: Policy) -> pl.DataFrame:
     """A row for each stretch in which the client fired, or was predicted to."""
     steps, learner = work.trace.steps, work.inference.learner
     learns = policy["replay.mode"] != "rules"
-    stated = any(key.startswith(_SETS_THE_TRIGGER) for key in policy.values)
+    stated = any(key.startswith(SETS_THE_TRIGGER) for key in policy.values)
     values = [
         {**defaults, **policy.values} if learns else policy.values
         for defaults in work.inference.defaults

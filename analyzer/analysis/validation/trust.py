@@ -11,8 +11,9 @@ from analyzer.analysis.replay import Simulation
 from analyzer.analysis.totals import recorded_requests
 from analyzer.analysis.validation.aftermath import check_aftermath
 from analyzer.analysis.validation.report import score
-from analyzer.analysis.validation.triggers import check_triggers
+from analyzer.analysis.validation.triggers import SETS_THE_TRIGGER, check_triggers
 from analyzer.analysis.workload import Workload
+from analyzer.policy.inference import trigger_lines
 from analyzer.policy.policy import Policy, load_policy
 from analyzer.policy.settings import DEFAULTS
 from analyzer.trace import codes
@@ -52,15 +53,19 @@ def assess_simulation(work: Workload, run: Simulation, recorded: pl.DataFrame) -
     return assess(work, fired, triggers.unique().to_list(), [run.policy], recorded)
 
 
-def assess_contest(work: Workload, contest: Contest, policies: Sequence[Policy]) -> Trust:
-    fired = contest.tallies["fired"] > 0
-    # Where auto fired, the largest prompt is about the highest trigger.
-    peaks = contest.totals["peak_context_tokens"].max(axis=1)[fired[:, codes.AUTO]]
-    stated = [
-        any(key.startswith(("window.", "auto.")) for key in policy.values) for policy in policies
+def assess_contest(work: Workload, contest: Contest) -> Trust:
+    policies, fired = contest.policies, contest.tallies["fired"] > 0
+    chosen = [
+        policy.values
+        for policy, compacted in zip(policies, fired[:, codes.AUTO], strict=True)
+        if compacted and any(key.startswith(SETS_THE_TRIGGER) for key in policy.values)
     ]
+    # Each policy's trigger is taken at the largest request.
+    steps = work.trace.steps.select("role", "model_window", "model_reserve", "prompt")
+    largest = steps.top_k(1, by="prompt")[[0] * len(chosen)].with_row_index("thread")
+    triggers = trigger_lines(largest, chosen)["usual"].to_list() if chosen else []
     layers = [layer for layer, acted in zip(codes.LAYERS, fired.sum(axis=0), strict=True) if acted]
-    return assess(work, layers, peaks.tolist() if any(stated) else [], policies)
+    return assess(work, layers, triggers, policies)
 
 
 def assess(

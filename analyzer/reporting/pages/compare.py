@@ -26,7 +26,7 @@ _DIFFERENCES = (
 
 def compare_page(work: Workload, result: Sweep) -> Page:
     rows, first = result.rows, result.rows[0]
-    trust = assess_contest(work, result.contest, [row.policy for row in rows])
+    trust = assess_contest(work, result.contest)
     freed = [
         {
             layer: int(tally["freed"])

@@ -15,7 +15,7 @@ RESULT_HEADERS = ("compac-\ntions", "break\nrate", "needed\nagain", "cost with\n
 
 
 def sweep_page(work: Workload, result: Sweep) -> Page:
-    trust = assess_contest(work, result.contest, [row.policy for row in result.rows])
+    trust = assess_contest(work, result.contest)
     by_group: dict[str | None, list[Row]] = {base.group: [] for base in result.baselines}
     for row in result.rows:
         by_group[row.group].append(row)

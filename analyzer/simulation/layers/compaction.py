@@ -1,8 +1,7 @@
 """Rebuilds the context around a summary: prefix, summary, kept tail and what is restored."""
 
-from analyzer.policy.kinds import UNSET
 from analyzer.simulation.cache import break_messages, readable
-from analyzer.simulation.context import drop_round, drop_rounds
+from analyzer.simulation.context import drop_round, drop_rounds, stated_or
 from analyzer.simulation.growth import expect_rereading, resize
 from analyzer.simulation.layers import restore, summary
 from analyzer.simulation.layers.window import prefix_tokens
@@ -62,8 +61,7 @@ def rebuild(run: Run, step: Step, layer: int, cut: int, size: int) -> None:
 
 @inlined
 def _remainder(run: Run, step: Step) -> int:
-    stated = run.rules.restore.other_tokens
-    return run.fits[step.fit].remainder if stated == UNSET else stated
+    return stated_or(run.rules.restore.other_tokens, run.fits[step.fit].remainder)
 
 
 @inlined

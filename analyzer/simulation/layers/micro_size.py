@@ -4,9 +4,8 @@ Measured on 8 records from clients 2.1.12 to 2.1.22. The target and the minimum 
 client's own count of results, characters / 4, which is what those records hold.
 """
 
-from analyzer.policy.kinds import UNSET
 from analyzer.policy.settings import WARNING_TOKENS
-from analyzer.simulation.context import client_count
+from analyzer.simulation.context import client_count, stated_or
 from analyzer.simulation.layers.clearing import clear, finish_local, oldest_local
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Step
@@ -16,8 +15,7 @@ from analyzer.trace.codes import MICRO_SIZE
 
 @inlined
 def _line(run: Run) -> int:
-    stated = run.rules.micro_size.trigger_tokens
-    return run.ledger.trigger - WARNING_TOKENS if stated == UNSET else stated
+    return stated_or(run.rules.micro_size.trigger_tokens, run.ledger.trigger - WARNING_TOKENS)
 
 
 @inlined

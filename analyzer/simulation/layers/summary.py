@@ -5,7 +5,7 @@ and a seeded share of calls fail.
 """
 
 from analyzer.policy.kinds import MILLION, UNSET
-from analyzer.simulation.context import conversation_tokens, round_tokens, tail_start
+from analyzer.simulation.context import conversation_tokens, round_tokens, stated_or, tail_start
 from analyzer.simulation.ledger import bill_overhead, log_event
 from analyzer.simulation.prices import price
 from analyzer.simulation.primitives import inlined, jitable
@@ -20,20 +20,18 @@ _MASK = 2**31 - 1
 @inlined
 def summary_tokens(run: Run, step: Step) -> int:
     rules = run.rules.summary
-    own = run.fits[step.fit].summary if rules.tokens == UNSET else rules.tokens
+    own = stated_or(rules.tokens, run.fits[step.fit].summary)
     return own + run.context.carried + rules.carry_tokens
 
 
 @inlined
 def draft_tokens(run: Run, step: Step) -> int:
-    stated = run.rules.summary.analysis_tokens
-    return run.fits[step.fit].analysis if stated == UNSET else stated
+    return stated_or(run.rules.summary.analysis_tokens, run.fits[step.fit].analysis)
 
 
 @inlined
 def wait_seconds(run: Run, step: Step) -> int:
-    stated = run.rules.summary.seconds
-    return run.fits[step.fit].seconds if stated == UNSET else stated
+    return stated_or(run.rules.summary.seconds, run.fits[step.fit].seconds)
 
 
 @jitable
@@ -85,7 +83,7 @@ def call(
 @jitable
 def bill(run: Run, step: Step, sent: int, cached: int, output: int, seconds: int) -> None:
     rules = run.rules.summary
-    tariff = run.tariffs[step.tariff if rules.model == UNSET else rules.model]
+    tariff = run.tariffs[stated_or(rules.model, step.tariff)]
     if rules.share_cache:
         read = min(cached, sent) if rules.model == UNSET else 0
         cost = price(tariff, sent - read, 0, 0, read, output)

@@ -6,6 +6,7 @@ would.
 """
 
 from analyzer.policy.kinds import UNSET
+from analyzer.simulation.context import stated_or
 from analyzer.simulation.ledger import log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import TOO_LONG, Step
@@ -18,15 +19,15 @@ BLOCKING_TOKENS = 3_000  # below the model's effective window
 @inlined
 def draw_lines(run: Run, step: Step) -> None:
     rules, ledger = run.rules, run.ledger
-    stated = rules.window.model_tokens
-    window = ledger.model_window = step.model_window if stated == UNSET else stated
+    window = ledger.model_window = stated_or(rules.window.model_tokens, step.model_window)
     if rules.window.tokens != UNSET:
         window = min(window, rules.window.tokens)
     if rules.window.subagent_tokens != UNSET and run.thread.role == SUBAGENT:
         window = min(window, rules.window.subagent_tokens)
-    stated = rules.auto.reserve_tokens
     ledger.window = window
-    ledger.effective = window - (run.tariffs[step.tariff].reserve if stated == UNSET else stated)
+    ledger.effective = window - stated_or(
+        rules.auto.reserve_tokens, run.tariffs[step.tariff].reserve
+    )
     by_share = ledger.effective * rules.auto.percent // 100
     ledger.trigger = min(ledger.effective - rules.auto.buffer_tokens, by_share)
 

@@ -31,7 +31,7 @@ class Reader(ABC, Generic[RowT]):
     def __init__(self, stem: str) -> None:
         self.stem = stem
         self.other_rows = 0
-        self.doubts: list[str] = []  # about the row just fed, which was still used
+        self.doubts: list[str] = []  # about the row just fed
         self._builders: list[ThreadBuilder] = []
 
     @staticmethod

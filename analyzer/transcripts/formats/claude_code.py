@@ -125,6 +125,8 @@ class ClaudeCodeReader(Reader[Row]):
             if row.model_usage and thread.requests:
                 usage = row.model_usage.get(thread.requests[-1].model)
                 thread.client_output = usage.output_tokens if usage else None
+        elif row.message and row.message.usage:
+            self.doubts.append("did not count the usage in a row whose type is not `assistant`")
         else:
             self.other_rows += 1
 

@@ -4,6 +4,7 @@ A response is a run of items closed by a `token_count` event. Those events repea
 whose running total has moved is a request.
 """
 
+import re
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ from analyzer.transcripts.records import Request
 
 # Rollouts state the window less the share that Codex holds back.
 USABLE_WINDOW_PERCENT = 95
-_INJECTED = ("<", "# AGENTS.md")
+_INJECTED = re.compile(r"<([a-z]+_[a-z_]+|skill)\b|# AGENTS\.md")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 
 
@@ -77,7 +78,7 @@ class CodexReader(Reader[Row]):
         self._builder: ThreadBuilder | None = None
         self._model = self._version = self._mode = self._first_call = ""
         self._open: Request | None = None
-        self._total = Tokens()
+        self._total = self._last = Tokens()
         self._turn_starts: list[int] = []  # the request that each human turn followed
         self._rewound_to: int | None = None
 
@@ -124,7 +125,7 @@ class CodexReader(Reader[Row]):
             builder.result(item.call_id or "", content_of(item.output), time_ms)
         elif kind == "message" and item.role != "assistant":
             content = content_of(item.content)
-            if item.role == "user" and not content.text.startswith(_INJECTED):
+            if item.role == "user" and not _INJECTED.match(content.text):
                 self._open = None
                 latest = builder.upcoming.seq - 1
                 self._turn_starts.append(latest if self._rewound_to is None else self._rewound_to)
@@ -159,12 +160,12 @@ class CodexReader(Reader[Row]):
         if info.model_context_window:
             builder.thread.window = info.model_context_window * 100 // USABLE_WINDOW_PERCENT
         total = info.total_token_usage
-        if total == self._total:
+        if total == self._total or (self._open is None and info.last_token_usage == self._last):
             return
         last = info.last_token_usage or (total or self._total).since(self._total)
         if max(last.input_tokens or 0, last.output_tokens or 0) > TOKEN_LIMIT:
             raise msgspec.ValidationError(f"a token count is past the limit of {TOKEN_LIMIT:,}")
-        self._total = total or self._total
+        self._total, self._last = total or self._total, last
         if not last.input_tokens:
             return
         request = self._response(builder, time_ms)

@@ -20,7 +20,7 @@ _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
 class Function(Struct):
-    name: str = ""
+    name: str | None = None
     arguments: Any = None
 
 
@@ -57,7 +57,7 @@ class PlainReader(Reader[Row]):
         return str(row.get("role")).lower() in _ROLES and ("content" in row or "tool_calls" in row)
 
     def feed(self, row: Row) -> None:
-        builder, role = self._builder, row.role.lower()
+        builder, role = self._builder, row.role.strip().lower()
         if role not in _ROLES:
             raise msgspec.ValidationError(f"`role` is not one of {', '.join(_ROLES)}")
         time_ms = self.time_ms(row.timestamp)
@@ -88,7 +88,9 @@ class PlainReader(Reader[Row]):
             record_usage(builder, request, row.usage)
         add_reply(builder, request, row.content)
         for call in row.tool_calls or []:
-            builder.call(request, call.id, call.function.name, _parsed(call.function.arguments))
+            builder.call(
+                request, call.id, call.function.name or "", _parsed(call.function.arguments)
+            )
         calls = [call.id for call in row.tool_calls or []]
         calls += [block.id or "" for block in blocks_of(row.content)]
         request.key = self._history_key = request_key(self._history_key, calls)

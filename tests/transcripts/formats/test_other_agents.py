@@ -32,6 +32,19 @@ def test_codex_has_its_own_prices_window_and_policy():
     ]
 
 
+def test_a_repeated_codex_count_is_no_request_even_if_its_total_differs():
+    rows = agents.codex()
+    rows[4]["payload"]["info"] = rows[4]["payload"]["info"] | {"total_token_usage": {}}
+    found = analyze_json("replay", write_rows("log.jsonl", rows))
+    assert usage_of(found["recorded"]) == agents.FORMATS[agents.codex]
+
+
+def test_a_response_with_no_prompt_size_is_pointed_out():
+    rows = agents.plain_openai()
+    rows[2]["usage"]["prompt_tokens"] = None
+    assert "No prompt size in 1 request" in analyze("replay", write_rows("log.jsonl", rows)).stderr
+
+
 def test_pi_has_its_own_compaction_and_policy():
     found = analyze_json("replay", write_rows("log.jsonl", agents.pi()))
     assert (found["recorded"]["compactions"], found["recorded"]["tokens_freed"]) == (1, 9_997)
