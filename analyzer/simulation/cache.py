@@ -7,7 +7,7 @@ by a context of another size, an edit, another lifetime, or a recorded compactio
 from analyzer.policy.kinds import UNSET
 from analyzer.simulation.context import round_tokens
 from analyzer.simulation.prices import price
-from analyzer.simulation.primitives import inlined, jitable
+from analyzer.simulation.primitives import inlined
 from analyzer.simulation.records import Step
 from analyzer.simulation.state import Run
 from analyzer.trace import codes
@@ -36,7 +36,7 @@ def break_messages(run: Run, step: Step, cause: int) -> None:
     break_to(run, _prefix_read(run, run.fits[step.fit].warm_read), cause)
 
 
-@jitable
+@inlined
 def break_at(run: Run, step: Step, edited_round: int) -> None:
     """An edit loses every message, unless an earlier request's entry lies within the lookback."""
     context, rounds = run.context, run.work.rounds

@@ -121,11 +121,14 @@ class Ledger:
     has_sent: bool
     thrashed: bool
     failed: bool
-    # The request in hand.
+    # The lines, which move only when the model does.
+    drawn_for_window: int
+    drawn_for_tariff: int
     model_window: int
     window: int
     effective: int
     trigger: int
+    # The request in hand.
     uncounted: int
     growth: int
     surviving: int  # the most that it can read from the cache, after edits

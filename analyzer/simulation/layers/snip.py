@@ -8,7 +8,7 @@ from analyzer.simulation.cache import break_at
 from analyzer.simulation.context import client_count, drop_round
 from analyzer.simulation.layers.clearing import void_later_thinking
 from analyzer.simulation.ledger import log_event
-from analyzer.simulation.primitives import inlined, jitable
+from analyzer.simulation.primitives import inlined
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
 from analyzer.trace.codes import SNIP
@@ -20,7 +20,7 @@ def due(run: Run) -> bool:
     return rules.enabled and client_count(run) * 100 > run.ledger.effective * rules.trigger_percent
 
 
-@jitable
+@inlined
 def apply(run: Run, step: Step) -> None:
     context, rules, effective = run.context, run.rules.snip, run.ledger.effective
     before, edited = context.tokens, context.rounds

@@ -19,15 +19,16 @@ BLOCKING_TOKENS = 3_000  # below the model's effective window
 @inlined
 def draw_lines(run: Run, step: Step) -> None:
     rules, ledger = run.rules, run.ledger
+    if ledger.drawn_for_window == step.model_window and ledger.drawn_for_tariff == step.tariff:
+        return
+    ledger.drawn_for_window, ledger.drawn_for_tariff = step.model_window, step.tariff
     window = ledger.model_window = stated_or(rules.window.model_tokens, step.model_window)
     if rules.window.tokens != UNSET:
         window = min(window, rules.window.tokens)
     if rules.window.subagent_tokens != UNSET and run.thread.role == SUBAGENT:
         window = min(window, rules.window.subagent_tokens)
-    ledger.window = window
-    ledger.effective = window - stated_or(
-        rules.auto.reserve_tokens, run.tariffs[step.tariff].reserve
-    )
+    reserve = stated_or(rules.auto.reserve_tokens, run.tariffs[step.tariff].reserve)
+    ledger.window, ledger.effective = window, window - reserve
     by_share = ledger.effective * rules.auto.percent // 100
     ledger.trigger = min(ledger.effective - rules.auto.buffer_tokens, by_share)
 
