@@ -2,6 +2,7 @@
 
 import logging
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,9 @@ def run_on_cluster(
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}.") from error
-    with client:
+    with client, warnings.catch_warnings():
+        # A shard travels inside its task, so that the scheduler still has it if a worker dies.
+        warnings.filterwarnings("ignore", "Sending large graph")
         futures = [client.submit(run_shard, shard, VERSION, pure=False) for shard in shards]
         for future in futures:
             yield _outcome(client, future, address, notify)
