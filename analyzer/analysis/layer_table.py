@@ -39,14 +39,14 @@ def layer_table(work: Workload, policy: Policy) -> pl.DataFrame:
     already = {n for n, trial in trials.items() if work.in_force(trial) == in_force}
     tried = [name for name in trials if name not in already and not work.conflict(trials[name])]
     contest = hold_contest(work, policy, [trials[name] for name in tried])
-    base, base_spend = contest.totals[0, 0], max(1, int(contest.ranked_spend[0, 0]))
+    base, base_spend = contest.totals[0, 0], int(contest.ranked_spend[0, 0])
     rows = []
     for name in (name for name in trials if name in already or name in tried):
         row = tried.index(name) + 1 if name in tried else 0
         totals, tallies = contest.totals[row, 0], contest.tallies[row]
         own = tallies if name == "all-layers" else tallies[[LAYERS.index(name)]]
         fails = bool(contest.failing_threads(row))
-        change = None if fails or contest.left_out.all() else contest.change(row)
+        change = None if fails or not base_spend else contest.change(row)
         rows.append(
             {
                 "layer": name,

@@ -40,6 +40,10 @@ def usd(money: Any) -> float:
     return int(money) / MONEY_PER_USD
 
 
+def is_unpriced(totals: Totals) -> bool:
+    return bool(0 < totals["unpriced_requests"] == totals["requests"])
+
+
 def as_totals(row: Any) -> Totals:
     """One row of the engine's totals, as JSON and the API give it."""
     raw = dict(zip(row.dtype.names, row.tolist(), strict=True))

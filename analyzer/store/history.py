@@ -20,6 +20,7 @@ from analyzer.transcripts import discovery, lines
 from analyzer.transcripts.batch import printable
 
 STDIN = "-"
+PLACES_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,13 @@ class History:
     files: int
     files_read: int
     other_rows: int
+    searched: list[Path]
 
     @property
     def why_empty(self) -> str:
         if not self.notices:
-            return (
-                "No transcript with a model response was found. Name a file or folder that has one."
-            )
+            places = ", ".join(map(printable, self.searched[:PLACES_NAMED])) or "the store"
+            return f"No transcript with a model response was found in {places}."
         more = f" (and {len(self.notices) - 1} more)" if self.notices[1:] else ""
         lead = "No model response could be read: " if self.notices[0].line else ""
         return f"{lead}{self.notices[0]}{more}."
@@ -71,6 +72,7 @@ class History:
 class _Inputs:
     """What the named paths turned out to be."""
 
+    searched: list[Path]
     files: dict[str, File] = field(default_factory=dict)
     stores: list[Path] = field(default_factory=list)
     remembered: list[str] = field(default_factory=list)  # the store's history at or below these
@@ -140,8 +142,8 @@ def read_history(
     """Load `paths` into `store` and return their rows. No paths means the agents' own folders
     and, with them, everything that the store holds."""
     with ExitStack() as scratch:
-        inputs = _Inputs()
         own_folders = [folder for folder in discovery.client_folders() if update and not paths]
+        inputs = _Inputs([*paths, *own_folders])
         try:
             for path in [*paths, *filter(Path.is_dir, own_folders)]:
                 inputs.add(path, scratch)
@@ -198,6 +200,7 @@ def _select(connection: Connection, inputs: _Inputs, everything: bool, files_rea
         files=len(usable),
         files_read=files_read,
         other_rows=sum(usable),
+        searched=inputs.searched,
     )
 
 

@@ -29,6 +29,10 @@ def test_no_path_reads_each_agents_own_folder_into_the_lasting_store(projects):
     assert default_store().exists()
 
 
+def test_with_nothing_there_it_says_where_it_looked(projects):
+    assert str(projects.parent) in refusal("replay")
+
+
 def test_with_paths_nothing_is_stored(tmp_path):
     analyze("replay", steady(3).write(tmp_path))
     assert not default_store().exists()

@@ -50,8 +50,4 @@ def mutants(draw):
 def test_a_mutated_transcript_never_gives_a_traceback(content, command, output):
     Path("log.jsonl").write_bytes(content)
     result = CliRunner().invoke(main, [*command, "log.jsonl", *output], catch_exceptions=False)
-    assert (
-        result.exit_code == 0
-        or (result.exit_code == 1 and "log.jsonl" in result.stderr)
-        or ("No transcript with a model response" in result.stderr)
-    )
+    assert result.exit_code == 0 or (result.exit_code == 1 and "log.jsonl" in result.stderr)

@@ -1,6 +1,7 @@
 """The page of `analyze compare`."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from analyzer.analysis.breaks import by_cause, list_breaks
@@ -27,45 +28,16 @@ _DIFFERENCES = (
 def compare_page(work: Workload, result: Sweep) -> Page:
     rows, first = result.rows, result.rows[0]
     trust = assess_contest(work, result.contest)
-    freed = [
-        {
-            layer: int(tally["freed"])
-            for layer, tally in zip(LAYERS, tallies, strict=True)
-            if tally["fired"]
-        }
-        for tallies in result.contest.tallies[1:]
+    results = [
+        [row.policy.name, text.tokens(row.simulated["tokens_freed"]), *result_cells(row)]
+        for row in rows
     ]
-
-    def difference(row: Row) -> dict[str, float]:
-        return {
-            name: round(value - first.simulated[name], 10) for name, value in row.simulated.items()
-        }
-
-    def difference_cells(row: Row) -> list[str]:
-        changes = difference(row)
-        cells = [
-            text.signed(write(changes[name]), changes[name]) for _, name, write in _DIFFERENCES
-        ]
-        cost = (
-            text.signed(text.dollars(row.change_usd), row.change_usd)
-            if row.status == "ok"
-            else row.status
-        )
-        return [row.policy.name, *cells, cost]
-
     blocks: list[Block] = [
-        Table(
-            "Simulated",
-            ("<policy", "tokens\nfreed", *RESULT_HEADERS),
-            [
-                [row.policy.name, text.tokens(row.simulated["tokens_freed"]), *result_cells(row)]
-                for row in rows
-            ],
-        ),
+        Table("Simulated", ("<policy", "tokens\nfreed", *RESULT_HEADERS), results),
         Table(
             f"Difference from {first.policy.name}",
             ("<policy", *(header for header, _, _ in _DIFFERENCES), "cost"),
-            [difference_cells(row) for row in rows[1:]],
+            [_difference_cells(row, first) for row in rows[1:]],
         ),
         "\n".join(failure_notes(result)),
         common.trust_lines(trust),
@@ -77,34 +49,54 @@ def compare_page(work: Workload, result: Sweep) -> Page:
                 {
                     "policy": common.policy_json(work, row.policy),
                     **{k: v for k, v in row.as_json().items() if k not in ("settings", "group")},
-                    "difference": difference(row),
+                    "difference": _difference(row, first),
                     "tokens_freed_by_layer": by_layer,
                 }
-                for row, by_layer in zip(rows, freed, strict=True)
+                for row, by_layer in zip(rows, _freed_by_layer(result), strict=True)
             ],
             "left_out_of_ranking": result.left_out,
             **common.shared_json(work, trust),
         }
 
-    def charts() -> Iterator[Chart]:
-        from analyzer.reporting.charts import bars, spreads, timeline, tradeoff
-
-        runs = [simulate(work, row.policy) for row in rows]
-        recorded = recorded_requests(work)
-        shown = runs[:POLICIES_ON_A_TIMELINE]
-        yield from tradeoff.pareto(first, rows, lambda row: row.policy.name)
-        yield from timeline.timelines(work, recorded, shown)
-        yield from bars.freed_by_layer([row.policy.name for row in rows], freed)
-        yield from bars.break_causes(
-            {run.policy.name: by_cause(list_breaks(work, run.requests)) for run in shown}
-        )
-        yield from spreads.trigger_points(runs, recorded)
-        yield from spreads.failure_streaks(shown)
-
     def frames() -> dict[str, Any]:
         return {"policies": rows_frame(rows, named=True)}
 
+    charts = partial(_charts, work, result)
     return Page("compare", _answer(work, result), blocks, data, frames, charts, trust.cautions)
+
+
+def _freed_by_layer(result: Sweep) -> list[dict[str, int]]:
+    return [
+        {name: int(each["freed"]) for name, each in zip(LAYERS, row, strict=True) if each["fired"]}
+        for row in result.contest.tallies[1:]
+    ]
+
+
+def _difference(row: Row, first: Row) -> dict[str, float]:
+    return {name: round(value - first.simulated[name], 10) for name, value in row.simulated.items()}
+
+
+def _difference_cells(row: Row, first: Row) -> list[str]:
+    changes = _difference(row, first)
+    cells = [text.signed(write(changes[name]), changes[name]) for _, name, write in _DIFFERENCES]
+    cost = text.signed(text.dollars(row.change_usd), row.change_usd)
+    return [row.policy.name, *cells, cost if row.status == "ok" else row.status]
+
+
+def _charts(work: Workload, result: Sweep) -> Iterator[Chart]:
+    from analyzer.reporting.charts import bars, spreads, timeline, tradeoff
+
+    rows, recorded = result.rows, recorded_requests(work)
+    runs = [simulate(work, row.policy) for row in rows]
+    shown = runs[:POLICIES_ON_A_TIMELINE]
+    yield from tradeoff.pareto(rows[0], rows, lambda row: row.policy.name)
+    yield from timeline.timelines(work, recorded, shown)
+    yield from bars.freed_by_layer([row.policy.name for row in rows], _freed_by_layer(result))
+    yield from bars.break_causes(
+        {run.policy.name: by_cause(list_breaks(work, run.requests)) for run in shown}
+    )
+    yield from spreads.trigger_points(runs, recorded)
+    yield from spreads.failure_streaks(shown)
 
 
 def _answer(work: Workload, result: Sweep) -> str:

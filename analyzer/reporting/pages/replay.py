@@ -9,7 +9,7 @@ import polars as pl
 from analyzer.analysis.breaks import by_cause
 from analyzer.analysis.diagnosis import Diagnosis
 from analyzer.analysis.replay import Replay
-from analyzer.analysis.totals import Totals
+from analyzer.analysis.totals import Totals, is_unpriced
 from analyzer.analysis.tuning.space import TRIGGER_BELOW_WINDOW
 from analyzer.analysis.validation.trust import assess_simulation
 from analyzer.analysis.workload import Workload
@@ -98,7 +98,7 @@ def _answer(work: Workload, result: Replay) -> str:
         return f"{lead} fail in {threads}, {how}."
     count = totals["compactions"]
     compactions = text.plural(count, "compaction") if count else "no compaction"
-    if totals["unpriced_requests"] == totals["requests"]:
+    if is_unpriced(totals):
         return f"{lead} have {compactions}; the cost is unknown."
     cost = text.dollars(totals["cost_usd"] + totals["overhead_usd"])
     return f"{lead} cost {cost}, with {compactions}."
@@ -111,6 +111,9 @@ def _totals_table(work: Workload, recorded: Totals, simulated: Totals) -> Table:
     def counts(name: str) -> list[str]:
         return both(lambda totals: text.count(totals[name]))
 
+    def dollars(name: str) -> list[str]:
+        return both(lambda totals: "unknown" if is_unpriced(totals) else text.dollars(totals[name]))
+
     def rates(totals: Totals) -> str:
         every, unexpected = totals["cache_break_rate"], totals["unexpected_cache_break_rate"]
         return f"{text.percent(every)} ({text.percent(unexpected)})"
@@ -122,8 +125,8 @@ def _totals_table(work: Workload, recorded: Totals, simulated: Totals) -> Table:
         ["compactions", *counts("compactions")],
         ["longest failure streak", *counts("longest_failure_streak")],
         ["cache-break rate (unexpected)", *both(rates)],
-        ["cost", *both(lambda totals: text.dollars(totals["cost_usd"]))],
-        ["+ summary calls, estimated", *both(lambda totals: text.dollars(totals["overhead_usd"]))],
+        ["cost", *dollars("cost_usd")],
+        ["+ summary calls, estimated", *dollars("overhead_usd")],
     ]
     trouble = {
         "blocked requests": "blocked_requests",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from analyzer.analysis.sweep import Row, Sweep, rows_frame
+from analyzer.analysis.totals import is_unpriced
 from analyzer.analysis.validation.trust import assess_contest
 from analyzer.analysis.workload import Workload
 from analyzer.reporting import text
@@ -77,7 +78,7 @@ def _answer(work: Workload, result: Sweep, base: Row) -> str:
         return (
             f"{lead}, no policy can be ranked: each one blocks or thrashes, or the baseline does."
         )
-    if base.simulated["unpriced_requests"] == base.simulated["requests"]:
+    if is_unpriced(base.simulated):
         return f"{lead}, no model has a price, so there is no cost to rank by. See --models."
     if best.change >= 0:
         return f"{lead}, nothing tried is cheaper than `{base.policy.label}` as it is."
@@ -88,12 +89,13 @@ def _answer(work: Workload, result: Sweep, base: Row) -> str:
 
 def result_cells(row: Row) -> list[str]:
     totals = row.simulated
+    priced = row.status == "ok" and not is_unpriced(totals)
     return [
         text.count(totals["compactions"]),
         text.percent(totals["cache_break_rate"]),
         text.count(totals["needed_again"]),
-        text.dollars(row.spend_usd) if row.status == "ok" else "-",
-        text.change(row.change) if row.status == "ok" else row.status,
+        text.dollars(row.spend_usd if priced else None),
+        text.change(row.change if priced else None) if row.status == "ok" else row.status,
     ]
 
 
