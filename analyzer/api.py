@@ -21,7 +21,7 @@ from analyzer.policy.catalog import Catalog
 from analyzer.policy.grid import Grid
 from analyzer.policy.policy import Policy, load_policy
 from analyzer.simulation.runner import Runner
-from analyzer.store.database import default_store
+from analyzer.store.database import store_for
 from analyzer.store.history import read_history
 from analyzer.store.query import run_query
 from analyzer.trace.ownership import Filters
@@ -103,7 +103,7 @@ def load(
     """Read transcripts. The arguments mean what the command line's options do."""
     filters = Filters.parse(_text(since), _text(until), project, model)
     catalog = Catalog(Path(models) if models else None)
-    store = Path(db) if db else None if paths else default_store()
+    store = store_for(paths, Path(db) if db else None)
     history = read_history(
         [Path(each) for each in paths], store, notify=_notify, progress=lambda done, total: None
     )

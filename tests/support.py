@@ -22,6 +22,8 @@ from tests.synthetic.builder import Session
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_transcripts"
+LONG, SPIRAL = SAMPLES / "long-session.jsonl", SAMPLES / "failure-spiral.jsonl"
+CLEARED = 1_900 - 8  # a result of the default size, less its placeholder
 COMMAND = [sys.executable, "-m", "analyzer"]
 USAGE = ("requests", "input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens")
 

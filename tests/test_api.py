@@ -3,9 +3,7 @@ from datetime import date
 import pytest
 
 import analyzer
-from tests.support import SAMPLES, analyze_json
-
-LONG = SAMPLES / "long-session.jsonl"
+from tests.support import LONG, SAMPLES, analyze_json
 
 
 @pytest.fixture(scope="module")

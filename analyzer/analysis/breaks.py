@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from analyzer.analysis.totals import summed_money
 from analyzer.analysis.workload import Workload
 from analyzer.simulation.job import Outcome
 from analyzer.simulation.primitives import Table
@@ -48,13 +49,12 @@ def list_breaks(work: Workload, requests: pl.DataFrame) -> pl.DataFrame:
 
 
 def by_cause(breaks: pl.DataFrame) -> pl.DataFrame:
-    money = (pl.col("cost_usd") * MONEY_PER_USD).round().cast(pl.Int64)
     return (
         breaks.group_by("cause")
         .agg(
             breaks=pl.len().cast(pl.Int64),
             tokens_rewritten=pl.sum("tokens_rewritten"),
-            cost_usd=money.sum() / MONEY_PER_USD,
+            cost_usd=summed_money("cost_usd") / MONEY_PER_USD,
         )
         .sort("cost_usd", "tokens_rewritten", "cause", descending=[True, True, False])
     )

@@ -6,6 +6,7 @@ import polars as pl
 
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy
+from analyzer.policy.settings import number_in
 from analyzer.simulation.job import Outcome
 from analyzer.simulation.records import FAILED, OK, THRASHING
 
@@ -55,8 +56,7 @@ def _diagnose(
     }
     step = work.trace.steps.row(first["step"], named=True)
     values = work.values(policy, work.inference.profile_of[thread])
-    model_window = values["window.model_tokens"]
-    limit = model_window if isinstance(model_window, int) else step["model_window"]
+    limit = number_in(values, "window.model_tokens", step["model_window"])
     smallest = (
         None
         if values["replay.mode"] == "recorded"

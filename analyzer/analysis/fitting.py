@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from analyzer.policy.catalog import plain_name
+from analyzer.policy.inference import Inference
 from analyzer.simulation.primitives import Table, blank_table
 from analyzer.simulation.records import Fit
 from analyzer.trace import codes, samples
@@ -74,7 +75,7 @@ class Fitter:
 
 
 def describe_calibration(
-    trace: Trace, fitter: Fitter, triggers: list[Learned]
+    trace: Trace, fitter: Fitter, inference: Inference
 ) -> list[dict[str, Any]]:
     """Each value over the main threads: its median and range, and where threads got it from."""
     main = trace.threads.filter(pl.col("role") == pl.min("role"))
@@ -85,8 +86,13 @@ def describe_calibration(
         .then(pl.lit("thread"))
         .otherwise(pl.lit("default")),
     )
+    lines = trace.steps.with_columns(inference.lines["auto"])
+    last_lines = lines.group_by("thread", maintain_order=True).agg(pl.last("auto"))["auto"]
     values = {
-        ("trigger", "auto-compact trigger"): [triggers[thread] for thread in threads],
+        ("trigger", "auto-compact trigger"): [
+            Learned(last_lines[thread] or 0, inference.triggers[thread].source)
+            for thread in threads
+        ],
         ("prefix", "fixed prefix"): [
             Learned(*row) for row in main["prefix", "prefix_source"].rows()
         ],

@@ -1,7 +1,9 @@
 """What the model would see at one request, and what has been dropped by then."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -33,6 +35,14 @@ class View:
     dropped_files: pl.DataFrame  # layer, file, tokens
 
 
+class _Part(NamedTuple):
+    kind: str
+    held: int
+    lost: int
+    layer: int  # that took what was lost
+    file: str = ""  # unless it was restored
+
+
 def inspect(work: Workload, policy: Policy, at: str) -> View:
     """`at` is a message id, or a request's number in the one main thread, counting from 1."""
     work.check(policy)
@@ -45,9 +55,16 @@ def inspect(work: Workload, policy: Policy, at: str) -> View:
     visible: Counter[str] = Counter({"fixed prefix": context.prefix, "summary": context.summary})
     visible["restored files and attachments"] = context.restored - context.kept_human
     visible["human text"] = context.kept_human
-    dropped: list[tuple[str, str, str, int]] = []
-    _survey_rounds(work, step["thread"], state, visible, dropped)
-    _survey_results(work, step["thread"], state, visible, dropped)
+    own = pl.col("thread") == step["thread"]
+    rounds = list(_parts_of_rounds(work.trace.steps.filter(own), state))
+    results = list(_parts_of_results(work.trace.results.filter(own), state))
+    visible.update(_held_by_kind(rounds))
+    visible.update(dict(_held_by_kind(results).most_common()))
+    dropped = [
+        (codes.LAYERS[part.layer], part.kind, part.file, part.lost)
+        for part in rounds + results
+        if part.layer and part.lost > 0
+    ]
     schema = {"layer": pl.String, "kind": pl.String, "file": pl.String, "tokens": pl.Int64}
     gone = pl.DataFrame(dropped, schema, orient="row")
 
@@ -82,47 +99,30 @@ def _find(work: Workload, at: str) -> pl.DataFrame:
     return main[int(at) - 1]
 
 
-def _survey_rounds(
-    work: Workload,
-    thread: int,
-    state: Workspace,
-    visible: Counter[str],
-    dropped: list[tuple[str, str, str, int]],
-) -> None:
-    steps = work.trace.steps.filter(pl.col("thread") == thread).select(*_ROUND_KINDS).to_dicts()
+def _parts_of_rounds(steps: pl.DataFrame, state: Workspace) -> Iterator[_Part]:
+    demanded = steps.select(*_ROUND_KINDS).to_dicts()
     for held in state.rounds[: state.contexts[LIVE].rounds]:
         for field, kind in _ROUND_KINDS.items():
             left = getattr(held, field)
-            visible[kind] += left
-            if (lost := steps[held.step][field] - left) > 0:
-                layer = held.thinking_dropped_by if field == "thinking" else codes.NO_LAYER
-                # Only api_tools takes part of a round that it leaves in place.
-                layer = layer or held.dropped_by or codes.API_TOOLS
-                dropped.append((codes.LAYERS[layer], kind, "", lost))
+            layer = held.thinking_dropped_by if field == "thinking" else codes.NO_LAYER
+            # Only api_tools takes part of a round that it leaves in place.
+            layer = layer or held.dropped_by or codes.API_TOOLS
+            yield _Part(kind, left, demanded[held.step][field] - left, layer)
 
 
-def _survey_results(
-    work: Workload,
-    thread: int,
-    state: Workspace,
-    visible: Counter[str],
-    dropped: list[tuple[str, str, str, int]],
-) -> None:
-    context = state.contexts[LIVE]
-    results = work.trace.results.filter(pl.col("thread") == thread)["tool", "file", "tokens"].rows()
-    by_tool: Counter[str] = Counter()
+def _parts_of_results(results: pl.DataFrame, state: Workspace) -> Iterator[_Part]:
+    context, demanded = state.contexts[LIVE], results["tool", "file", "tokens"].rows()
     for held in state.held[: context.results]:
-        tool, file, tokens = results[held.source]
-        by_tool[f"results: {tool}"] += held.tokens
+        tool, file, tokens = demanded[held.source]
         layer = held.dropped_by or (codes.RESULT_CAP if held.capped else codes.NO_LAYER)
-        if layer and tokens > held.tokens:
-            back = 0 < held.restored_by == context.compaction_id
-            dropped.append(
-                (
-                    codes.LAYERS[layer],
-                    f"results: {tool}",
-                    "" if back else file,
-                    tokens - held.tokens,
-                )
-            )
-    visible.update(dict(by_tool.most_common()))
+        back = 0 < held.restored_by == context.compaction_id
+        yield _Part(
+            f"results: {tool}", held.tokens, tokens - held.tokens, layer, "" if back else file
+        )
+
+
+def _held_by_kind(parts: list[_Part]) -> Counter[str]:
+    held: Counter[str] = Counter()
+    for part in parts:
+        held[part.kind] += part.held
+    return held

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,11 @@ class Contest:
     newly_failed: NDArray[np.bool_]  # by policy and thread
     left_out: NDArray[np.bool_]  # by thread: the baseline itself fails there
     groups: NDArray[np.int64]  # by thread
+
+    @cached_property
+    def ranked_groups(self) -> set[int]:
+        """Those in which the baseline completes some thread."""
+        return set(self.groups[~self.left_out].tolist())
 
     def failing_threads(self, policy: int, group: int = 0) -> list[int]:
         return np.flatnonzero(self.newly_failed[policy] & (self.groups == group)).tolist()

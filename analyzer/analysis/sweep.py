@@ -125,8 +125,8 @@ def _hold(
     baselines, rows = [], []
     for group, name in enumerate(names):
         found = [
-            _row(contest, number, group, name, *trial, threads)
-            for number, trial in enumerate([(baseline, {}), *trials])
+            _row(contest, number, group, name, settings, threads)
+            for number, settings in enumerate([{}, *(settings for _, settings in trials)])
         ]
         ranked = [row for row in found[1:] if row.change_usd is not None]
         # Among equals, the later value is usually the larger window, which interferes least.
@@ -145,7 +145,6 @@ def _row(
     number: int,
     group: int,
     name: str | None,
-    policy: Policy,
     settings: dict[str, Value],
     threads: list[str],
 ) -> Row:
@@ -154,10 +153,10 @@ def _row(
     status = "ok"
     if failing:
         status = "thrashes" if totals["thrashing_threads"] > base["thrashing_threads"] else "blocks"
-    ranked = not failing and not contest.left_out[contest.groups == group].all()
+    ranked = not failing and group in contest.ranked_groups
     change = contest.change(number, group)
     return Row(
-        policy,
+        contest.policies[number],
         settings,
         name,
         as_totals(totals),
@@ -185,9 +184,8 @@ def _today(work: Workload, baseline: Policy, key: str) -> Value:
     if key == "cache.ttl" and baseline[key] == "recorded":
         hourly = steps.filter(pl.col("lifetime_ms") == codes.HOUR_MS)["prompt"].sum()
         return "1h" if 2 * hourly > steps["prompt"].sum() else "5m"
-    profile = pl.Series("profile", work.inference.profile_of).gather(steps["thread"])
     weights: Counter[Value] = Counter()
-    for number, tokens in steps.group_by(profile).agg(pl.sum("prompt")).sort("profile").rows():
+    for number, tokens in work.by_profile(pl.sum("prompt")).items():
         weights[work.values(baseline, number)[key]] += tokens
     value = weights.most_common(1)[0][0]
     if key == "window.tokens" and value == "none":

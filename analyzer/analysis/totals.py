@@ -40,6 +40,11 @@ def usd(money: Any) -> float:
     return int(money) / MONEY_PER_USD
 
 
+def summed_money(usd_column: str) -> pl.Expr:
+    """In integers, so that the order of the rows cannot change the sum."""
+    return (pl.col(usd_column) * MONEY_PER_USD).round().cast(pl.Int64).sum()
+
+
 def is_unpriced(totals: Totals) -> bool:
     return bool(0 < totals["unpriced_requests"] == totals["requests"])
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from analyzer.analysis.fitting import Fitter
+from analyzer.analysis.fitting import Fitter, describe_calibration
 from analyzer.analysis.unknowables import unknowables
 from analyzer.errors import InputError, UsageError
 from analyzer.policy.catalog import Catalog
@@ -41,7 +42,7 @@ class Workload:
         if trace is None:
             filtered = "No request matches --since, --until, --project or --model."
             raise InputError(filtered if history.requests.height else history.why_empty)
-        self.history, self.filters, self.catalog = history, filters, catalog
+        self.history, self.catalog = history, catalog
         trace = replace(trace, steps=with_model_windows(trace, catalog))
         self.inference = infer(trace)
         self.trace = replace(trace, steps=with_shortfall(trace.steps, self.inference.lines))
@@ -64,6 +65,14 @@ class Workload:
         return fitter
 
     @cached_property
+    def _fits(self) -> Table:
+        return self.fitter.table()
+
+    @cached_property
+    def calibration(self) -> list[dict[str, Any]]:
+        return describe_calibration(self.trace, self.fitter, self.inference)
+
+    @cached_property
     def compacted_threads(self) -> list[int]:
         recorded = self.trace.steps.filter(pl.col("recorded_compactions") > 0)
         return recorded["thread"].unique(maintain_order=True).to_list()
@@ -72,7 +81,7 @@ class Workload:
         self, policies: Sequence[Policy], groups: ArrayLike = 0, only: Sequence[int] | None = None
     ) -> Job:
         """`groups` gives each thread's row of totals, and `only` narrows the threads."""
-        return self._job(policies, groups, only, self.fitter.table())
+        return self._job(policies, groups, only, self._fits)
 
     def _job(
         self, policies: Sequence[Policy], groups: ArrayLike, only: Sequence[int] | None, fits: Table
@@ -107,14 +116,15 @@ class Workload:
             for key, value in each[0].items()
         }
 
+    def by_profile(self, aggregate: pl.Expr) -> dict[int, int]:
+        """`aggregate` over the steps of each inferred profile."""
+        steps = self.trace.steps
+        profiles = pl.Series("profile", self.inference.profile_of).gather(steps["thread"])
+        return dict(steps.group_by(profiles).agg(aggregate).sort("profile").rows())
+
     @cached_property
     def _smallest_windows(self) -> dict[int, int]:
-        profiles = pl.Series("profile", self.inference.profile_of).gather(
-            self.trace.steps["thread"]
-        )
-        return dict(
-            self.trace.steps.group_by(profiles).agg(pl.min("model_window")).sort("profile").rows()
-        )
+        return self.by_profile(pl.min("model_window"))
 
     def conflict(self, policy: Policy) -> str | None:
         """Why `policy` cannot work on these threads, if it cannot."""

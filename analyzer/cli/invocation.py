@@ -19,7 +19,7 @@ from analyzer.reporting import terminal, text
 from analyzer.reporting.exports import to_json
 from analyzer.reporting.page import JSON_SCHEMA, Page
 from analyzer.simulation.runner import Engine, Runner
-from analyzer.store.database import default_store
+from analyzer.store.database import store_for
 from analyzer.store.history import History, Notice, read_history
 from analyzer.trace.ownership import Filters
 
@@ -48,7 +48,7 @@ class Invocation:
 
     @property
     def store(self) -> Path | None:
-        return self.db or (None if self.paths else default_store())
+        return store_for(self.paths, self.db)
 
     @property
     def stated(self) -> dict[str, str]:

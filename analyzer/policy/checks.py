@@ -52,8 +52,8 @@ def idle_settings(
         if key not in _ALWAYS_READ and not key.endswith(".enabled")
         if in_force.get((section := key.partition(".")[0]) + ".enabled") is False
     ]
-    window, model = stated.get("window.tokens"), in_force["window.model_tokens"]
-    limit = model if isinstance(model, int) else largest_window
+    window = stated.get("window.tokens")
+    limit = number_in(in_force, "window.model_tokens", largest_window)
     if isinstance(window, int) and window > limit:
         warnings.append(f"The window of {window:,} has no effect above the model's {limit:,}.")
     elif isinstance(window, int) and not any(

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,11 @@ def default_store() -> Path:
     from platformdirs import user_data_path
 
     return user_data_path("analyze", appauthor=False) / "history.duckdb"
+
+
+def store_for(paths: Sequence[object], db: Path | None) -> Path | None:
+    """The one named; else none, to work in memory, if there are paths; else the lasting one."""
+    return db or (None if paths else default_store())
 
 
 def is_store(path: Path) -> bool:

@@ -9,8 +9,8 @@ import polars as pl
 from analyzer.store.database import Notify, append, open_store, transaction
 
 
-def save_sweep(store: Path, rows: pl.DataFrame, notify: Notify) -> str:
-    """Returns the sweep's id. The same results saved again replace themselves."""
+def save_sweep(store: Path, rows: pl.DataFrame, notify: Notify) -> None:
+    """The same results saved again replace themselves."""
     sweep = hashlib.sha256(rows.write_ndjson().encode()).hexdigest()[:12]
     rows = rows.with_columns(
         sweep=pl.lit(sweep),
@@ -20,4 +20,3 @@ def save_sweep(store: Path, rows: pl.DataFrame, notify: Notify) -> str:
     with open_store(store, notify) as connection, transaction(connection):
         connection.execute("DELETE FROM sweep_results WHERE sweep = ?", [sweep])
         append(connection, "sweep_results", rows)
-    return sweep

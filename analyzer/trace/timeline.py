@@ -72,8 +72,6 @@ def _with_boundaries(steps: pl.DataFrame, boundaries: pl.DataFrame) -> pl.DataFr
             pre_tokens=pl.col("pre_tokens").filter(full).first(),
             recorded_summary=pl.col("summary_tokens").last(),
             recorded_seconds=pl.col("seconds").sum(),
-            saved_tokens=pl.col("saved_tokens").sum(),
-            cleared_results=pl.col("cleared_results").sum(),
             instructed=pl.col("instructed").any(),
         )
         .with_columns(code_of("recorded_layer", codes.LAYERS))

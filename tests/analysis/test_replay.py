@@ -6,6 +6,7 @@ from analyzer.policy.policy import load_policy
 from tests.support import (
     BY_HAND,
     SAMPLES,
+    SPIRAL,
     analyze,
     analyze_json,
     auto_at,
@@ -15,8 +16,6 @@ from tests.support import (
     workload,
 )
 from tests.synthetic.builder import Session
-
-SPIRAL = SAMPLES / "failure-spiral.jsonl"
 
 
 def test_a_layers_row_is_the_difference_between_two_replays():

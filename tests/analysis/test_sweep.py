@@ -7,10 +7,19 @@ import pytest
 from analyzer.analysis.sweep import sweep
 from analyzer.policy.grid import Grid
 from analyzer.policy.policy import load_policy
-from tests.support import BY_HAND, SAMPLES, analyze, analyze_json, refusal, steady, workload
+from tests.support import (
+    BY_HAND,
+    LONG,
+    SAMPLES,
+    SPIRAL,
+    analyze,
+    analyze_json,
+    refusal,
+    steady,
+    workload,
+)
 from tests.synthetic.builder import Session
 
-LONG, SPIRAL = SAMPLES / "long-session.jsonl", SAMPLES / "failure-spiral.jsonl"
 VARY = ("--vary", "window=110k,150k", "--vary", "ttl=5m,1h")
 
 

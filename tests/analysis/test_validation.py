@@ -2,10 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import SAMPLES, analyze, analyze_json, steady
+from tests.support import LONG, analyze, analyze_json, steady
 from tests.synthetic.builder import Session
-
-LONG = SAMPLES / "long-session.jsonl"
 
 
 def test_the_policy_in_force_scores_well():

@@ -7,9 +7,8 @@ from analyzer.cli import console
 from analyzer.policy.policy import PRESETS
 from analyzer.policy.settings import SETTINGS
 from analyzer.version import VERSION
-from tests.support import COMMAND, SAMPLES, analyze, analyze_json, environment
+from tests.support import COMMAND, LONG, SAMPLES, analyze, analyze_json, environment
 
-LONG = SAMPLES / "long-session.jsonl"
 TOTALS = {
     "requests",
     "input_tokens",

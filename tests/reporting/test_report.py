@@ -10,10 +10,9 @@ import pytest
 from analyzer.reporting.charts.tradeoff import pareto_front
 from analyzer.reporting.folder import write_files
 from analyzer.version import VERSION
-from tests.support import SAMPLES, analyze, refusal
+from tests.support import LONG, SAMPLES, SPIRAL, analyze, refusal
 from tests.synthetic.builder import Session
 
-LONG, SPIRAL = SAMPLES / "long-session.jsonl", SAMPLES / "failure-spiral.jsonl"
 AWKWARD = "=1+1 <script>x</script> $\\frac{ 会話 \x1b[2J \u202e"
 
 

@@ -15,6 +15,7 @@ from analyzer.analysis.workload import Workload
 from analyzer.policy.kinds import UNSET, Value
 from analyzer.policy.policy import Policy
 from analyzer.simulation.job import Job
+from analyzer.trace.codes import MAIN
 
 CHANGE, KEEP_SETTINGS, TOO_LITTLE_DATA = "change", "keep what you have", "too little data"
 LEAST_SESSIONS = 5
@@ -55,10 +56,11 @@ def tune(work: Workload, policy: Policy) -> Tuning:
     final_spend = space.spend[space.cells(final)]
     baseline, advised = as_totals(summed(before)), as_totals(summed(after))
     lines, subagent_window = settings_json(space, choice)
+    main_threads = work.trace.threads.filter(role=MAIN).height
     summary = {
         "verdict": verdict,
         "sessions": space.sessions,
-        "threads_left_out": work.trace.threads.filter(role=0).height - int((~space.subagent).sum()),
+        "threads_left_out": main_threads - int((~space.subagent).sum()),
         "settings": lines if verdict == CHANGE else {},
         "subagent_window": subagent_window if verdict == CHANGE else None,
         "best_found": lines,
@@ -81,8 +83,7 @@ def tune(work: Workload, policy: Policy) -> Tuning:
             for what, changes in UPPER_BOUNDS.items()
         ],
     }
-    used = np.unique(np.ravel_multi_index(space.options(choice), space.spend.shape[:3]))
-    return Tuning(summary, _curves(space, found), [space.policies[number] for number in used])
+    return Tuning(summary, _curves(space, found), space.policies_of(choice)[0])
 
 
 def _saving(before: Numbers, after: Numbers) -> dict[str, Any]:
@@ -157,7 +158,7 @@ def _floor(space: Space, choice: Choice, baseline: Numbers) -> dict[str, Any]:
     _, lifetimes, _ = space.options(choice)
     planned = np.zeros(work.trace.steps.height, np.bool_)
     for lifetime in np.unique(lifetimes).tolist():
-        policy = space.policies[np.ravel_multi_index((KEEP, lifetime, KEEP), space.spend.shape[:3])]
+        policy = space.policy(KEEP, lifetime, KEEP)
         planned |= floor.plan(work, policy, np.array(space.threads)[lifetimes == lifetime].tolist())
     cells = (slice(None), lifetimes, slice(None), np.arange(len(lifetimes)))
     tried = np.where(space.failed[cells], space.spend.max(), space.spend[cells]).min(axis=(1, 2))

@@ -101,7 +101,7 @@ class Space:
         )
 
         shape = len(self.windows), len(LIFETIMES), len(IDLING)
-        self.policies = [self._policy(*option) for option in product(*map(range, shape))]
+        self.policies = [self.policy(*option) for option in product(*map(range, shape))]
         outcome = work.runner.totals(self._job(self.policies))
         self.totals = outcome.totals.reshape(*shape, -1)  # by window, lifetime, idling and thread
         self.failed: Mask = outcome.failed.reshape(*shape, -1)
@@ -112,7 +112,7 @@ class Space:
         """How many sessions among `threads` grow enough for any window to matter."""
         return len(np.unique(self.session[threads & self.large]))
 
-    def _policy(self, window: int, lifetime: int, idling: int) -> Policy:
+    def policy(self, window: int, lifetime: int, idling: int) -> Policy:
         changes = dict(IDLING[idling])
         if window != KEEP:
             changes["window"] = self.windows[window]
@@ -138,6 +138,12 @@ class Space:
         """An index into `totals`, `failed` and `spend` that picks each thread's result."""
         return (*self.options(choice), np.arange(len(self.threads)))
 
+    def policies_of(self, choice: Choice) -> tuple[list[Policy], Numbers]:
+        """The distinct policies that `choice` is made of, and each thread's place among them."""
+        numbers = np.ravel_multi_index(self.options(choice), self.spend.shape[:3])
+        used, places = np.unique(numbers, return_inverse=True)
+        return [self.policies[number] for number in used], places
+
     def rerun(
         self,
         choice: Choice,
@@ -145,9 +151,8 @@ class Space:
         alter: Callable[[Job], Job] = lambda job: job,
     ) -> tuple[Table, Mask]:
         """Each thread's totals, and whether it fails, under `choice` with a further change."""
-        numbers = np.ravel_multi_index(self.options(choice), self.spend.shape[:3])
-        used, rows = np.unique(numbers, return_inverse=True)
-        job = self._job([self.policies[number].changed(changes) for number in used])
+        policies, rows = self.policies_of(choice)
+        job = self._job([policy.changed(changes) for policy in policies])
         outcome = self.work.local.totals(alter(job))
         cells = rows, np.arange(len(self.threads))
         return outcome.totals[cells], outcome.failed[cells]

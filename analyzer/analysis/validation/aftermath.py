@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from analyzer.analysis.totals import summed_money
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy, load_policy
+from analyzer.policy.settings import number_in
 from analyzer.simulation.primitives import copy_table, to_table
 from analyzer.simulation.records import MONEY_PER_USD, Fit
 from analyzer.trace import codes
@@ -64,26 +66,24 @@ def check_aftermath(work: Workload, policy: Policy, recorded: pl.DataFrame) -> p
 
 
 def score_aftermath() -> dict[str, pl.Expr]:
-    def money(column: str) -> pl.Expr:
-        return (pl.col(column) * MONEY_PER_USD).round().cast(pl.Int64).sum()
-
+    recorded, predicted = summed_money("recorded_usd"), summed_money("predicted_usd")
     return {
         "compactions": pl.len(),
         "prompt_median_error": pl.col("prompt_error").abs().median(),
         "cost_median_error": pl.col("cost_error").abs().median(),
-        "cost_total_error": pl.when(money("recorded_usd") > 0).then(
-            money("predicted_usd") / money("recorded_usd") - 1
-        ),
+        "cost_total_error": pl.when(recorded > 0).then(predicted / recorded - 1),
     }
 
 
 def check_rereading(work: Workload, policy: Policy) -> pl.DataFrame:
     """The extra growth in the requests after each compaction that has enough of them."""
-    samples = work.fitter.learners["reread"].samples
+    fitter = work.fitter
+    samples = fitter.learners["reread"].samples
     found = work.trace.steps["step", "thread", "model", "version"][sorted(samples)]
-    stated = policy["summary.reread_tokens"]
     predicted = [
-        stated if isinstance(stated, int) else work.fitter.learned("reread", thread, step).value
+        number_in(
+            policy.values, "summary.reread_tokens", fitter.learned("reread", thread, step).value
+        )
         for step, thread in found["step", "thread"].rows()
     ]
     return found.with_columns(

@@ -105,9 +105,9 @@ def triggers_over_time(work: Workload) -> pl.DataFrame:
     steps = work.trace.steps.select("model", "version", "billed")
     rows = []
     for thread, stretches in work.inference.learner.by_thread.items():
-        for each in stretches:
-            model, version, billed = steps[each.last_step].row(0)
-            if each.fired is not None and billed:
+        for each in (each for each in stretches if each.fired is not None):
+            model, version, billed = steps.row(each.last_step)
+            if billed:
                 line = line_shown_by([each]) or each.usual
                 sizes = each.passed, each.fired, each.usual, line, line + each.headroom
                 rows.append((each.time_ms, names[thread], model, version, *sizes))

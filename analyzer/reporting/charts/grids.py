@@ -128,13 +128,13 @@ def _heat_map(
     across, up = (
         sorted(v) if all(map(_is_number, v)) else v for v in map(result.axes.__getitem__, keys)
     )
-    cell = {
-        id(row): (up.index(row.settings[keys[1]]), across.index(row.settings[keys[0]]))
-        for row in rows
-    }
+
+    def cell(settings: dict[str, Value]) -> tuple[int, int]:
+        return across.index(settings[keys[0]]), up.index(settings[keys[1]])
+
     changes = np.full((len(up), len(across)), np.nan)
     for row in rows:
-        changes[cell[id(row)]] = np.nan if row.change is None else row.change
+        changes[cell(row.settings)[::-1]] = np.nan if row.change is None else row.change
     figure, (axes,) = style.new_figure(5.2)
     # The dearest few would wash out the differences that matter.
     scale = Normalize(np.nanmin(changes), np.nanpercentile(changes, 95) + 1e-9)
@@ -148,13 +148,12 @@ def _heat_map(
         for row in rows:
             shade = "white" if row.change is not None and scale(row.change) > 0.45 else style.INK
             words = row.status if row.change is None else text.change(row.change)
-            axes.text(
-                *cell[id(row)][::-1], words, ha="center", va="center", color=shade, fontsize=8
-            )
+            axes.text(*cell(row.settings), words, ha="center", va="center", color=shade, fontsize=8)
     marks = {"cheapest": (best.settings, style.RED, "-"), "today": (result.today, style.SKY, "--")}
     for name, (settings, colour, dashes) in marks.items():
         if settings[keys[0]] in across and settings[keys[1]] in up:
-            corner = across.index(settings[keys[0]]) - 0.5, up.index(settings[keys[1]]) - 0.5
+            x, y = cell(settings)
+            corner = x - 0.5, y - 0.5
             frame = Rectangle(corner, 1, 1, fill=False, linewidth=2.5, label=name, clip_on=False)
             frame.set(edgecolor=colour, linestyle=dashes)
             axes.add_patch(frame)

@@ -6,13 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from analyzer.analysis.fitting import describe_calibration
 from analyzer.analysis.validation.trust import Trust
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy, nested
 from analyzer.reporting import text
 from analyzer.reporting.page import Table
-from analyzer.trace.calibration import Learned
 
 Columns = Sequence[tuple[str, str, Callable[[Any], str]]]
 
@@ -58,15 +56,7 @@ def policy_json(work: Workload, policy: Policy) -> dict[str, Any]:
 
 
 def shared_json(work: Workload, trust: Trust) -> dict[str, Any]:
-    return {"trust": asdict(trust), "calibration": calibration(work)}
-
-
-def calibration(work: Workload) -> list[dict[str, Any]]:
-    lines = work.trace.steps.with_columns(work.inference.lines["auto"])
-    last = lines.group_by("thread", maintain_order=True).agg(pl.last("auto"))["auto"]
-    pairs = zip(last, work.inference.triggers, strict=True)
-    triggers = [Learned(line or 0, trigger.source) for line, trigger in pairs]
-    return describe_calibration(work.trace, work.fitter, triggers)
+    return {"trust": asdict(trust), "calibration": work.calibration}
 
 
 def calibration_table(work: Workload, screen_rows: int | None = None) -> Table:
@@ -80,7 +70,7 @@ def calibration_table(work: Workload, screen_rows: int | None = None) -> Table:
             f"{number(row['low'])}-{number(row['high'])}" if row["low"] != row["high"] else "",
             ", ".join(f"{source} {count}" for source, count in row["sources"].items()),
         ]
-        for row in calibration(work)
+        for row in work.calibration
     ]
     headers = ("<value", "median", "range", "<learned from (threads)")
     return Table("Calibration (estimated, main threads)", headers, rows, screen_rows=screen_rows)

@@ -66,12 +66,13 @@ def policies_page() -> Page:
 def policy_page(policy: Policy) -> Page:
     """Its text is valid TOML, so that it can be redirected into a file."""
     lines = [f"format = {FILE_FORMAT}", f"about = {to_json(policy.about)}"]
-    for section, settings in nested({key: policy[key] for key in SETTINGS}).items():
+    sections = nested({key: policy[key] for key in SETTINGS})
+    for section, settings in sections.items():
         lines += ["", f"[{section}]"]
         for name, value in settings.items():
             declared = SETTINGS[f"{section}.{name}"]
             written = " ".join(to_json(value).split())
             unstated = "" if f"{section}.{name}" in policy.values else "# "
             lines.append(f"{unstated}{name} = {written}  # {declared.help} ({declared.evidence})")
-    data = {"policy": {"name": policy.name, **nested({key: policy[key] for key in SETTINGS})}}
+    data = {"policy": {"name": policy.name, **sections}}
     return Page("policies", f"# {policy.name}"[:78], [Code("\n".join(lines))], lambda: data)

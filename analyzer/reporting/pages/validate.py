@@ -50,7 +50,7 @@ def validate_page(work: Workload, result: Validation) -> Page:
             "trigger_in_force": result.in_force,
             "cache_breaks": {**result.break_summary, "by_cause": causes},
             "client_totals": result.client_totals,
-            "calibration": common.calibration(work),
+            "calibration": work.calibration,
         }
 
     def frames() -> dict[str, pl.DataFrame]:

@@ -1,10 +1,9 @@
 import pytest
 
-from tests.support import play, steady
+from tests.support import CLEARED, play, steady
 from tests.synthetic.builder import Session
 
 ON = {"api_tools.enabled": True, "api_tools.trigger_tokens": 39_000}
-CLEARED = 1_900 - 8
 
 
 @pytest.mark.parametrize(("trigger", "fired"), [(40_099, 1), (40_100, 0), (40_101, 0)])

@@ -1,9 +1,8 @@
 import pytest
 
-from tests.support import play, steady
+from tests.support import CLEARED, play, steady
 
 ON = {"micro_cached.enabled": True}
-CLEARED = 1_900 - 8
 
 
 @pytest.mark.parametrize(("results", "deleted"), [(11, 0), (12, 0), (13, 8)])

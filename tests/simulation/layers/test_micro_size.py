@@ -1,9 +1,8 @@
 import pytest
 
-from tests.support import play, steady
+from tests.support import CLEARED, play, steady
 
 ON = {"micro_size.enabled": True}
-CLEARED = 1_900 - 8
 
 
 @pytest.mark.parametrize(

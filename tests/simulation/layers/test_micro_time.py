@@ -1,10 +1,9 @@
 import pytest
 
-from tests.support import play
+from tests.support import CLEARED, play
 from tests.synthetic.builder import Session
 
 ON = {"micro_time.enabled": True}
-CLEARED = 1_900 - 8
 
 
 def paused(minutes, session=None):
