@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from analyzer.agents.settings_file import read_settings_file
 from analyzer.analysis import replay as replaying
 from analyzer.analysis import sweep as sweeping
 from analyzer.analysis.tuning.advice import tune
@@ -52,8 +53,14 @@ class Transcripts:
             rows, {"file": pl.String, "line": pl.Int64, "message": pl.String}, orient="row"
         )
 
-    def replay(self, policy: StrPath = "inferred", settings: Settings = None) -> ReplayResult:
-        found = replaying.replay(self._work, _policy(policy, settings))
+    def replay(
+        self,
+        policy: StrPath = "inferred",
+        settings: Settings = None,
+        *,
+        settings_file: StrPath | None = None,
+    ) -> ReplayResult:
+        found = replaying.replay(self._work, self._policy(policy, settings, settings_file))
         return ReplayResult(
             found.recorded, found.simulation.totals, found.events, found.layers, found.sessions
         )
@@ -65,29 +72,54 @@ class Transcripts:
         settings: Settings = None,
         *,
         by: str | None = None,
+        settings_file: StrPath | None = None,
     ) -> pl.DataFrame:
         found = sweeping.sweep(
-            self._work, _policy(policy, settings), Grid(vary) if vary else None, by
+            self._work,
+            self._policy(policy, settings, settings_file),
+            Grid(vary) if vary else None,
+            by,
         )
         return sweeping.rows_frame(found.rows)
 
-    def compare(self, policies: Sequence[StrPath], settings: Settings = None) -> pl.DataFrame:
+    def compare(
+        self,
+        policies: Sequence[StrPath],
+        settings: Settings = None,
+        *,
+        settings_file: StrPath | None = None,
+    ) -> pl.DataFrame:
         if isinstance(policies, str) or not policies:
             raise UsageError("compare needs a list of policies.")
-        found = sweeping.compare(self._work, [_policy(each, settings) for each in policies])
+        found = sweeping.compare(
+            self._work, [self._policy(each, settings, settings_file) for each in policies]
+        )
         return sweeping.rows_frame(found.rows, named=True)
 
-    def tune(self, policy: StrPath = "inferred", settings: Settings = None) -> dict[str, Any]:
-        return tune(self._work, _policy(policy, settings)).summary
+    def tune(
+        self,
+        policy: StrPath = "inferred",
+        settings: Settings = None,
+        *,
+        settings_file: StrPath | None = None,
+    ) -> dict[str, Any]:
+        return tune(self._work, self._policy(policy, settings, settings_file)).summary
 
     def validate(
         self, policy: StrPath = "inferred", settings: Settings = None
     ) -> dict[str, pl.DataFrame]:
-        found = validate(self._work, _policy(policy, settings))
+        found = validate(self._work, self._policy(policy, settings))
         return {check: found.cases[check].select(**SCORES[check]()) for check in SCORES}
 
     def sql(self, query: str) -> pl.DataFrame:
         return run_query(query, build_views(self._work, mentioned_in=query))
+
+    def _policy(self, name: StrPath, settings: Settings, file: StrPath | None = None) -> Policy:
+        policy = load_policy(Path(name)).changed(settings or {})
+        policy = replace(policy, file=read_settings_file(Path(file)) if file else None)
+        for warning in self._work.resolver.warnings(policy):
+            _notify(warning)
+        return policy
 
 
 def load(
@@ -110,10 +142,6 @@ def load(
     return Transcripts(
         Workload(history, filters, catalog, Runner(scheduler=scheduler, notify=_notify))
     )
-
-
-def _policy(name: StrPath, settings: Settings) -> Policy:
-    return load_policy(Path(name)).changed(settings or {})
 
 
 def _notify(message: str) -> None:

@@ -2,12 +2,12 @@
 
 import polars as pl
 
+from analyzer import codes
 from analyzer.analysis.totals import summed_money
 from analyzer.analysis.workload import Workload
 from analyzer.simulation.job import Outcome
 from analyzer.simulation.primitives import Table
 from analyzer.simulation.records import MONEY_PER_USD
-from analyzer.trace import codes
 from analyzer.trace.expressions import name_of
 
 

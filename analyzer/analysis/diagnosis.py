@@ -55,7 +55,7 @@ def _diagnose(
         f"{totals['blocked_requests']:,} blocked": totals["blocked_requests"],
     }
     step = work.trace.steps.row(first["step"], named=True)
-    values = work.values(policy, work.inference.profile_of[thread])
+    values = work.resolver.values(policy, work.inference.steps["situation"][first["step"]])
     limit = number_in(values, "window.model_tokens", step["model_window"])
     smallest = (
         None
@@ -75,6 +75,8 @@ def _diagnose(
 def _cause(
     work: Workload, thread: int, first: dict[str, int], events: pl.DataFrame, seeded: bool
 ) -> str:
+    if first["outcome"] == THRASHING and not first["threshold"]:
+        return "the client stopped, as recorded"
     if first["outcome"] == FAILED and seeded:
         return "summary calls failed by chance (summary.failure_rate)"
     earlier = events.filter(pl.col("compaction_id") > 0, pl.col("step") <= first["step"])
@@ -104,7 +106,7 @@ def _smallest_window(work: Workload, policy: Policy, thread: int, model_window: 
         wider = policy.changed(
             {"window.tokens": window, "window.model_tokens": max(window, model_window)}
         )
-        if work.conflict(wider):
+        if work.resolver.conflict(wider):
             return False
         outcome = work.local.totals(work.job([wider], only=[thread]))
         return not outcome.failed.any() and outcome.totals["longest_failure_streak"].max() <= 1

@@ -1,28 +1,27 @@
 """Calibrates a run: each thread's values for the engine, and where each came from."""
 
 from collections import Counter
+from collections.abc import Sequence
 from statistics import median_low
 from typing import Any
 
 import polars as pl
 
+from analyzer import codes
 from analyzer.policy.catalog import plain_name
-from analyzer.policy.inference import Inference
 from analyzer.simulation.primitives import Table, blank_table
 from analyzer.simulation.records import Fit
-from analyzer.trace import codes, samples
+from analyzer.trace import samples
 from analyzer.trace.build import Trace
-from analyzer.trace.calibration import Learned, Learner, Sample
-from analyzer.trace.prefix import scopes_of
+from analyzer.trace.calibration import NOTHING, WHOLE_THREAD, Learned, Learner, Sample
 
 _SHARES = (samples.WARM_SHARE.name, samples.COLD_SHARE.name)
 
 
 class Fitter:
     def __init__(self, trace: Trace) -> None:
-        self.scopes = scopes_of(trace.threads)
-        self._prefixes = trace.threads["prefix"].to_list()
-        self._agents = trace.threads["agent"].to_list()
+        self.scopes = trace.scopes
+        self._prefixes = trace.threads["system"].to_list()
         self._steps = trace.steps
         self._proven_reads = samples.proven_prefix_reads(trace)
         found = {
@@ -54,14 +53,13 @@ class Fitter:
     def _for_each_thread(self, name: str) -> list[Learned]:
         return [self.learned(name, thread) for thread in range(len(self.scopes))]
 
-    def learned(self, name: str, thread: int, leave_out: int = -1) -> Learned:
-        # Only Claude Code is known to put anything else back.
-        unknown = name == "remainder" and self._agents[thread] != "claude-code"
-        value, source = self.learners[name].learn(thread, leave_out, 0 if unknown else None)
+    def learned(self, name: str, thread: int, leave_out: int = NOTHING) -> Learned:
+        value, source = self.learners[name].learn(thread, leave_out)
         if name in _SHARES:
             value = value * self._prefixes[thread] // samples.PER_MILLE
-        if name == "warm_read" and self._proven_reads.get(thread, 0) > value:
-            return Learned(self._proven_reads[thread], "thread")
+        proven = self._proven_reads.get(thread, 0) if leave_out != WHOLE_THREAD else 0
+        if name == "warm_read" and proven > value:
+            return Learned(proven, "thread")
         return Learned(max(value, 0) if name == "reread" else value, source)
 
     def fit(self, thread: int, leave_out: int) -> Fit:
@@ -75,7 +73,7 @@ class Fitter:
 
 
 def describe_calibration(
-    trace: Trace, fitter: Fitter, inference: Inference
+    trace: Trace, fitter: Fitter, triggers: Sequence[Learned]
 ) -> list[dict[str, Any]]:
     """Each value over the main threads: its median and range, and where threads got it from."""
     main = trace.threads.filter(pl.col("role") == pl.min("role"))
@@ -86,13 +84,8 @@ def describe_calibration(
         .then(pl.lit("thread"))
         .otherwise(pl.lit("default")),
     )
-    lines = trace.steps.with_columns(inference.lines["auto"])
-    last_lines = lines.group_by("thread", maintain_order=True).agg(pl.last("auto"))["auto"]
     values = {
-        ("trigger", "auto-compact trigger"): [
-            Learned(last_lines[thread] or 0, inference.triggers[thread].source)
-            for thread in threads
-        ],
+        ("trigger", "auto-compact trigger"): [triggers[thread] for thread in threads],
         ("prefix", "fixed prefix"): [
             Learned(*row) for row in main["prefix", "prefix_source"].rows()
         ],

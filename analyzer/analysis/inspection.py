@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
 
+from analyzer import codes
 from analyzer.analysis.workload import Workload
 from analyzer.errors import UsageError
 from analyzer.policy.policy import Policy
 from analyzer.simulation.job import interpret_keeping_state
+from analyzer.simulation.primitives import with_fields
 from analyzer.simulation.state import LIVE, Workspace
-from analyzer.trace import codes
 
 _ROUND_KINDS = {
     "human": "human text",
@@ -48,8 +49,10 @@ def inspect(work: Workload, policy: Policy, at: str) -> View:
     work.check(policy)
     step = _find(work, at).row(0, named=True)
     job = work.job([policy], only=[step["thread"]])
-    job.threads["steps"], job.threads["logs_layer"] = step["seq"] + 1, codes.NO_LAYER
+    job.threads["logs_layer"] = codes.NO_LAYER
     job = job.shard(slice(0, 1), slice(0, 1))
+    job = replace(job, steps=with_fields(job.steps))
+    job.steps["next"][step["seq"]] = len(job.steps)
     _, state = interpret_keeping_state(job)
     context = state.contexts[LIVE]
     visible: Counter[str] = Counter({"fixed prefix": context.prefix, "summary": context.summary})

@@ -5,9 +5,9 @@ import polars as pl
 from analyzer.analysis.ranking import hold_contest
 from analyzer.analysis.totals import usd
 from analyzer.analysis.workload import Workload
+from analyzer.codes import LAYERS
 from analyzer.policy.policy import Policy, load_policy
 from analyzer.policy.settings import STAND_INS
-from analyzer.trace.codes import LAYERS
 
 IN_ENGINE_ORDER = (
     "result_cap",
@@ -37,7 +37,9 @@ def layer_table(work: Workload, policy: Policy) -> pl.DataFrame:
     trials["all-layers"] = policy.changed(load_policy("all-layers").values)
     in_force = work.in_force(policy)
     already = {n for n, trial in trials.items() if work.in_force(trial) == in_force}
-    tried = [name for name in trials if name not in already and not work.conflict(trials[name])]
+    tried = [
+        name for name in trials if name not in already and not work.resolver.conflict(trials[name])
+    ]
     contest = hold_contest(work, policy, [trials[name] for name in tried])
     base, base_spend = contest.totals[0, 0], int(contest.ranked_spend[0, 0])
     rows = []

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from analyzer import codes
 from analyzer.analysis import breaks
 from analyzer.analysis.diagnosis import Diagnosis, diagnose
 from analyzer.analysis.layer_table import layer_table
@@ -17,11 +18,9 @@ from analyzer.analysis.totals import (
 )
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy
-from analyzer.policy.settings import number_in
 from analyzer.simulation.job import Outcome
 from analyzer.simulation.primitives import Table
 from analyzer.simulation.records import MONEY_PER_USD, OK, OUTCOMES
-from analyzer.trace import codes
 from analyzer.trace.expressions import name_of
 
 
@@ -90,7 +89,9 @@ def named_events(work: Workload, simulation: Simulation) -> pl.DataFrame:
     events = simulation.events
     steps = work.trace.steps.select("seq", "message_id", "time_ms", "is_request")[events["step"]]
     follows = pl.col("previous_id") > 0
-    quick = number_in(simulation.policy.values, "auto.thrash_turns")
+    situations = range(len(work.inference.situations))
+    turns = [work.resolver.values(simulation.policy, n)["auto.thrash_turns"] for n in situations]
+    quick = pl.Series(turns).gather(work.inference.steps["situation"].gather(events["step"]))
     return events.hstack(steps).select(
         thread=work.trace.threads["name"].gather(events["thread"]),
         request=pl.when("is_request").then("message_id"),

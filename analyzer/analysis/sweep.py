@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
 
+from analyzer import codes
 from analyzer.analysis.ranking import Contest, hold_contest
 from analyzer.analysis.totals import Totals, as_totals, usd
 from analyzer.analysis.workload import Workload
@@ -17,7 +18,6 @@ from analyzer.policy.catalog import STANDARD_WINDOW, plain_name
 from analyzer.policy.grid import Grid
 from analyzer.policy.kinds import Value
 from analyzer.policy.policy import Policy, full_key, load_policy, nested
-from analyzer.trace import codes
 
 SPLITS = ("model", "project", "role")
 ROW_LIMIT = 200_000
@@ -85,13 +85,13 @@ def sweep(work: Workload, policy: Policy, grid: Grid | None, by: str | None) -> 
     trials = []
     for settings in grid:
         trial = base.changed(settings)
-        if reason := work.conflict(trial):
+        if reason := work.resolver.conflict(trial):
             impossible[reason] += 1
         else:
             trials.append((trial, settings))
     if not trials:
         raise UsageError(f"Every combination is impossible: {'; '.join(impossible)}.")
-    baseline = load_policy("inferred") if work.conflict(policy) else policy
+    baseline = load_policy("inferred") if work.resolver.conflict(policy) else policy
     today = {key: _today(work, baseline, full_key(key)) for key in grid.axes}
     return _hold(work, baseline, trials, by, grid.axes, today, dict(impossible))
 
@@ -101,6 +101,14 @@ def compare(work: Workload, policies: Sequence[Policy]) -> Sweep:
     for policy in policies:
         work.check(policy)
     return _hold(work, policies[0], [(policy, {}) for policy in policies], None, {}, {}, {})
+
+
+def named_apart(policies: Sequence[Policy]) -> list[Policy]:
+    """Rows go by name, which must then tell their settings files apart."""
+    return [
+        replace(each, name=f"{each.name}+{each.file.path}") if each.file else each
+        for each in policies
+    ]
 
 
 def _hold(
@@ -185,8 +193,9 @@ def _today(work: Workload, baseline: Policy, key: str) -> Value:
         hourly = steps.filter(pl.col("lifetime_ms") == codes.HOUR_MS)["prompt"].sum()
         return "1h" if 2 * hourly > steps["prompt"].sum() else "5m"
     weights: Counter[Value] = Counter()
-    for number, tokens in work.by_profile(pl.sum("prompt")).items():
-        weights[work.values(baseline, number)[key]] += tokens
+    sent = steps.group_by(work.inference.steps["situation"]).agg(pl.sum("prompt"))
+    for number, tokens in sent.sort("situation").rows():
+        weights[work.resolver.values(baseline, number)[key]] += tokens
     value = weights.most_common(1)[0][0]
     if key == "window.tokens" and value == "none":
         return int(steps.select(pl.max("model_window")).item())  # the first that limits nothing

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from analyzer import codes
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import load_policy
 from analyzer.simulation import records
 from analyzer.simulation.prices import price
 from analyzer.simulation.primitives import Table, blank_table
 from analyzer.simulation.records import MAXIMUM_TOTALS, MONEY_PER_USD
-from analyzer.trace import codes
 from analyzer.trace.expressions import of_previous
 
 Totals = dict[str, Any]
@@ -122,12 +122,13 @@ def stated_totals(work: Workload, requests: pl.DataFrame) -> Table:
             rewritten_tokens=pl.sum("rewritten"),
             longest_failure_streak=pl.max("streak"),
             blocked_requests=pl.sum("refusals"),
+            thrashing_threads=pl.col("thrashed").any(),
             calls_wasted=pl.sum("failures") + pl.sum("refusals"),
         )
         .sort("thread")
     )
-    threads = work.packed.threads
-    totals = blank_table(records.Totals, len(threads))
+    passes = work.packed.passes
+    totals = blank_table(records.Totals, work.trace.threads.height)
     for name in counted.columns[1:]:
         totals[name] = counted[name].to_numpy()
     for name, side in (
@@ -138,5 +139,5 @@ def stated_totals(work: Workload, requests: pl.DataFrame) -> Table:
         ("output_tokens", "output"),
         ("cost", "cost"),
     ):
-        totals[name] += threads[f"side_{side}"]
+        np.add.at(totals[name], passes["thread"].to_numpy(), passes[side].to_numpy())
     return totals

@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from analyzer.codes import UNCACHED
 from analyzer.policy.catalog import Catalog
 from analyzer.store.history import Notice
 from analyzer.trace.build import Trace
-from analyzer.trace.codes import UNCACHED
 
 MODELS_NAMED = 3
 

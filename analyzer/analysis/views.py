@@ -2,11 +2,11 @@
 
 import polars as pl
 
+from analyzer import codes
 from analyzer.analysis.breaks import list_breaks, time_of
 from analyzer.analysis.totals import recorded_requests, stated_totals
 from analyzer.analysis.workload import Workload
 from analyzer.simulation.records import MONEY_PER_USD
-from analyzer.trace import codes
 from analyzer.trace.expressions import name_of
 
 _SUMMED = ("requests", "input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens")
@@ -75,9 +75,11 @@ def _cache_breaks(work: Workload, recorded: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_side_passes(work: Workload, recorded: pl.DataFrame) -> pl.DataFrame:
-    """A request's bill is all of its passes."""
+    """A request's bill is all of its passes, and any logged summary call that followed it."""
     billed = ("input", "write", "read", "output", "cost")
-    passes = work.packed.passes.group_by("step").agg(pl.sum(*billed))
+    passes = work.packed.passes.group_by(pl.col("step") - pl.col("summary").cast(pl.Int64)).agg(
+        pl.sum(*billed)
+    )
     joined = recorded.join(passes, on="step", how="left", maintain_order="left")
     return joined.with_columns(
         pl.col(name) + pl.col(f"{name}_right").fill_null(0) for name in billed

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from analyzer.agents.settings_file import read_settings_file
 from analyzer.analysis.workload import Workload
 from analyzer.cli import console
 from analyzer.errors import InputError
@@ -37,6 +38,7 @@ class Invocation:
     no_update: bool = False
     models: Path | None = None
     changes: dict[str, str] = field(default_factory=dict)
+    settings: Path | None = None
     window: str | None = None
     buffer: str | None = None
     ttl: str | None = None
@@ -55,11 +57,15 @@ class Invocation:
         shorthands = {"window": self.window, "buffer": self.buffer, "ttl": self.ttl}
         return {key: value for key, value in shorthands.items() if value is not None} | self.changes
 
-    def policy(self, name: str) -> Policy:
+    def policy(self, name: str, settings: Path | None = None) -> Policy:
         """Call this before `work`, so that a wrong setting is refused before a long load."""
         pairs = [f"{key}={value}" for key, value in self.stated.items()]
         tweaks = text.plural(len(pairs), "change") if pairs[2:] else " and ".join(pairs)
-        self._policies.append(replace(load_policy(name).changed(self.stated), tweaks=tweaks))
+        path = settings or self.settings
+        file = read_settings_file(path) if path else None
+        self._policies.append(
+            replace(load_policy(name).changed(self.stated), tweaks=tweaks, file=file)
+        )
         return self._policies[-1]
 
     @cached_property
@@ -98,6 +104,11 @@ class Invocation:
         # Settings that one of several policies ignores are no mistake.
         if loaded and len(self._policies) == 1:
             notices = notices + self.work.without_effect(trials or self._policies)
+        if loaded:
+            told = (
+                each for policy in self._policies for each in self.work.resolver.warnings(policy)
+            )
+            notices = notices + [Notice(message) for message in dict.fromkeys(told)]
         console.warn([each for each in notices if each.file])
         console.warn([*(each for each in notices if not each.file), *page.cautions], most=100)
         if self.as_json:
@@ -143,6 +154,7 @@ class Invocation:
                 " ".join(
                     [
                         f"{policy.name}:",
+                        *([f"--settings {policy.file.path}"] if policy.file else []),
                         *(f"{key}={text.setting(v)}" for key, v in policy.values.items()),
                     ]
                 )

@@ -57,7 +57,7 @@ def _head_start(context: click.Context, parameter: object, paths: tuple[Path, ..
     # A lasting store may hold these files already.
     stored = isinstance(options.get("db"), Path) or context.command.name == "load"
     if paths and context.obj == OWN_PROCESS and not (alone or stored or context.resilient_parsing):
-        from analyzer.transcripts.batch import read_ahead
+        from analyzer.store.batch import read_ahead
 
         read_ahead(paths)
     return paths
@@ -109,6 +109,11 @@ changes = _together(
         default="auto",
         help="The results are the same.",
     ),
+)
+settings_file = click.option(
+    "--settings",
+    type=FILE,
+    help="An agent's own settings.json or config.toml, in place of all of your settings.",
 )
 policy = _together(
     click.option(

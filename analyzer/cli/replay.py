@@ -10,6 +10,7 @@ from analyzer.cli import options
 @click.command("replay")
 @options.sources
 @options.policy
+@options.settings_file
 @click.option("--at", metavar="N|ID", help="Show the context at request N, or at a message id.")
 @options.selection
 @options.output

@@ -20,6 +20,7 @@ from analyzer.cli import options
 )
 @click.option("--by", type=click.Choice(["model", "project", "role"]), help="Split the results.")
 @options.policy
+@options.settings_file
 @options.scheduler
 @options.selection
 @options.output

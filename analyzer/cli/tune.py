@@ -10,6 +10,7 @@ from analyzer.cli import options
 @click.command("tune")
 @options.sources
 @options.policy
+@options.settings_file
 @options.scheduler
 @options.selection
 @options.output

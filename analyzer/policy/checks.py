@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 
 from analyzer.policy.kinds import Value
+from analyzer.policy.lines import lines_of
 from analyzer.policy.settings import number_in
-
-RESERVE_LIMIT = 20_000
 
 # While a layer is on, its first setting must not exceed its second.
 _ORDERED = (
@@ -24,6 +23,10 @@ _ALWAYS_READ = (
 _USE_THE_WINDOW = ("auto", "snip", "collapse", "truncate")
 
 
+# No other section bears on `conflict`.
+CHECKED_SECTIONS = ("window.", "truncate.", "auto.", *(f"{each[0]}." for each in _ORDERED))
+
+
 def conflict(values: Mapping[str, Value], model_window: int) -> str | None:
     """Why these settings cannot work on a model with that window, if they cannot."""
     number = partial(number_in, values)
@@ -32,12 +35,12 @@ def conflict(values: Mapping[str, Value], model_window: int) -> str | None:
             f"{section}.{upper}"
         ):
             return f"{section}.{lower} must not exceed {section}.{upper}"
-    window = number("window.model_tokens", model_window)
-    window = min(window, number("window.tokens", window), number("window.subagent_tokens", window))
-    room = window - number("auto.reserve_tokens", RESERVE_LIMIT)
+    lines = lines_of(values, model_window)
+    room = lines.effective - max(0, lines.window - number("window.subagent_tokens", lines.window))
     if room <= 0 and any(number(f"{section}.enabled") for section in _USE_THE_WINDOW):
         return "the window must be larger than auto.reserve_tokens"
-    if number("auto.enabled") and room <= number("auto.buffer_tokens"):
+    by_rule = number("auto.enabled") and not number("auto.trigger_tokens")
+    if by_rule and room <= number("auto.buffer_tokens"):
         return "the window must be larger than auto.reserve_tokens plus auto.buffer_tokens"
     return None
 

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -97,11 +98,16 @@ class Choice(Kind):
         return self.codes[str(value)]
 
 
-class ModelName(Kind):
-    """The engine reads the model's row in the table of tariffs."""
-
+class Name(Kind):
     def parse(self, given: object) -> Value | None:
         return given.strip() or None if isinstance(given, str) else None
+
+    def describe(self) -> str:
+        return 'the name of an agent, or "own"'
+
+
+class ModelName(Name):
+    """The engine reads the model's row in the table of tariffs."""
 
     def describe(self) -> str:
         return 'a model in the catalog, or "same"'
@@ -126,3 +132,27 @@ class Tools(Names):
 class Requests(Names):
     def describe(self) -> str:
         return "a list of request numbers or message ids"
+
+
+@dataclass(frozen=True)
+class ByModel(Kind):
+    """A table in a file, or MODEL:VALUE+MODEL:VALUE. The value is a list in the second form."""
+
+    each: Whole
+
+    def parse(self, given: object) -> Value | None:
+        if isinstance(given, Mapping):
+            given = [f"{model}:{value}" for model, value in given.items()]
+        if (entries := Tools().parse(given)) is None:
+            return None
+        pairs = self.pairs(entries)
+        if any(not model or value is None for model, value in pairs.items()):
+            return None
+        return tuple(f"{model}:{value}" for model, value in pairs.items())
+
+    def pairs(self, entries: Value) -> dict[str, Value | None]:
+        parts = (each.rpartition(":") for each in entries) if isinstance(entries, tuple) else ()
+        return {model: self.each.parse(value) for model, _, value in parts}
+
+    def describe(self) -> str:
+        return "a table of models and sizes, or MODEL:SIZE+MODEL:SIZE"

@@ -3,7 +3,7 @@
 import difflib
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,20 @@ from analyzer.policy.kinds import Value
 from analyzer.policy.settings import DEFAULTS, SETTINGS
 
 FILE_FORMAT = 1
+FILE_LIMIT_CHARS = 10_000_000
 PRESET_FOLDER = Path(__file__).with_name("presets")
 PRESETS = tuple(sorted(path.stem for path in PRESET_FOLDER.glob("*.toml")))
 SHORTHANDS = {"window": "window.tokens", "buffer": "auto.buffer_tokens", "ttl": "cache.ttl"}
 _TURN_AUTO_ON = ("window", "buffer")
+
+
+@dataclass(frozen=True, eq=False)
+class AgentFile:
+    """An agent's own settings file."""
+
+    path: Path
+    content: Mapping[str, Any]
+    agents: tuple[str, ...]  # whose it can be
 
 
 @dataclass(frozen=True)
@@ -25,10 +35,12 @@ class Policy:
     values: Mapping[str, Value]  # only those that were stated
     about: str = ""
     tweaks: str = ""  # what the command line changed, for a heading
+    file: AgentFile | None = None  # stands for all of the user's own settings
 
     @property
     def label(self) -> str:
-        return f"{self.name} with {self.tweaks}" if self.tweaks else self.name
+        parts = filter(None, (self.file and self.file.path.name, self.tweaks))
+        return " with ".join(filter(None, (self.name, " and ".join(map(str, parts)))))
 
     def __getitem__(self, key: str) -> Value:
         return self.values.get(key, DEFAULTS[key])
@@ -37,7 +49,10 @@ class Policy:
         """A copy with `changes`, whose keys may be shorthands and whose values may be text."""
         implied = {"auto.enabled": True} if any(key in changes for key in _TURN_AUTO_ON) else {}
         parsed = dict(parse_setting(key, value) for key, value in changes.items())
-        return Policy(name or self.name, {**self.values, **implied, **parsed}, self.about)
+        values = dict(self.values)
+        if "window.tokens" in parsed:  # it goes on top of any window for one model
+            values.pop("window.by_model", None)
+        return replace(self, name=name or self.name, values=values | implied | parsed, tweaks="")
 
 
 def full_key(key: str) -> str:
@@ -69,14 +84,23 @@ def load_policy(name: str | Path) -> Policy:
     return _read_policy(path)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_text(path: Path) -> str:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(FILE_LIMIT_CHARS + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}).") from error
     except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text, which TOML must be.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not UTF-8 text: save it as that.") from error
+    if len(text) > FILE_LIMIT_CHARS:
+        raise InputError(f"{path} is longer than the limit of {FILE_LIMIT_CHARS:,} characters.")
+    return text
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
 
 
@@ -101,7 +125,7 @@ def _read_policy(path: Path) -> Policy:
     if base is not None and base not in PRESETS:
         raise UsageError(f"{path}: `extends` must be one of {', '.join(PRESETS)}.")
     values = dict(_preset(base).values) if base else {}
-    for key, given in _flattened(document):
+    for key, given in flattened(document):
         try:
             values.update([parse_setting(key, given)])
         except UsageError as error:
@@ -109,7 +133,7 @@ def _read_policy(path: Path) -> Policy:
     return Policy(path.stem, values, about)
 
 
-def _flattened(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
+def flattened(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
     for section, content in document.items():
         if isinstance(content, dict):
             yield from ((f"{section}.{name}", value) for name, value in content.items())
@@ -120,7 +144,7 @@ def _flattened(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
 def _line_of(path: Path, key: str) -> str:
     """tomllib keeps no positions, so look for the key under its heading."""
     heading = ""
-    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         if line.strip().startswith("["):
             heading = line.strip()[1:].partition("]")[0].strip() + "."
         elif heading + line.partition("=")[0].strip() == key:

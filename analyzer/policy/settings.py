@@ -7,19 +7,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, get_type_hints
 
+from analyzer.codes import FIVE_MINUTES_MS, HOUR_MS
 from analyzer.policy.kinds import (
     UNSET,
+    ByModel,
     Chance,
     Choice,
     Kind,
     ModelName,
+    Name,
     Requests,
     Switch,
     Tools,
     Value,
     Whole,
 )
-from analyzer.trace.codes import FIVE_MINUTES_MS, HOUR_MS
 
 Evidence = Literal["measured", "documented", "reported", "assumed"]
 
@@ -35,6 +37,7 @@ COUNT, POSITIVE = Whole(0, 100_000), Whole(1, 100_000)
 PERCENT = Whole(1, 100)
 MINUTES = Whole(0, 100_000)
 WINDOW = Whole(1_000, TOKEN_LIMIT, "none")
+WINDOWS_BY_MODEL = ByModel(WINDOW)
 LIFETIME = Choice({"recorded": UNSET, "5m": FIVE_MINUTES_MS, "1h": HOUR_MS})
 CLEARABLE = ("Read", "Bash", "PowerShell", "Grep", "Glob", "WebSearch", "WebFetch", "Edit", "Write")
 
@@ -64,6 +67,12 @@ class Replay:
         "Apply these settings alone, on top of each thread's inferred rules, "
         "or on top of its recorded events",
     )
+    client: int = setting(
+        "own",
+        Name(),
+        "assumed",
+        "Start from the defaults of this agent's newest version, not of each thread's own client",
+    )
 
 
 @dataclass(slots=True)
@@ -82,6 +91,13 @@ class Window:
         "The compaction window, where smaller than the model's",
         "autoCompactWindow",
     )
+    by_model: int = setting(
+        (),
+        WINDOWS_BY_MODEL,
+        "documented",
+        "A window for each of these models, in place of `tokens`",
+        "modelSettings.<model>.autoCompactWindow",
+    )
     subagent_tokens: int = setting(
         "none",
         WINDOW,
@@ -95,6 +111,42 @@ class Window:
         "assumed",
         "Added to the fixed prefix; negative for fewer tool definitions",
     )
+    blocks: bool = switch(
+        False, "measured", "The client itself sends nothing from the blocking line on"
+    )
+
+
+@dataclass(slots=True)
+class Count:
+    since_percent: int = setting(
+        100,
+        Whole(0, 1_000),
+        "measured",
+        "The weight that the client gives to characters / 4 of what came since the last response",
+    )
+    earlier_reasoning: bool = switch(False, "measured", "It counts earlier turns' reasoning again")
+    tail: bool = switch(
+        False,
+        "measured",
+        "It sizes a kept tail as characters / 4, and always keeps the newest round",
+    )
+
+
+@dataclass(slots=True)
+class OutputLimit:
+    max_chars: int = setting(
+        "recorded",
+        Whole(1, 4 * TOKEN_LIMIT + 1_000, "recorded"),
+        "measured",
+        "The longest shell output sent whole; a shorter one that the recording cut comes back",
+        "bashOutputMaxChars",
+    )
+    preview_chars: int = setting(
+        "none",
+        Whole(0, TOKEN_LIMIT, "none"),
+        "measured",
+        "What a longer one leaves, if not the limit",
+    )
 
 
 @dataclass(slots=True)
@@ -105,7 +157,7 @@ class ResultCap:
         Whole(1, TOKEN_LIMIT),
         "documented",
         "The most that one result keeps",
-        "bashOutputMaxChars, MAX_MCP_OUTPUT_TOKENS",
+        "MAX_MCP_OUTPUT_TOKENS",
     )
     tools: int = setting((), Tools(), "assumed", "The tools that it applies to; none means all")
 
@@ -213,6 +265,15 @@ class Auto:
     percent: int = setting(
         100, PERCENT, "reported", "Fire at this share of the effective window, if lower"
     )
+    trigger_tokens: int = setting(
+        "none",
+        Whole(1, TOKEN_LIMIT, "none"),
+        "measured",
+        "Fire at this count, whatever the window, reserve, buffer and percent",
+    )
+    mid_turn: bool = switch(
+        True, "measured", "Fire between tool results too, not only between turns"
+    )
     max_failures: int = setting(
         3, COUNT, "reported", "Failures in a row that trip the breaker; 0 is no breaker"
     )
@@ -220,7 +281,7 @@ class Auto:
         3, COUNT, "documented", "Quick refills in a row that stop the client; 0 is never"
     )
     thrash_turns: int = setting(
-        3, POSITIVE, "documented", "A refill is quick within this many requests"
+        3, POSITIVE, "documented", "A refill is quick within this many requests of one turn"
     )
 
 
@@ -245,6 +306,20 @@ class Summary:
         "calibrated", CALIBRATED, "assumed", "A draft that is billed and thrown away"
     )
     share_cache: bool = switch(True, "reported", "The call reads the thread's cache")
+    write_cache: bool = switch(True, "measured", "The call writes to the cache what it cannot read")
+    send_prefix: bool = switch(True, "measured", "The call holds the fixed prefix")
+    instruction_tokens: int = setting(
+        1_500, TOKENS, "measured", "What the call adds to the context"
+    )
+    result_tokens: int = setting(
+        "none",
+        Whole(0, TOKEN_LIMIT, "none"),
+        "measured",
+        "The call cuts each result to this, by the client's count",
+    )
+    split_turn: bool = switch(
+        False, "measured", "A cut inside a turn gets a second call and a second summary"
+    )
     model: int = setting(
         "same", ModelName(), "reported", "The model that writes it; another can't read the cache"
     )
@@ -252,6 +327,9 @@ class Summary:
     failure_rate: int = setting(0.0, Chance(), "assumed", "The chance that a call fails")
     seed: int = setting(0, Whole(0, 2**31 - 1), "assumed", "Decides which calls fail")
     keep_tokens: int = setting(0, TOKENS, "reported", "A tail kept word for word")
+    keep_rounds: int = setting(
+        0, COUNT, "measured", "The newest rounds that stay, unless the context refilled quickly"
+    )
     keep_percent: int = setting(
         0, Whole(0, 99), "reported", "The tail as a share of the conversation, if larger"
     )
@@ -372,6 +450,8 @@ class Rules:
 
     replay: Replay
     window: Window
+    count: Count
+    output_limit: OutputLimit
     result_cap: ResultCap
     snip: Snip
     micro: Micro

@@ -4,13 +4,13 @@ The recording says what the cache did. A replay departs from that only as far as
 by a context of another size, an edit, another lifetime, or a recorded compaction undone.
 """
 
+from analyzer import codes
 from analyzer.policy.kinds import UNSET
-from analyzer.simulation.context import round_tokens
+from analyzer.simulation.context import round_tokens, stated_or
 from analyzer.simulation.prices import price
 from analyzer.simulation.primitives import inlined
 from analyzer.simulation.records import Step
 from analyzer.simulation.state import Run
-from analyzer.trace import codes
 
 LOOKBACK_BLOCKS = 20
 UNEDITED = 2**62
@@ -38,12 +38,15 @@ def break_messages(run: Run, step: Step, cause: int) -> None:
 
 @inlined
 def break_at(run: Run, step: Step, edited_round: int) -> None:
-    """An edit loses every message, unless an earlier request's entry lies within the lookback."""
+    """An automatic cache keeps all that precedes an edit. An explicit one loses every message,
+    unless an earlier request's entry lies within the lookback."""
     context, rounds = run.context, run.work.rounds
     if edited_round >= context.rounds - 1:
         return  # that round has not been sent
     entry = edited_round - 1
-    if entry < context.entries_from or context.blocks - rounds[entry].blocks > LOOKBACK_BLOCKS:
+    if step.caching != codes.AUTOMATIC and (
+        entry < context.entries_from or context.blocks - rounds[entry].blocks > LOOKBACK_BLOCKS
+    ):
         break_messages(run, step, codes.CLEARING)
         return
     surviving = context.tokens
@@ -53,17 +56,36 @@ def break_at(run: Run, step: Step, edited_round: int) -> None:
 
 
 @inlined
+def _stated_lifetime(run: Run, step: Step) -> int:
+    rules = run.rules.cache
+    if step.caching != codes.EXPLICIT:
+        return UNSET
+    return rules.subagent_ttl if run.thread.role == codes.SUBAGENT else rules.ttl
+
+
+@inlined
+def lifetime_of(run: Run, step: Step, recorded_ms: int) -> int:
+    return stated_or(_stated_lifetime(run, step), recorded_ms)
+
+
+@inlined
 def _lapsed(run: Run, step: Step) -> bool:
-    return step.gap_ms + run.ledger.unsent_ms > run.ledger.lifetime_ms
+    return step.gap_ms + run.ledger.unsent_ms > lifetime_of(run, step, step.lifetime_before_ms)
+
+
+@inlined
+def _unrecorded(run: Run, step: Step) -> bool:
+    """The recording does not say what the cache would do here."""
+    undone = step.cache_fate == codes.UNDONE and not run.ledger.reproduced
+    return undone or step.cache_fate == codes.HIDDEN
 
 
 @inlined
 def _expired_by_policy(run: Run, step: Step) -> bool:
     """A recorded hit stays a hit, unless the lifetime is shorter or requests were blocked."""
-    ledger = run.ledger
-    sooner = ledger.lifetime_ms < step.lifetime_before_ms or ledger.unsent_ms > 0
-    undone = step.cache_fate == codes.UNDONE and not ledger.reproduced
-    return ledger.has_sent and (sooner or undone) and _lapsed(run, step)
+    ledger, recorded = run.ledger, step.lifetime_before_ms
+    sooner = lifetime_of(run, step, recorded) < recorded or ledger.unsent_ms > 0
+    return ledger.has_sent and (sooner or _unrecorded(run, step)) and _lapsed(run, step)
 
 
 @inlined
@@ -75,9 +97,7 @@ def readable(run: Run, step: Step) -> int:
         return 0
     if step.cache_fate == codes.HIT:
         read = step.read + shift
-    elif (step.cache_fate == codes.EXPIRED and not _lapsed(run, step)) or (
-        step.cache_fate == codes.UNDONE and not ledger.reproduced
-    ):
+    elif (step.cache_fate == codes.EXPIRED and not _lapsed(run, step)) or _unrecorded(run, step):
         read = context.cached
     elif step.read <= run.thread.prefix or not step.prompt_before or ledger.reproduced:
         read = step.read + run.rules.window.prefix_change_tokens if step.read else 0
@@ -93,7 +113,7 @@ def readable(run: Run, step: Step) -> int:
 @inlined
 def send(run: Run, step: Step) -> None:
     """Bill the request, and leave its prompt in the cache."""
-    context, ledger, rules = run.context, run.ledger, run.rules
+    context, ledger = run.context, run.ledger
     tariff = run.tariffs[step.tariff]
     prompt = context.tokens
     read = readable(run, step)
@@ -106,11 +126,8 @@ def send(run: Run, step: Step) -> None:
         read = min(read, prompt - plain)
     write = prompt - plain - read
 
-    stated = rules.cache.subagent_ttl if run.thread.role == codes.SUBAGENT else rules.cache.ttl
-    as_recorded = stated == UNSET or step.caching != codes.EXPLICIT
-    lifetime = step.lifetime_ms if as_recorded else stated
-    write_1h = write if lifetime == codes.HOUR_MS else 0
-    if as_recorded and 0 < step.write_1h < step.write:
+    write_1h = write if lifetime_of(run, step, step.lifetime_ms) == codes.HOUR_MS else 0
+    if _stated_lifetime(run, step) == UNSET and 0 < step.write_1h < step.write:
         write_1h = write * step.write_1h // step.write
     cached = prompt if step.caching == codes.AUTOMATIC else read + write
 
@@ -131,16 +148,15 @@ def send(run: Run, step: Step) -> None:
             usage.cost, usage.sent = cost, True
         if ledger.has_sent and step.caching != codes.UNCACHED:
             _judge_break(run, step, read, max(0, min(context.cached, cached) - read))
-    context.cached, ledger.last_read = cached, read
-    ledger.lifetime_ms, ledger.unsent_ms, ledger.has_sent = lifetime, 0, True
+    context.cached, ledger.unsent_ms, ledger.has_sent = cached, 0, True
 
 
 @inlined
 def _judge_break(run: Run, step: Step, read: int, rewritten: int) -> None:
     ledger, totals = run.ledger, run.totals
     totals.comparable_requests += 1
-    drop = ledger.last_read - read
-    if drop < codes.BREAK_TOKENS or drop * 100 <= ledger.last_read * codes.BREAK_PERCENT:
+    left = run.context.cached + step.cached_lead
+    if left - read < codes.BREAK_TOKENS or (left - read) * 100 <= left * codes.BREAK_PERCENT:
         return
     cause = ledger.edit_cause
     announced = cause != codes.UNEXPLAINED

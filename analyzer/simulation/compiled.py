@@ -17,7 +17,13 @@ from analyzer.simulation.job import Job, Outcome, blank_outcome, blank_workspace
 from analyzer.simulation.state import Workspace
 
 _PACKAGE = Path(__file__).parent.parent
-_ENGINE_SOURCE = ("simulation/**/*.py", "policy/settings.py", "policy/kinds.py", "trace/codes.py")
+_ENGINE_SOURCE = (
+    "simulation/**/*.py",
+    "policy/settings.py",
+    "policy/kinds.py",
+    "codes.py",
+    "policy/lines.py",
+)
 # The engine allocates nothing, so it needs no reference counts, which would triple its time.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _LOADING = threading.Lock()
@@ -78,7 +84,16 @@ def run_compiled(job: Job) -> Outcome:
     """Releases the GIL, so threads can run shards side by side."""
     with _LOADING:
         kernel = _kernel()
-    tables = (job.threads, job.steps, job.results, job.tariffs, job.fits, job.lists, job.rules)
+    tables = (
+        job.threads,
+        job.steps,
+        job.results,
+        job.tariffs,
+        job.fits,
+        job.bills,
+        job.lists,
+        job.rules.table(),
+    )
     # A read-only or strided table would be another type to numba, and compile again.
     inputs = [t if t.flags.writeable and t.flags.c_contiguous else t.copy() for t in tables]
     scratch: list[Any] = blank_workspace(job)

@@ -1,9 +1,9 @@
 """Takes things out of the context, keeping its sums right and a journal for rewinds."""
 
+from analyzer.codes import NO_LAYER
 from analyzer.policy.kinds import UNSET
 from analyzer.simulation.primitives import copy_record, inlined, jitable
 from analyzer.simulation.state import LIVE, Context, HeldResult, HeldRound, Pool, Run
-from analyzer.trace.codes import NO_LAYER
 
 
 @inlined
@@ -16,6 +16,12 @@ def stated_or(stated: int, otherwise: int) -> int:
 def client_count(run: Run) -> int:
     """The context as the client reckons it, less whatever has just been freed."""
     return max(0, run.context.tokens - run.ledger.uncounted)
+
+
+@inlined
+def recount(run: Run, tokens: int, counted: int) -> None:
+    """The newest round has changed by `tokens`, which are `counted` by characters / 4."""
+    run.ledger.uncounted += tokens - counted * run.rules.count.since_percent // 100
 
 
 @inlined
@@ -120,6 +126,24 @@ def round_tokens(run: Run, index: int) -> int:
     for result in range(held.first_result, held.first_result + held.result_count):
         tokens += run.work.held[result].tokens
     return tokens
+
+
+@inlined
+def round_counted(run: Run, index: int) -> int:
+    """A round by the client's characters / 4."""
+    held = run.work.rounds[index]
+    tokens = held.human + held.reply + held.thinking + held.calls + held.other
+    counted = tokens * 100 // run.steps[held.step].count_percent
+    for result in range(held.first_result, held.first_result + held.result_count):
+        own = run.work.held[result]
+        counted += own.counted if own.dropped_by == NO_LAYER else own.tokens
+    return counted
+
+
+@inlined
+def refilled_quickly(run: Run) -> bool:
+    context = run.context
+    return context.same_turn and context.requests_since <= run.rules.auto.thrash_turns
 
 
 @inlined

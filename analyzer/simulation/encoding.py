@@ -1,4 +1,4 @@
-"""Turns policies into the engine's table of rules, with a column for each inferred profile."""
+"""Turns policies into the engine's table of rules."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -10,28 +10,12 @@ from numpy.typing import NDArray
 
 from analyzer.errors import UsageError
 from analyzer.policy.kinds import UNSET, ModelName, Requests, Tools, Value
-from analyzer.policy.policy import Policy
 from analyzer.policy.settings import DEFAULTS, SETTINGS, Rules
 from analyzer.simulation.packing import message_keys
 from analyzer.simulation.primitives import Table, blank_table
 from analyzer.simulation.tariffs import Tariffs
 
 Values = Mapping[str, Value]
-
-_AUTOMATIC_LAYERS = ("auto", "reactive", "idle", "micro_size")
-_BILLING_ONLY = ("analysis_tokens", "share_cache", "model", "retries", "failure_rate", "seed")
-_RESHAPING = {key for key in SETTINGS if key.startswith(("summary.", "restore."))} - {
-    f"summary.{name}" for name in (*_BILLING_ONLY, "seconds", "reread_tokens")
-} | {"memory.enabled"}
-
-
-def beneath(policy: Policy, profile: Values) -> Values:
-    """What a thread's profile adds under the settings that `policy` states."""
-    if policy["replay.mode"] == "rules":
-        return {}
-    if policy["replay.mode"] == "inferred":
-        return profile
-    return {**profile, **{f"{layer}.enabled": False for layer in _AUTOMATIC_LAYERS}}
 
 
 class Encoder:
@@ -44,28 +28,23 @@ class Encoder:
     def lists(self) -> NDArray[np.int64]:
         return np.array(self._lists, np.int64)
 
-    def encode(self, policies: Sequence[Policy], profiles: Sequence[Values]) -> Table:
-        table = blank_table(Rules, (len(policies), len(profiles)))
-        by_mode: dict[Value, list[int]] = defaultdict(list)
-        stated: dict[tuple[str, Value], list[int]] = defaultdict(list)
-        for row, policy in enumerate(policies):
-            by_mode[policy["replay.mode"]].append(row)
-            for item in policy.values.items():
-                stated[item].append(row)
+    def bases(self, situations: Sequence[Values]) -> Table:
+        """The rules that each of these sets of values makes."""
+        table = blank_table(Rules, len(situations))
         for key, value in DEFAULTS.items():
             self._set(table, key, value, ...)
-        for rows in by_mode.values():
-            for column, profile in enumerate(profiles):
-                for key, value in beneath(policies[rows[0]], profile).items():
-                    self._set(table, key, value, (rows, column))
-        for (key, value), rows in stated.items():
+        for (key, value), rows in _rows_by_item(situations).items():
             self._set(table, key, value, rows)
-        table["manual_as_recorded"] = True
-        for (key, value), rows in stated.items():
-            if key in _RESHAPING:
-                usual = np.array([profile.get(key, DEFAULTS[key]) == value for profile in profiles])
-                table["manual_as_recorded"][rows] &= usual
         return table
+
+    def stated(self, policies: Sequence[Values]) -> tuple[Table, Table]:
+        """The values alone, and a mask of the fields that hold them."""
+        table, mask = blank_table(Rules, len(policies)), blank_table(Rules, len(policies))
+        for (key, value), rows in _rows_by_item(policies).items():
+            self._set(table, key, value, rows)
+            section, _, name = key.partition(".")
+            mask[section][name][rows] = -1  # which a switch takes as true
+        return table, mask
 
     def _set(self, table: Table, key: str, value: Value, where: Any) -> None:
         if (key, value) not in self._codes:
@@ -97,3 +76,11 @@ class Encoder:
             self._lists += [*filter(None, numbers), 0]
             return start
         return kind.encode(value)
+
+
+def _rows_by_item(rows: Sequence[Values]) -> dict[tuple[str, Value], list[int]]:
+    found: dict[tuple[str, Value], list[int]] = defaultdict(list)
+    for row, values in enumerate(rows):
+        for item in values.items():
+            found[item].append(row)
+    return found

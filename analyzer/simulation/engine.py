@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from analyzer import codes
 from analyzer.policy.settings import Rules
 from analyzer.simulation import cache, growth
 from analyzer.simulation.context import client_count, rewind
@@ -22,8 +23,10 @@ from analyzer.simulation.layers import (
     truncate,
     window,
 )
+from analyzer.simulation.ledger import add_bill
 from analyzer.simulation.primitives import copy_record, inlined, jitable
 from analyzer.simulation.records import (
+    Bill,
     Event,
     Fit,
     Result,
@@ -35,7 +38,6 @@ from analyzer.simulation.records import (
     Usage,
 )
 from analyzer.simulation.state import BLANK, LIVE, OPENING, Log, Run, Workspace
-from analyzer.trace import codes
 
 
 def replay_threads(
@@ -44,6 +46,7 @@ def replay_threads(
     results: Sequence[Result],
     tariffs: Sequence[Tariff],
     fits: Sequence[Fit],
+    bills: Sequence[Bill],
     lists: Sequence[int],
     rules: Sequence[Sequence[Rules]],
     work: Workspace,
@@ -61,36 +64,44 @@ def replay_threads(
         own_steps, own_usage = steps[first:end], usage[first:end]
         own_results = results[thread.first_result : thread.first_result + thread.results]
         for policy in range(len(rules)):
-            run = Run(
-                rules[policy][thread.profile],
-                thread,
-                work.contexts[LIVE],
-                work.ledgers[LIVE],
-                totals[policy][thread.group],
-                logs[0],
-                own_steps,
-                own_results,
-                tariffs,
-                fits,
-                lists,
-                work,
-                tallies[policy],
-                events,
-                own_usage,
-            )
-            _replay_thread(run)
-            failed[policy][number] = run.ledger.failed
+            index = 0
+            while index < thread.steps:
+                run = Run(
+                    rules[policy][own_steps[index].situation],
+                    thread,
+                    work.contexts[LIVE],
+                    work.ledgers[LIVE],
+                    totals[policy][thread.group],
+                    logs[0],
+                    own_steps,
+                    own_results,
+                    tariffs,
+                    fits,
+                    bills,
+                    lists,
+                    work,
+                    tallies[policy],
+                    events,
+                    own_usage,
+                )
+                index = _replay_from(run, index)
+            failed[policy][number] = work.ledgers[LIVE].failed
 
 
 @inlined
-def _replay_thread(run: Run) -> None:
-    _begin(run)
-    thread = run.thread
-    if thread.logs_layer != codes.NO_LAYER and not recorded.stands(run, thread.logs_layer):
-        return  # this call belonged to a compaction that has been undone
-    _bill_side_passes(run.totals, thread)
-    for index in range(len(run.steps)):
+def _replay_from(run: Run, index: int) -> int:
+    """Go on while the same rules hold, and return the step at which they end."""
+    thread, situation = run.thread, run.steps[index].situation
+    if index == 0:
+        _begin(run)
+        if thread.logs_layer != codes.NO_LAYER and not recorded.stands(run, thread.logs_layer):
+            return thread.steps  # this call belonged to a compaction that has been undone
+        add_bill(run, thread.side_bill)
+    window.draw_lines(run, run.steps[index])
+    while index < thread.steps and run.steps[index].situation == situation:
         _replay_step(run, run.steps[index])
+        index = run.steps[index].next
+    return index
 
 
 @jitable
@@ -106,23 +117,12 @@ def _begin(run: Run) -> None:
 
 
 @inlined
-def _bill_side_passes(totals: Totals, thread: Thread) -> None:
-    totals.requests += thread.side_requests
-    totals.input_tokens += thread.side_input
-    totals.cache_write_tokens += thread.side_write
-    totals.cache_read_tokens += thread.side_read
-    totals.output_tokens += thread.side_output
-    totals.cost += thread.side_cost
-
-
-@inlined
 def _replay_step(run: Run, step: Step) -> None:
     ledger = run.ledger
     if step.rewind_to:
         rewind(run, step.rewind_to)
     ledger.surviving, ledger.edit_cause = cache.UNEDITED, codes.UNEXPLAINED
     ledger.reproduced = ledger.compacted = False
-    window.draw_lines(run, step)
     growth.add_round(run, step)
     count = client_count(run)
     if run.thread.role != codes.SUMMARY_CALL:
@@ -139,6 +139,8 @@ def _replay_step(run: Run, step: Step) -> None:
         else:
             window.block(run, step)
         run.context.requests_since += 1
+        if step.human_turn or step.agent_turn:
+            run.context.earlier_reasoning = run.context.reasoning
     if step.save_as:
         copy_record(run.work.contexts, step.save_as, run.work.contexts, LIVE)
 
@@ -154,7 +156,7 @@ def _apply_layers(run: Run, step: Step) -> None:
         manual.apply(run, step)
     if not step.is_request:
         # Nothing shows that another request was coming, unless the client compacted for it.
-        if step.recorded_layer == codes.AUTO and auto.due(run):
+        if step.recorded_layer == codes.AUTO and auto.due(run, step):
             auto.apply(run, step)
         return
     if snip.due(run):
@@ -171,7 +173,7 @@ def _apply_layers(run: Run, step: Step) -> None:
         api_tools.apply(run, step)
     if collapse.due(run):
         collapse.apply(run, step)
-    if auto.due(run):
+    if auto.due(run, step):
         auto.apply(run, step)
     if truncate.due(run):
         truncate.apply(run, step)

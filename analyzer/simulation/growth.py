@@ -1,18 +1,19 @@
 """Adds a step's round to the context, as the recording demands it."""
 
+from analyzer.codes import NO_LAYER, RECORDING, REREAD_REQUESTS
 from analyzer.simulation.context import (
     count_in_pools,
     drop_result,
     drop_round,
     drop_thinking,
     editable_result,
+    recount,
     stated_or,
 )
-from analyzer.simulation.layers import restore, result_cap
+from analyzer.simulation.layers import output_limit, restore, result_cap
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import NO_LAYER, RECORDING, REREAD_REQUESTS
 
 
 @inlined
@@ -34,10 +35,13 @@ def add_round(run: Run, step: Step) -> None:
         held.other += extra
     context.tokens += held.human + held.reply + held.thinking + held.calls + held.other
     context.rounds += 1
+    context.reasoning += step.reasoning
+    context.same_turn &= not step.human_turn
+    run.ledger.uncounted = _uncounted(run, step)
     for source in range(step.first_result, step.first_result + step.result_count):
         _add_result(run, step, source)
     added = context.tokens - before
-    run.ledger.uncounted = min(step.uncounted, added)
+    run.ledger.uncounted = min(run.ledger.uncounted, added)
     if step.shrink:
         already_gone = step.prompt_before + rules.window.prefix_change_tokens - before
         shrink(run, step.shrink, max(0, already_gone), step.strips_thinking)
@@ -45,8 +49,24 @@ def add_round(run: Run, step: Step) -> None:
     run.ledger.growth = context.tokens - before
     context.growth_since_notes += added
     context.calls_since_notes += step.result_count
+    if output_limit.due(run, step):
+        output_limit.apply(run, step)
     if rules.result_cap.enabled and step.is_request:
         result_cap.apply(run, step)
+
+
+@inlined
+def _uncounted(run: Run, step: Step) -> int:
+    """How far the client's count falls short of the recorded round."""
+    rules = run.rules.count
+    if not step.prompt_before:
+        return 0
+    counted = step.reply + step.thinking + step.calls
+    if rules.since_percent:
+        counted = step.output_before + (step.since + step.unseen) * rules.since_percent // 100
+    if rules.earlier_reasoning:
+        counted += run.context.earlier_reasoning
+    return step.growth - counted
 
 
 @inlined
@@ -56,6 +76,10 @@ def _add_result(run: Run, step: Step, source: int) -> None:
     held.index, held.source, held.round = context.results, source, context.rounds - 1
     held.tokens, held.counted = result.tokens, result.counted
     held.dropped_by, held.restored_by, held.capped = NO_LAYER, 0, False
+    if output_limit.restores(run, result):
+        held.counted = min(result.whole_counted, rules.output_limit.max_chars // 4)
+        held.tokens = result.whole_tokens * held.counted // result.whole_counted
+        recount(run, held.tokens - result.tokens, held.counted - result.counted)
     if context.reread_balance < 0:
         # This is partly re-reading after a recorded compaction that this replay did not make.
         spared = min(-context.reread_balance, held.tokens // 2)

@@ -6,24 +6,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from analyzer.codes import LAYERS
 from analyzer.policy.settings import Rules
 from analyzer.simulation import records, state
 from analyzer.simulation.engine import replay_threads
 from analyzer.simulation.primitives import Table, blank_table, to_records, to_table
-from analyzer.trace.codes import LAYERS
+from analyzer.simulation.rulebook import Rulebook
 
 
 @dataclass(frozen=True)
 class Job:
-    """Every thread under every policy. `rules` has a row per policy and a column per profile."""
+    """Every thread under every policy."""
 
     threads: Table
     steps: Table
     results: Table
     tariffs: Table
     fits: Table
+    bills: Table
     lists: NDArray[np.int64]
-    rules: Table
+    rules: Rulebook
     groups: int = 1
     event_room: int = 0  # above 0, the one policy's events and requests are kept
 
@@ -116,8 +118,9 @@ def interpret_keeping_state(job: Job) -> tuple[Outcome, state.Workspace]:
         to_records(records.Result, job.results),
         to_records(records.Tariff, job.tariffs),
         to_records(records.Fit, job.fits),
+        to_records(records.Bill, job.bills),
         job.lists.tolist(),
-        [to_records(Rules, row) for row in job.rules],
+        [to_records(Rules, row) for row in job.rules.table()],
         work,
         totals,
         tallies,

@@ -1,9 +1,9 @@
 """Counts and logs what the layers do. Copies of requests are replayed but never counted."""
 
+from analyzer.codes import LAST_COMPACTING_LAYER
 from analyzer.simulation.primitives import inlined
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import LAST_COMPACTING_LAYER
 
 
 @inlined
@@ -35,6 +35,7 @@ def log_event(run: Run, step: Step, layer: int, outcome: int, before: int, thres
     if compacted:
         ledger.compactions += 1
         context.compaction_id, context.requests_since = ledger.compactions, 0
+        context.same_turn = True
 
 
 @inlined
@@ -51,3 +52,14 @@ def count_failure(run: Run, step: Step) -> None:
     if step.billed:
         totals = run.totals
         totals.longest_failure_streak = max(totals.longest_failure_streak, run.ledger.streak)
+
+
+@inlined
+def add_bill(run: Run, index: int) -> None:
+    bill, totals = run.bills[index], run.totals
+    totals.requests += bill.requests
+    totals.input_tokens += bill.input
+    totals.cache_write_tokens += bill.write
+    totals.cache_read_tokens += bill.read
+    totals.output_tokens += bill.output
+    totals.cost += bill.cost

@@ -1,14 +1,15 @@
 """Packs a trace into the engine's tables."""
 
 import zlib
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from analyzer.simulation.prices import price
-from analyzer.simulation.primitives import Table, blank_table
-from analyzer.simulation.records import Result, Step, Thread
+from analyzer.simulation.primitives import Table, blank_table, dtype_of
+from analyzer.simulation.records import Bill, Result, Step, Thread
 from analyzer.simulation.state import FIRST_SNAPSHOT, OPENING
 from analyzer.simulation.tariffs import Tariffs
 from analyzer.trace.build import Trace
@@ -20,6 +21,7 @@ class Packed:
     threads: Table
     steps: Table
     results: Table
+    bills: Table
     passes: pl.DataFrame  # the trace's, priced
 
 
@@ -29,7 +31,6 @@ def message_keys(message_ids: pl.Series) -> pl.Series:
 
 
 def pack(trace: Trace, tariffs: Tariffs) -> Packed:
-    """`trace.steps` must already have each request's `model_window`."""
     tools = [name for name, _ in trace.tools]
     has_file = pl.col("file") != ""
     results = trace.results.with_columns(
@@ -38,13 +39,16 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
             pl.when(has_file).then("file").rank("dense").over("thread").cast(pl.Int64) - 1
         ).fill_null(-1),
     )
-    steps = _with_snapshots(trace.steps).with_columns(
+    passes = _priced(trace.passes, tariffs)
+    bills = _bills(passes)
+    steps = _in_replay_order(trace.steps).with_columns(
+        call_bill=_bill_of("step", bills.filter("summary")),
+        count_percent=(pl.col("count_ratio") * 100).round().cast(pl.Int64),
         key=message_keys(trace.steps["message_id"]),
         tariff=tariffs.of_requests(trace.steps),
         fit="thread",
         first_result=pl.col("result_count").cum_sum().over("thread") - pl.col("result_count"),
         messages=pl.col("human_turn").cast(pl.Int64) + (pl.col("text_weight") > 0),
-        planned=False,
     )
     extents = steps.group_by("thread", maintain_order=True).agg(
         first_step=pl.first("step"),
@@ -61,24 +65,53 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
             pl.col("files").fill_null(0),
             first_result=pl.col("results").cum_sum() - pl.col("results"),
             listing=pl.min_horizontal(pl.col("listing_tokens") * pl.col("ratio"), "prefix"),
+            side_bill=_bill_of("thread", bills.filter(~pl.col("summary"))),
             salt=pl.Series([zlib.crc32(name.encode()) >> 1 for name in trace.threads["name"]]),
         )
     )
-    passes = _priced(trace.passes, tariffs)
-    packed = Packed(_table(Thread, threads), _table(Step, steps), _table(Result, results), passes)
-    for name in ("requests", "input", "write", "read", "output", "cost"):
-        np.add.at(
-            packed.threads[f"side_{name}"], passes["thread"].to_numpy(), passes[name].to_numpy()
-        )
-    return packed
+    no_bill = blank_table(Bill, 1)
+    return Packed(
+        _table(Thread, threads),
+        _table(Step, steps),
+        _table(Result, results),
+        np.concatenate([no_bill, _table(Bill, bills)]),
+        passes,
+    )
 
 
-def _with_snapshots(steps: pl.DataFrame) -> pl.DataFrame:
-    """The engine keeps the context of only those requests that a rewind returns to."""
-    rewinds = (pl.col("seq") > 0) & (pl.col("parent") != pl.col("step") - 1)
+def _bills(passes: pl.DataFrame) -> pl.DataFrame:
+    """One for each compaction's calls, and one for each thread's other passes."""
+    place = ("summary", "thread", pl.when("summary").then("step").alias("step"))
+    sums = passes.group_by(place).agg(pl.sum(*dtype_of(Bill).names or ()))
+    return sums.sort("summary", "thread", "step").with_row_index("bill", 1)
+
+
+def _bill_of(column: str, bills: pl.DataFrame) -> pl.Expr:
+    return pl.col(column).replace_strict(
+        dict(bills[column, "bill"].rows()), default=0, return_dtype=pl.Int64
+    )
+
+
+def _in_replay_order(steps: pl.DataFrame) -> pl.DataFrame:
+    """Depth first, so that every rewind is to an ancestor even where the person went back to an
+    abandoned branch. The engine keeps the context of only those requests that one returns to."""
+    parents, seqs = steps["parent"].to_numpy(), steps["seq"].to_numpy()
+    following, follows = seqs + 1, np.arange(steps.height) - 1
+    forks = steps.filter(pl.col("seq") > 0, pl.col("parent") != pl.col("step") - 1)["thread"]
+    spans = steps.filter(pl.col("thread").is_in(forks.to_list())).group_by("thread")
+    for _, first, length in spans.agg(pl.min("step"), pl.len()).rows():
+        children: dict[int, list[int]] = defaultdict(list)
+        for step in reversed(range(first, first + length)):
+            children[parents[step]].append(step)
+        order, waiting = [], children[-1]
+        while waiting:
+            order.append(waiting.pop())
+            waiting += children[order[-1]]
+        following[order], follows[order[1:]] = [*seqs[order[1:]], length], order[:-1]
+    rewinds = (pl.col("seq") > 0) & (pl.col("parent") != pl.Series(follows))
     revisited = pl.col("step").is_in(steps.filter(rewinds)["parent"].to_list())
     slot = revisited.cum_sum().over("thread").cast(pl.Int64) - 1 + FIRST_SNAPSHOT
-    steps = steps.with_columns(save_as=pl.when(revisited).then(slot).otherwise(0))
+    steps = steps.with_columns(next=following, save_as=pl.when(revisited).then(slot).otherwise(0))
     target = pl.when(pl.col("parent") >= 0).then(of_parent("save_as")).otherwise(OPENING)
     return steps.with_columns(rewind_to=pl.when(rewinds).then(target).otherwise(0))
 

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 RecordT = TypeVar("RecordT")
@@ -64,9 +64,12 @@ def blank_table(record: type, shape: int | tuple[int, ...]) -> Table:
     return np.zeros(shape, dtype_of(record))
 
 
-def copy_table(table: Table) -> Table:
-    """As bytes, which is several times quicker than field by field."""
-    return table.view(np.uint8).copy().view(table.dtype)
+def with_fields(table: Table, **fields: ArrayLike) -> Table:
+    """A changed copy. It is made as bytes, which is several times quicker than field by field."""
+    copy: Table = table.view(np.uint8).copy().view(table.dtype)
+    for name, values in fields.items():
+        copy[name] = values
+    return copy
 
 
 def to_records(record: type[RecordT], table: Table) -> list[RecordT]:

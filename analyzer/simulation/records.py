@@ -17,19 +17,24 @@ class Thread:
     files: int
     snapshots: int
     role: int
-    profile: int  # its column in the table of rules
     group: int  # the totals that it adds to
     salt: int  # for chance
     prefix: int
     listing: int  # the part of the prefix that lists skills
     logs_layer: int  # for a logged summary call, the layer that made it
-    # Passes that are billed whatever the policy, such as an advisor's.
-    side_requests: int
-    side_input: int
-    side_write: int
-    side_read: int
-    side_output: int
-    side_cost: int
+    side_bill: int  # passes that are billed whatever the policy, such as an advisor's
+
+
+@dataclass(slots=True)
+class Bill:
+    """Recorded calls that are no steps. The table's first row is empty."""
+
+    requests: int
+    input: int
+    write: int
+    read: int
+    output: int
+    cost: int
 
 
 @dataclass(slots=True)
@@ -37,6 +42,8 @@ class Step:
     """One request and the round before it. Indexes count from the start of the thread."""
 
     seq: int
+    next: int  # the step to replay after it: a branch is followed to its end before the next
+    situation: int  # its column in the table of rules
     key: int  # a negative hash of the message id
     pause_ms: int  # since the last response ended
     gap_ms: int  # since the last request started
@@ -56,7 +63,13 @@ class Step:
     result_count: int
     messages: int  # with text
     shrink: int  # what left the recorded context with no boundary
-    uncounted: int  # how far the client's count falls short of the prompt before it shrinks
+    growth: int  # all of the round
+    # What the client counts of it.
+    output_before: int
+    since: int  # characters / 4 of what followed the last response
+    unseen: int  # and of what the file does not show
+    reasoning: int  # counted again in later turns
+    count_percent: int  # the model's tokens for each 100 of the client's
     # The recorded request.
     prompt_before: int
     prompt: int
@@ -69,6 +82,7 @@ class Step:
     cache_fate: int
     cause: int
     cached_before: int
+    cached_lead: int  # after a rewind: how much more the request before it in time had cached
     lifetime_ms: int
     lifetime_before_ms: int
     # What the recording did before it.
@@ -78,13 +92,18 @@ class Step:
     recorded_seconds: int
     failures: int
     refusals: int
+    call_bill: int
+    thrashed: bool
     instructed: bool
     call_logged: bool
     is_request: bool  # False for the step that closes a thread
     billed: bool  # False for a copy, or a request outside the filters
     human_turn: bool
+    agent_turn: bool
+    headless: bool
     strips_thinking: bool
     planned: bool  # a full summary placed here by an analysis
+    repeated: bool  # an analysis wants what was recorded here, whatever the policy
 
 
 @dataclass(slots=True)
@@ -96,6 +115,7 @@ class Result:
     file: int  # or -1
     use: int
     whole_tokens: int
+    whole_counted: int  # of an output that the recording cut
     answered: bool
 
 

@@ -46,7 +46,8 @@ class Runner:
             outcome = run(replace(job, event_room=room))
             needed = int(outcome.log["events"][0])
             if needed <= room:
-                return outcome._replace(events=outcome.events[:needed])
+                events = outcome.events[:needed]  # branches are replayed out of time order
+                return outcome._replace(events=events[np.argsort(events["step"], kind="stable")])
             room = needed
 
     def totals(self, job: Job) -> Outcome:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from analyzer.policy.settings import Rules
 from analyzer.simulation.records import (
+    Bill,
     Event,
     Fit,
     Result,
@@ -100,6 +101,9 @@ class Context:
     calls_since_notes: int
     compaction_id: int
     requests_since: int
+    same_turn: bool  # no human turn has begun since the compaction
+    reasoning: int
+    earlier_reasoning: int  # the part from earlier turns
     reread_balance: int  # re-reading still to add or, if negative, to take out
     cached: int
     entries_from: int  # earlier requests' cache entries predate an edit
@@ -115,15 +119,11 @@ class Ledger:
     scans: int
     streak: int
     refills: int
-    last_read: int
-    lifetime_ms: int
     unsent_ms: int  # the gaps of requests that were blocked
     has_sent: bool
     thrashed: bool
     failed: bool
-    # The lines, which move only when the model does.
-    drawn_for_window: int
-    drawn_for_tariff: int
+    # The lines, which move only when the situation does.
     model_window: int
     window: int
     effective: int
@@ -170,6 +170,7 @@ class Run(NamedTuple):
     results: Sequence[Result]
     tariffs: Sequence[Tariff]
     fits: Sequence[Fit]
+    bills: Sequence[Bill]
     lists: Sequence[int]
     work: Workspace
     tallies: Sequence[Tally]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from analyzer.policy.catalog import Catalog, Model
-from analyzer.policy.checks import RESERVE_LIMIT
+from analyzer.policy.lines import RESERVE_LIMIT
 from analyzer.simulation.primitives import Table, dtype_of
 from analyzer.simulation.records import MONEY_PER_USD, Tariff
 

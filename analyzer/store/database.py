@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -86,6 +88,23 @@ def read_only(path: Path) -> Iterator[Connection]:
         raise InputError(
             f"{path} is {state} and was left untouched ({first_line(error)})."
         ) from error
+
+
+@contextmanager
+def migrated_copy(path: Path) -> Iterator[Connection]:
+    """Someone else's store in today's format, with the file itself left as it is."""
+    with read_only(path) as connection:
+        version = schema_version(connection)
+        if version == len(MIGRATIONS):
+            yield connection
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            for file in (path, path.with_name(f"{path.name}.wal")):
+                if file.exists():
+                    shutil.copyfile(file, Path(folder, file.name))
+            with duckdb.connect(Path(folder, path.name), config=OFFLINE) as copy:
+                migrate(copy, version)
+                yield copy
 
 
 def _read_every_block(connection: Connection, version: int) -> None:

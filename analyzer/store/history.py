@@ -12,12 +12,13 @@ from typing import IO
 
 import polars as pl
 
+from analyzer.agents import AGENTS
 from analyzer.errors import InputError, UsageError
+from analyzer.store.batch import printable
 from analyzer.store.database import Connection, Notify, append, fetch, is_store, open_store
 from analyzer.store.loading import File, Progress, load_files, merge_store
 from analyzer.store.rows import THREAD_PARTS
 from analyzer.transcripts import discovery, lines
-from analyzer.transcripts.batch import printable
 
 STDIN = "-"
 PLACES_NAMED = 4
@@ -51,6 +52,7 @@ class History:
     results: pl.DataFrame
     boundaries: pl.DataFrame
     passes: pl.DataFrame
+    statements: pl.DataFrame
     sweeps: pl.DataFrame
     notices: list[Notice]
     files: int
@@ -142,7 +144,8 @@ def read_history(
     """Load `paths` into `store` and return their rows. No paths means the agents' own folders
     and, with them, everything that the store holds."""
     with ExitStack() as scratch:
-        own_folders = [folder for folder in discovery.client_folders() if update and not paths]
+        agents = AGENTS.values() if update and not paths else ()
+        own_folders = [folder for agent in agents for folder in agent.log_folders()]
         inputs = _Inputs([*paths, *own_folders])
         try:
             for path in [*paths, *filter(Path.is_dir, own_folders)]:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from analyzer.store.database import Connection, append, as_table, fetch, read_only, transaction
+from analyzer.store.batch import Reading, printable, read_files
+from analyzer.store.database import Connection, append, as_table, fetch, migrated_copy, transaction
 from analyzer.store.rows import SOURCE_TABLES, frames_of
-from analyzer.transcripts.batch import Reading, printable, read_files
 
 REQUESTS_PER_BATCH = 10_000
 FILES_PER_BATCH = 2_000
@@ -85,7 +85,8 @@ def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
         FROM paths old
         JOIN latest USING (path)
         JOIN requests earlier ON earlier.source = old.source AND earlier.key <> 0
-        ANTI JOIN requests later ON later.source = latest.source AND later.key = earlier.key;
+        ANTI JOIN (SELECT source, key FROM requests UNION ALL SELECT source, key FROM passes) later
+            ON later.source = latest.source AND later.key = earlier.key;
 
         DELETE FROM paths WHERE path IN (SELECT path FROM latest)
             AND (path, source) NOT IN (SELECT path, source FROM still_needed);
@@ -103,7 +104,7 @@ def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
 def merge_store(connection: Connection, other: Path) -> None:
     """Copy in what another store holds. Its files are listed as if inside that store's file."""
     stored = list(_source_ids(connection))
-    with read_only(other) as theirs, transaction(connection):
+    with migrated_copy(other) as theirs, transaction(connection):
         for table in ("sources", *SOURCE_TABLES):
             source = pl.col("id" if table == "sources" else "source")
             append(connection, table, fetch(theirs, f"FROM {table}").filter(~source.is_in(stored)))

@@ -8,15 +8,24 @@ from typing import Any, get_args, get_origin
 import msgspec
 import polars as pl
 
-from analyzer.transcripts.batch import Reading
+from analyzer.store.batch import Reading
 from analyzer.transcripts.builder import request_key
-from analyzer.transcripts.records import Boundary, Problem, Request, SidePass, Thread, ToolResult
+from analyzer.transcripts.records import (
+    Boundary,
+    Problem,
+    Request,
+    SidePass,
+    Statement,
+    Thread,
+    ToolResult,
+)
 
 THREAD_PARTS: dict[str, type[msgspec.Struct]] = {
     "requests": Request,
     "results": ToolResult,
     "boundaries": Boundary,
     "passes": SidePass,
+    "statements": Statement,
 }
 SOURCE_TABLES = ("problems", "threads", *THREAD_PARTS)
 

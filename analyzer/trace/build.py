@@ -1,27 +1,22 @@
 """Builds the trace: what each thread would have demanded with no automatic compaction."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import polars as pl
 
+from analyzer.agents.behaviour import Client
+from analyzer.policy.catalog import Catalog
 from analyzer.store.history import History
-from analyzer.trace import rounds
+from analyzer.trace import rounds, summary_calls
 from analyzer.trace.caching import classify_cache
+from analyzer.trace.calibration import Scope
+from analyzer.trace.clients import with_clients
 from analyzer.trace.counting import with_client_count
 from analyzer.trace.expressions import of_parent
 from analyzer.trace.ownership import Filters, assign_owners
-from analyzer.trace.prefix import with_prefixes
-from analyzer.trace.timeline import link_summary_calls, place_requests
+from analyzer.trace.prefix import scopes_of, with_prefixes
+from analyzer.trace.timeline import place_requests
 from analyzer.transcripts.tools import claude_code_name
-
-
-class ModelTraits(Protocol):
-    @property
-    def strips_thinking(self) -> bool: ...
-    @property
-    def token_ratio(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -31,41 +26,52 @@ class Trace:
     threads: pl.DataFrame
     steps: pl.DataFrame
     results: pl.DataFrame
-    passes: pl.DataFrame
+    passes: pl.DataFrame  # billed with a step, and no part of its context
+    clients: list[Client]
+    scopes: list[Scope]  # by thread
     ratios: dict[str, tuple[float, int]]  # by model, with the rounds that it was measured on
     tools: list[tuple[str, str]]  # each name, and the Claude Code tool that does its job
 
 
-def build_trace(
-    history: History, filters: Filters, traits: Callable[[str], ModelTraits]
-) -> Trace | None:
+def build_trace(history: History, filters: Filters, catalog: Catalog) -> Trace | None:
     """None if no request passes the filters."""
     threads, requests = assign_owners(history, filters)
     if threads.is_empty():
         return None
-    models = {name: traits(name) for name in sorted(requests["model"].unique())}
+    models = {name: catalog[name] for name in sorted(requests["model"].unique())}
     steps = place_requests(requests, history.boundaries)
-    threads, steps = link_summary_calls(threads, steps)
+    steps, clients = with_clients(steps, threads, catalog)
+    threads = summary_calls.link_call_threads(threads, steps)
+    passes = _passes(history, threads, steps)
+    steps = summary_calls.with_logged_calls(threads, steps, passes)
     steps = _with_stripping(steps, [name for name in models if models[name].strips_thinking])
     steps = classify_cache(steps).with_columns(threads["estimated"].gather(steps["thread"]))
 
     results = rounds.attach_results(steps, history.results)
     steps = rounds.weigh_rounds(steps, results)
     ratios = {name: (model.token_ratio, 0) for name, model in models.items()}
-    ratios |= rounds.measure_ratios(steps)
+    ratios |= rounds.measure_ratios(steps, tokenized=True)
     by_model = {name: ratio for name, (ratio, _) in ratios.items()}
     steps = rounds.with_ratios(steps, by_model)
-    threads = with_prefixes(threads, steps, _opening_summaries(threads, history.boundaries))
-    steps = steps.with_columns(threads["prefix"].gather(steps["thread"]))
+    threads = _with_main_models(threads, steps)
+    scopes = scopes_of(threads, clients)
+    threads = with_prefixes(threads, steps, _opening_summaries(threads, history.boundaries), scopes)
+    steps = steps.hstack(threads["prefix", "system"][steps["thread"]])
     steps, results = rounds.divide_growth(steps, results)
-    steps = with_client_count(steps)
+    steps = with_client_count(steps, clients)
 
-    billed = steps.filter("billed").select(
-        "id", "seq", "thread", "step", "time_ms", "fast", "us_only"
-    )
-    passes = history.passes.rename({"thread": "id"}).join(billed, on=["id", "seq"])
+    billed = steps.filter("billed").select("thread", "step", "time_ms", "fast", "us_only")
+    passes = passes.join(billed, on="step").sort(pl.all())
     tools = [(name, claude_code_name(name)) for name in sorted(results["tool"].unique())]
-    return Trace(_with_main_models(threads, steps), steps, results, passes, ratios, tools)
+    return Trace(threads, steps, results, passes, clients, scopes, ratios, tools)
+
+
+def _passes(history: History, threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+    stated = summary_calls.calls_in_statements(threads, steps, history.statements)
+    logged = history.passes.rename({"thread": "id"}).join(
+        steps["id", "seq", "step"], on=["id", "seq"]
+    )
+    return pl.concat([logged.select(stated.columns), stated])
 
 
 def _with_stripping(steps: pl.DataFrame, stripping: list[str]) -> pl.DataFrame:
@@ -85,11 +91,11 @@ def _opening_summaries(threads: pl.DataFrame, boundaries: pl.DataFrame) -> pl.Se
 
 
 def _with_main_models(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
-    """A thread's model is the one that read the most tokens in it."""
+    """A thread's model is the one that read the most tokens in it, and so is its client."""
     main = (
         steps.group_by("thread", "model")
-        .agg(pl.sum("prompt"))
+        .agg(pl.sum("prompt"), pl.last("client"))
         .sort("thread", "prompt", "model", descending=[False, True, False])
         .unique("thread", keep="first", maintain_order=True)
     )
-    return threads.with_columns(main["model"])
+    return threads.with_columns(main["model"], main["client"])

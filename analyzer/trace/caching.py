@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from analyzer.trace import codes
+from analyzer import codes
 from analyzer.trace.expressions import fell, of_parent, of_previous
 
 # OpenAI documents 5 to 10 idle minutes as typical for its automatic cache.
@@ -52,7 +52,8 @@ def classify_cache(steps: pl.DataFrame) -> pl.DataFrame:
     return steps.drop("written_for").with_columns(
         cache_fate=_fate().cast(pl.Int64),
         comparable=follows,
-        broke=follows & fell(of_previous("read"), pl.col("read")).fill_null(False),
+        cached_lead=(of_previous("cached") - pl.col("cached_before")).fill_null(0),
+        broke=follows & fell(of_previous("cached"), pl.col("read")).fill_null(False),
     )
 
 

@@ -4,11 +4,12 @@ Each level's mean is pulled towards the level above it, so one odd sample cannot
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 SOURCES = ("default", "rest", "project", "thread")
+NOTHING, WHOLE_THREAD = -1, -2  # to leave out, in place of a step
 
 
 class Sample(NamedTuple):
@@ -23,10 +24,11 @@ class Learned(NamedTuple):
 
 
 class Scope(NamedTuple):
-    """Threads learn only from their own kind: the same agent, and main thread or subagent."""
+    """Threads learn only from their own kind: the same agent, role and way of compacting."""
 
     kind: Hashable
     project: str
+    usual: Mapping[str, int]  # its client's defaults, where they are not the quantity's own
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,15 @@ class Learner:
 
     def _levels(self, thread: int) -> tuple[Hashable, Hashable, Hashable]:
         scope = self.scopes[thread]
-        return (scope.kind,), scope, thread
+        return (scope.kind,), scope[:2], thread
 
-    def learn(self, thread: int, leave_out: int = -1, default: int | None = None) -> Learned:
+    def learn(self, thread: int, leave_out: int = NOTHING) -> Learned:
         """The value for `thread`, as if its sample at step `leave_out` had not been seen."""
         sums = [self._sums[level] for level in self._levels(thread)]
         sums.append([self.samples[leave_out], 1] if leave_out in self.samples else [0, 0])
-        value = float(self.quantity.default if default is None else default)
+        if leave_out == WHOLE_THREAD:
+            sums[-1] = sums[-2]
+        value = float(self.scopes[thread].usual.get(self.quantity.name, self.quantity.default))
         source = SOURCES[0]
         for depth, inertia in enumerate(self.quantity.inertia):
             level, within = sums[depth], sums[depth + 1]

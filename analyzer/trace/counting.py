@@ -1,46 +1,49 @@
-"""The client's own count of a prompt, which is what it compares with its trigger.
+"""What a client counts of each round, to compare with its trigger. The engine weighs these.
 
-It is the last prompt + the last output + characters / 4 of what came since, and that includes
-attachments which the file does not show. So what the file shows can only fall short of it.
+Its count is the last prompt + the last output + characters / 4 of what came since. Older clients
+do not log all of their attachments, so what the file shows can fall short of that.
 """
+
+from collections.abc import Sequence
 
 import polars as pl
 
-from analyzer.trace import codes
+from analyzer.agents.behaviour import Client
+from analyzer.trace.clients import by_client
+from analyzer.trace.expressions import of_parent
 
-# The most that a replay allows for unseen attachments, where the prompt has room for them.
-UNSEEN_TOKENS = 1_000
-# Claude Code 1.0 counted the last response's usage, with its real output, and nothing since.
-USAGE_ONLY_VERSIONS = (1_000_000, 1_000_999)
+# Where an owner removed encrypted reasoning: its estimated size, for each token that was billed.
+ENCRYPTED_PERCENT = 120
 
 
-def with_client_count(steps: pl.DataFrame) -> pl.DataFrame:
-    """`foreseen` uses only what came before the request. `count` is what a replay uses."""
-    added = (
-        pl.when(pl.col("version_number").is_between(*USAGE_ONLY_VERSIONS))
-        .then(pl.col("reply_estimate").cast(pl.Int64))
-        .otherwise("counted")
+def with_client_count(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
+    """Adds what the client counted beyond `since`: `unseen` as far as its own record states that,
+    and `likely_unseen` from the growth alone."""
+    continues = pl.col("parent") >= 0
+    before = pl.col("prompt_before")
+    seen = pl.col("output_before") + pl.col("since")
+    visible = pl.col("reply_estimate") + pl.col("input_estimate")
+    # Growth across a boundary comes from the recorded count, which a prediction may not read.
+    grown = (
+        pl.when(pl.col("pre_tokens") > 0)
+        .then(visible)
+        .otherwise(pl.col("growth") - pl.col("shrink"))
     )
-    foreseen = pl.when(pl.col("parent") >= 0).then(pl.col("prompt_before") + added)
-    steps = steps.with_columns(
-        foreseen=foreseen.otherwise("prompt"),
-        demand=pl.when(pl.col("parent") >= 0)
-        .then(pl.col("prompt_before") + pl.col("growth") - pl.col("shrink"))
-        .otherwise("prompt"),
-    )
+    room = (grown.cast(pl.Int64) - seen).clip(0)
     # Firing a request late would swallow the next growth too, so doubt leans towards firing.
-    room = (pl.col("demand") - pl.col("foreseen")).clip(0)
-    unseen = pl.when("lost_result").then(room).otherwise(room.clip(0, UNSEEN_TOKENS))
-    recorded = pl.col("pre_tokens") > 0
+    allowance = by_client(clients, lambda _, behaviour: behaviour.usual.get("unseen", 0))
+    encrypted = of_parent("reasoning_counted")
     return steps.with_columns(
-        count=pl.when(recorded).then("pre_tokens").otherwise(pl.col("foreseen") + unseen),
-        least_count=pl.when(recorded).then("pre_tokens").otherwise("foreseen"),
+        demand=pl.when(continues)
+        .then(before + pl.col("growth") - pl.col("shrink"))
+        .otherwise("prompt"),
+        unseen=pl.when(continues, pl.col("pre_tokens") > 0)
+        .then(pl.col("pre_tokens") - before - seen)
+        .otherwise(0),
+        likely_unseen=pl.when("lost_result")
+        .then(room)
+        .otherwise(pl.min_horizontal(room, allowance)),
+        reasoning=pl.when(encrypted > 0)
+        .then(encrypted)
+        .otherwise(of_parent("reasoning") * ENCRYPTED_PERCENT // 100),
     )
-
-
-def with_shortfall(steps: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
-    """Adds `uncounted`. Where the client did not act, its count was below each line in force."""
-    gross = pl.col("demand") + pl.col("shrink")
-    quiet = pl.col("recorded_layer") == codes.NO_LAYER
-    limits = (pl.when(quiet & (pl.col("least_count") < line)).then(line - 1) for line in lines)
-    return steps.with_columns(uncounted=gross - pl.min_horizontal("count", *limits))

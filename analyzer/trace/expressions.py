@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from analyzer.trace.codes import BREAK_PERCENT, BREAK_TOKENS
+from analyzer.codes import BREAK_PERCENT, BREAK_TOKENS
 
 
 def of_parent(column: str) -> pl.Expr:
@@ -30,10 +30,3 @@ def code_of(column: str, names: Sequence[str]) -> pl.Expr:
 
 def name_of(column: str, names: Sequence[str]) -> pl.Expr:
     return pl.col(column).replace_strict(range(len(names)), list(names), return_dtype=pl.String)
-
-
-def version_number(column: str = "version") -> pl.Expr:
-    """2.1.20 as 2001020, or null."""
-    parts = pl.col(column).str.extract_groups(r"^(\d{1,3})\.(\d{1,3})\.(\d{1,3})").struct
-    major, minor, patch = (parts.field(str(group)).cast(pl.Int64) for group in (1, 2, 3))
-    return major * 1_000_000 + minor * 1_000 + patch

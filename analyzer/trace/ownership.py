@@ -6,9 +6,9 @@ from typing import Self
 
 import polars as pl
 
+from analyzer.codes import ROLES
 from analyzer.errors import UsageError
 from analyzer.store.history import History
-from analyzer.trace.codes import ROLES
 from analyzer.trace.expressions import code_of
 
 USAGE = ("input", "write", "write_1h", "read", "output")

@@ -1,9 +1,13 @@
 """The fixed prefix of each thread: system text, tool definitions and standing instructions."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
-from analyzer.trace import codes
+from analyzer import codes
+from analyzer.agents.behaviour import Client
 from analyzer.trace.calibration import Learner, Quantity, Sample, Scope
+from analyzer.trace.clients import behaviour_of
 
 PREFIX = Quantity("prefix", "fixed prefix", 34_000, 0, 100_000, inertia=(2, 0.25, 0))
 # A first prompt above this means that the file begins in mid-conversation.
@@ -14,12 +18,17 @@ SUSPECT_TOKENS = 60_000
 UNCACHED_PREFIX_TOKENS = 10_000
 
 
-def scopes_of(threads: pl.DataFrame) -> list[Scope]:
-    rows = threads["agent", "role", "project"].rows()
-    return [Scope((agent, role), project) for agent, role, project in rows]
+def scopes_of(threads: pl.DataFrame, clients: Sequence[Client]) -> list[Scope]:
+    scopes = []
+    for agent, role, project, client in threads["agent", "role", "project", "client"].rows():
+        usual = behaviour_of(clients[client]).usual
+        scopes.append(Scope((agent, role, usual.get("remainder")), project, usual))
+    return scopes
 
 
-def with_prefixes(threads: pl.DataFrame, steps: pl.DataFrame, opening: pl.Series) -> pl.DataFrame:
+def with_prefixes(
+    threads: pl.DataFrame, steps: pl.DataFrame, opening: pl.Series, scopes: Sequence[Scope]
+) -> pl.DataFrame:
     """`opening` is, for each thread, the summary that it starts from."""
     first = steps.filter(pl.col("seq") == 0)
     shown = (first["human_tokens"] + opening) * first["ratio"]
@@ -31,7 +40,7 @@ def with_prefixes(threads: pl.DataFrame, steps: pl.DataFrame, opening: pl.Series
         for thread, (tokens, unusable) in enumerate(zip(own, midway, strict=True))
         if not unusable
     ]
-    learner = Learner(PREFIX, scopes_of(threads), samples)
+    learner = Learner(PREFIX, scopes, samples)
     surviving = _surviving_reads(steps)
     prefixes, sources = own.to_list(), ["thread"] * threads.height
     for thread in midway.arg_true():
@@ -41,8 +50,14 @@ def with_prefixes(threads: pl.DataFrame, steps: pl.DataFrame, opening: pl.Series
                 value=surviving[thread] + UNCACHED_PREFIX_TOKENS, source="thread"
             )
         prefixes[thread], sources[thread] = min(learned.value, own[thread]), learned.source
+    prefix = pl.Series(prefixes, dtype=pl.Int64)
+    # These open the first message, so a compaction or an edit takes them out of the cache.
+    attached = (first["attached_tokens"] * first["rough_ratio"]).cast(pl.Int64)
     return threads.with_columns(
-        prefix=pl.Series(prefixes, dtype=pl.Int64), prefix_source=pl.Series(sources), midway=midway
+        prefix=prefix,
+        system=pl.max_horizontal(prefix - attached, prefix // 2),
+        prefix_source=pl.Series(sources),
+        midway=midway,
     )
 
 

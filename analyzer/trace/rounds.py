@@ -8,13 +8,13 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from analyzer.trace import codes
+from analyzer import codes
 from analyzer.trace.expressions import code_of, of_parent
 
 # Past this multiple of its estimate a block stops growing, and the rest is unseen text.
 STRETCH_LIMIT = 1.5
 RATIO_RANGE = (0.8, 2.5)
-RATIO_SAMPLE_TOKENS = 1_000
+RATIO_SAMPLE_TOKENS, PROSE_SAMPLE_TOKENS = 1_000, 200
 RATIO_SAMPLES = 3
 _EPSILON = 1e-6
 
@@ -60,15 +60,16 @@ def weigh_rounds(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     return steps.with_columns(
         reply_weight=pl.col("text_weight") + pl.col("thinking_weight") + pl.col("call_weight"),
         input_weight=pl.col("human_tokens") + pl.col("attached_tokens") + pl.col("result_weight"),
-        counted=pl.col("counted") + pl.col("results_counted") + pl.col("output_before"),
+        since=pl.col("counted") + pl.col("results_counted"),
     )
 
 
-def measure_ratios(steps: pl.DataFrame) -> dict[str, tuple[float, int]]:
-    """By model: its tokens for each of tiktoken's, and the rounds that show it."""
+def measure_ratios(steps: pl.DataFrame, tokenized: bool) -> dict[str, tuple[float, int]]:
+    """By model: its tokens for each of tiktoken's, or for each 4 characters, and the rounds that
+    show it."""
     weight = pl.col("reply_weight") + pl.col("input_weight")
     clean = steps.filter(
-        "tokenized",
+        pl.col("tokenized") == tokenized,
         "is_request",
         ~pl.col("estimated") & ~pl.col("thought_before") & ~pl.col("human_turn"),
         pl.col("recorded_layer") == codes.NO_LAYER,
@@ -80,14 +81,39 @@ def measure_ratios(steps: pl.DataFrame) -> dict[str, tuple[float, int]]:
     return {model: (ratio, n) for model, ratio, n in measured.rows() if n >= RATIO_SAMPLES}
 
 
+def _measure_prose(steps: pl.DataFrame) -> dict[str, float]:
+    """By model: its tokens for each 4 characters of what it writes."""
+    replies = steps.filter(
+        ~pl.col("tokenized") & ~pl.col("estimated") & ~pl.col("thought_before"),
+        pl.col("text_weight") >= PROSE_SAMPLE_TOKENS,
+        2 * pl.col("output_before") >= pl.col("reply_weight"),
+    )
+    ratio = (pl.col("output_before") / pl.col("reply_weight")).median().clip(*RATIO_RANGE)
+    measured = replies.group_by("model").agg(ratio.round(2), pl.len())
+    return {model: ratio for model, ratio, n in measured.rows() if n >= RATIO_SAMPLES}
+
+
 def with_ratios(steps: pl.DataFrame, ratios: Mapping[str, float]) -> pl.DataFrame:
-    by_model = pl.col("model").replace_strict(dict(ratios), return_dtype=pl.Float64)
-    return steps.with_columns(ratio=pl.when("estimated").then(1.0).otherwise(by_model))
+    """Adds the model's tokens for each of tiktoken's, each 4 characters, and each of the round's
+    own weights. It also sizes the recorded summaries."""
+
+    def by_model(values: Mapping[str, float]) -> pl.Expr:
+        known = pl.col("model").replace_strict(dict(values), default=None, return_dtype=pl.Float64)
+        return pl.when("estimated").then(1.0).otherwise(known)
+
+    rough = {model: ratio for model, (ratio, _) in measure_ratios(steps, tokenized=False).items()}
+    steps = steps.with_columns(ratio=by_model(ratios), rough_ratio=by_model({**ratios, **rough}))
+    prose = by_model(_measure_prose(steps)) * pl.col("summary_counted").replace(0, None)
+    return steps.with_columns(
+        weight_ratio=pl.when("tokenized").then("ratio").otherwise("rough_ratio"),
+        count_ratio=by_model(rough).fill_null(1.0),
+        recorded_summary=_tokens(prose.fill_null(pl.col("recorded_summary") * pl.col("ratio"))),
+    )
 
 
 def divide_growth(steps: pl.DataFrame, results: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Sizes in the model's tokens. For every request: parent + growth - shrink - freed = prompt."""
-    ratio, growth = pl.col("ratio"), pl.col("growth")
+    ratio, growth = pl.col("weight_ratio"), pl.col("growth")
     reply, inputs = pl.col("reply_estimate"), pl.col("input_estimate")
     # A streamed row often keeps a placeholder of a few tokens in place of the real output.
     final = (2 * pl.col("output_before") >= pl.col("reply_weight")) & ~pl.col("estimated")
@@ -114,7 +140,6 @@ def divide_growth(steps: pl.DataFrame, results: pl.DataFrame) -> tuple[pl.DataFr
     steps = steps.with_columns(
         calls=spoken * pl.col("call_weight") // shown.clip(1),
         human=_tokens(pl.col("human_tokens") * pl.col("scale")),
-        recorded_summary=_tokens(pl.col("recorded_summary") * ratio),
     )
     results = _size_results(steps, results)
     sums = results.group_by("step").agg(result_tokens=pl.sum("tokens"))
@@ -134,10 +159,15 @@ def _with_growth(steps: pl.DataFrame) -> pl.DataFrame:
     net = pl.col("prompt") - before
     visible = _tokens(pl.col("reply_estimate") + pl.col("input_estimate"))
     at_boundary = pl.col("recorded_layer") != codes.NO_LAYER
-    demanded = pl.when(pl.col("pre_tokens") > 0).then(pl.col("pre_tokens") - before)
+    # The recorded count takes what came since the last response as characters / 4.
+    counted = pl.col("pre_tokens") - before
+    short = (counted - pl.col("output_before")).clip(0) * (pl.col("count_ratio") - 1).clip(0)
+    demanded = pl.when(pl.col("pre_tokens") > 0).then(counted + _tokens(short))
+    refused = pl.when(pl.col("recorded_layer") == codes.REACTIVE, pl.col("pre_tokens") > 0)
+    overflow = refused.then(pl.col("model_window") + 1 - before)
     steps = steps.with_columns(
         growth=pl.when(at_boundary | ~pl.col("is_request"))
-        .then(pl.max_horizontal(demanded.otherwise(visible), net, 0))
+        .then(pl.max_horizontal(demanded.otherwise(visible), overflow, net, 0))
         .when((net < 0) | pl.col("strips_thinking"))
         .then(pl.max_horizontal(visible, net))
         .otherwise(net)
@@ -153,7 +183,7 @@ def _size_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     def of_step(column: str) -> pl.Series:
         return steps[column].gather(results["step"])
 
-    whole = _tokens(pl.col("whole_chars") / 4 * of_step("ratio"))
+    whole = _tokens(pl.col("whole_chars") / 4 * of_step("rough_ratio"))
     results = results.with_columns(
         tokens=_tokens(pl.col("tokens") * of_step("scale")),
         call_tokens=of_step("calls")
@@ -165,4 +195,12 @@ def _size_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     results = results.with_columns(whole_tokens=stated)
     known = pl.col("whole_tokens").forward_fill().over("thread", "file")
     has_size = (pl.col("file") != "") | (pl.col("use") == codes.PLAN)
-    return results.with_columns(whole_tokens=pl.when(has_size).then(known).fill_null(0))
+    is_output = pl.col("use") == codes.SHELL
+    return results.with_columns(
+        whole_tokens=pl.when(has_size)
+        .then(known)
+        .when(is_output)
+        .then("whole_tokens")
+        .fill_null(0),
+        whole_counted=pl.when(is_output).then((pl.col("whole_chars") + 2) // 4).otherwise(0),
+    )

@@ -2,21 +2,22 @@
 
 import polars as pl
 
-from analyzer.trace import codes
+from analyzer import codes
+from analyzer.codes import REREAD_REQUESTS
 from analyzer.trace.build import Trace
 from analyzer.trace.calibration import Quantity, Sample
-from analyzer.trace.codes import REREAD_REQUESTS
+from analyzer.trace.clients import by_client
 
 PER_MILLE = 1_000
 LONGEST_OUTPUT = 17_387  # the reported 99.99th percentile of a summary call
 
-# Defaults are measured on public Claude Code transcripts; docs/accuracy.md has the method.
-SUMMARY = Quantity("summary", "summary", 3_400, 100, LONGEST_OUTPUT)
-ANALYSIS = Quantity("analysis", "summary's draft", 1_500, 0, LONGEST_OUTPUT, (2, 2, 2))
-REMAINDER = Quantity("remainder", "other restored", 3_000, -30_000, 30_000, (8, 4, 4))
+# Defaults are measured on public transcripts, as docs/accuracy.md says. An agent may have its own.
+SUMMARY = Quantity("summary", "summary", 3_400, 100, LONGEST_OUTPUT, (2, 1, 0.2))
+ANALYSIS = Quantity("analysis", "summary's draft", 1_000, 0, LONGEST_OUTPUT, (2, 2, 0.5))
+REMAINDER = Quantity("remainder", "other restored", 0, -30_000, 30_000, (8, 4, 1))
 REREAD = Quantity("reread", "re-reading", 7_000, -30_000, 50_000, (20, 20, 20))
 SECONDS = Quantity("seconds", "wait, seconds", 80, 1, 300)
-WARM_SHARE = Quantity("warm_read", "prefix read after edit", 680, 0, PER_MILLE, (8, 1, 0.25))
+WARM_SHARE = Quantity("warm_read", "prefix read after edit", 720, 0, PER_MILLE, (8, 1, 0.25))
 COLD_SHARE = Quantity("cold_read", "prefix read after expiry", 270, 0, PER_MILLE, (8, 1, 0.1))
 
 
@@ -29,9 +30,23 @@ def _compactions(trace: Trace) -> pl.DataFrame:
     return trace.steps.filter("billed", pl.col("recorded_compactions") > 0)
 
 
+def _has_draft(trace: Trace) -> pl.Expr:
+    key = "summary.analysis_tokens"
+    return by_client(trace.clients, lambda _, behaviour: behaviour.values.get(key) != 0)
+
+
+def _final_output() -> pl.Expr:
+    """A logged call's output, unless that is a placeholder or holds much else."""
+    output, text = pl.col("call_output"), pl.col("recorded_summary")
+    return pl.when(output > 0, output.is_between(text // 2, LONGEST_OUTPUT)).then(output)
+
+
 def summaries(trace: Trace) -> list[Sample]:
-    seen = _compactions(trace).filter(pl.col("recorded_summary") > 0)
-    return _samples(seen, pl.col("recorded_summary"))
+    """What one call writes that stays. With no draft, that is all of its logged output."""
+    written = (
+        pl.when(~_has_draft(trace)).then(_final_output()).fill_null(pl.col("recorded_summary"))
+    )
+    return _samples(_compactions(trace), written.replace(0, None) // pl.col("summary_parts"))
 
 
 def durations(trace: Trace) -> list[Sample]:
@@ -40,36 +55,9 @@ def durations(trace: Trace) -> list[Sample]:
 
 
 def drafts(trace: Trace) -> list[Sample]:
-    """Output beyond the summary: from logged summary calls, else from the client's own totals."""
-    by_thread = trace.steps.group_by("thread").agg(
-        output=pl.sum("output"), complete=(2 * pl.sum("output") >= pl.sum("reply_weight"))
-    )
-    calls = trace.threads.filter(pl.col("logs_step") >= 0).join(by_thread, on="thread")
-    logged = _compactions(trace).join(
-        calls.filter("complete").select(step="logs_step", call_output="output"), on="step"
-    )
-    samples = _samples(logged, pl.col("call_output") - pl.col("recorded_summary"))
-
-    totalled = trace.threads.filter(pl.col("client_output") > 0).join(by_thread, on="thread")
-    if totalled.height:
-        sessions = trace.threads["session"].gather(trace.steps["thread"])
-        seen = (
-            trace.steps.with_columns(sessions)
-            .group_by("session", "model")
-            .agg(seen=pl.sum("output"))
-        )
-        totalled = totalled.filter("complete").join(seen, on=["session", "model"])
-        unlogged = (
-            _compactions(trace)
-            .filter(~pl.col("call_logged"))
-            .join(
-                totalled.select("thread", unseen=pl.col("client_output") - pl.col("seen")),
-                on="thread",
-            )
-        )
-        each = pl.col("unseen") // pl.len().over("thread")
-        samples += _samples(unlogged.filter(each > 0), each - pl.col("recorded_summary"))
-    return sorted(samples)
+    """A logged call's output beyond the summary."""
+    beyond = _final_output() - pl.col("recorded_summary").replace(0, None)
+    return _samples(_compactions(trace), pl.when(_has_draft(trace)).then(beyond))
 
 
 def rereading(trace: Trace) -> list[Sample]:
@@ -108,7 +96,7 @@ def proven_prefix_reads(trace: Trace) -> dict[int, int]:
 
 
 def prefix_reads(trace: Trace, warm: bool) -> list[Sample]:
-    """The share of the prefix that was read when all messages missed, with a warm cache or not."""
+    """The share of the system text that was read when all messages missed, warm or not."""
     lapsed = (pl.col("gap_ms") > pl.col("lifetime_before_ms")) & (pl.col("seq") > 0)
     edited = pl.col("recorded_layer") != codes.NO_LAYER
     if warm:
@@ -120,7 +108,7 @@ def prefix_reads(trace: Trace, warm: bool) -> list[Sample]:
         wanted,
         "is_request",
         pl.col("caching") != codes.UNCACHED,
-        pl.col("prefix") > 0,
+        pl.col("system") > 0,
         (pl.col("read") <= pl.col("prefix") * 1.1) | edited,
     )
-    return _samples(steps, pl.col("read") * PER_MILLE // pl.col("prefix"))
+    return _samples(steps, pl.col("read") * PER_MILLE // pl.col("system"))

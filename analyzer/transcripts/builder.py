@@ -10,7 +10,7 @@ import msgspec
 
 from analyzer.transcripts import images
 from analyzer.transcripts.finishing import finish_thread
-from analyzer.transcripts.records import Boundary, Request, Thread, ToolResult
+from analyzer.transcripts.records import Boundary, Request, SidePass, Thread, ToolResult, Usage
 from analyzer.transcripts.tokens import SLICES_TO_WEIGH, count_tokens, rough_tokens
 from analyzer.transcripts.tools import describe_call
 
@@ -66,7 +66,8 @@ class ThreadBuilder:
         self._add_input("human_tokens", content, time_ms)
 
     def attachment(self, content: Content, time_ms: int | None = None) -> None:
-        self._add_input("attached_tokens", content, time_ms)
+        if not self.open_boundary:  # else the compaction put it there
+            self._add_input("attached_tokens", content, time_ms)
 
     def system_text(self, text: str) -> None:
         if self.latest:
@@ -94,9 +95,26 @@ class ThreadBuilder:
     def summary(self, text: str, time_ms: int | None) -> None:
         """The text that a compaction left. Some clients record nothing else about it."""
         boundary = self.open_boundary or self.boundary("auto", time_ms)
-        boundary.summary_tokens = count_tokens(text)
+        boundary.summary_tokens, boundary.summary_counted = count_tokens(text), rough_tokens(text)
         if time_ms is not None:
             self.upcoming.started_ms = time_ms
+
+    def summary_call(self, usage: Usage, model: str) -> SidePass:
+        """The logged usage of the call behind the compaction just recorded."""
+        call = SidePass(seq=self.upcoming.seq, model=model[:NAME_CHARS], summary=True)
+        call.absorb(usage)
+        self.thread.passes.append(call)
+        return call
+
+    def retract(self) -> None:
+        """Take back the latest response, which turned out to be no step of the conversation."""
+        request = self.thread.requests.pop()
+        self._weigh()
+        request.input = request.write = request.write_1h = request.read = request.output = 0
+        request.key = request.text_tokens = request.thinking_tokens = 0
+        request.reasoning = request.reasoning_counted = 0
+        request.thought, request.message_id = False, ""
+        self.upcoming = request
 
     def respond(self, model: str, time_ms: int | None, parent: int | None = None) -> Request:
         """Begin a response. `parent` is the request it continues, if that may not be the latest."""
@@ -136,7 +154,9 @@ class ThreadBuilder:
         """The finished thread, or None if it holds no response."""
         if (latest := self.latest) is None:
             return None
-        self.respond(latest.model, None).version = latest.version
+        closing = self.respond(latest.model, None)
+        closing.version, closing.provider = latest.version, latest.provider
+        closing.keyed, closing.headless = latest.keyed, latest.headless
         return finish_thread(self.thread, self.logs_usage)
 
     def _add_input(self, field: str, content: Content, time_ms: int | None) -> None:

@@ -12,21 +12,6 @@ def stem_of(path: Path) -> str:
     return _TRANSCRIPT_SUFFIX.sub("", path.name)
 
 
-def client_folders() -> list[Path]:
-    """Where Claude Code, Codex and pi keep their sessions."""
-
-    def home(variable: str, default: str) -> Path:
-        return Path(os.environ.get(variable) or Path.home() / default).expanduser()
-
-    codex = home("CODEX_HOME", ".codex")
-    return [
-        home("CLAUDE_CONFIG_DIR", ".claude") / "projects",
-        codex / "sessions",
-        codex / "archived_sessions",
-        home("PI_CODING_AGENT_DIR", ".pi/agent") / "sessions",
-    ]
-
-
 def subagent_folder(session_file: Path) -> Path:
     return session_file.parent / stem_of(session_file) / "subagents"
 

@@ -47,6 +47,7 @@ def _fold_unsized_responses(thread: Thread) -> None:
         following.counted += request.counted
         following.failures += request.failures
         following.refusals += request.refusals
+        following.thrashed |= request.thrashed
         if request.output:
             thread.passes.append(
                 SidePass(output=request.output, seq=request.seq, model=request.model, responses=1)
@@ -55,7 +56,10 @@ def _fold_unsized_responses(thread: Thread) -> None:
         result.seq = stands_for[result.seq]
     thread.results = [result for result in thread.results if result.seq >= 0]
     for side_pass in thread.passes:
-        side_pass.seq = max(0, stands_for[side_pass.seq])
+        seq = side_pass.seq
+        side_pass.seq = kept_before[seq] if side_pass.summary else max(0, stands_for[seq])
+    for statement in thread.statements:
+        statement.seq = max(0, stands_for[statement.seq])
     for boundary in thread.boundaries:
         boundary.seq = kept_before[boundary.seq]
     thread.requests = kept

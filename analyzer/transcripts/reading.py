@@ -1,7 +1,7 @@
 """Reads one file: recognises its format, feeds each row to that reader and notes what is wrong."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,7 @@ import msgspec
 
 from analyzer.errors import InputError
 from analyzer.transcripts import lines
-from analyzer.transcripts.formats import READERS
-from analyzer.transcripts.formats.base import Reader
+from analyzer.transcripts.reader import Reader
 from analyzer.transcripts.records import Problem, Transcript
 from analyzer.transcripts.repair import mend_surrogates, surviving_records
 
@@ -20,16 +19,18 @@ NESTING_LIMIT = 500
 PROBLEMS_LISTED = 100
 
 Line = tuple[int, str | None]
+Readers = Sequence[type[Reader[Any]]]
 
 
 class _Typed(msgspec.Struct):
     type: Any = None
 
 
-def read_transcript(path: Path, stem: str) -> Transcript:
-    """Read `path`; `stem` names a session that the file does not name itself.
+def read_transcript(path: Path, stem: str, readers: Readers) -> Transcript:
+    """Read `path` with the first reader that knows one of its rows.
 
-    An InputError's message is the rest of a sentence that begins with the file's name.
+    `stem` names a session that the file does not name itself. An InputError's message is the
+    rest of a sentence that begins with the file's name.
     """
     try:
         numbered = (
@@ -37,19 +38,19 @@ def read_transcript(path: Path, stem: str) -> Transcript:
             for number, line in enumerate(lines.read_lines(path), 1)
             if line is None or not line.isspace()
         )
-        reader_type, head = _recognise(numbered)
+        reader_type, head = _recognise(numbered, readers)
         return _Feeder(reader_type(stem)).read(chain(head, numbered))
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror or error})") from error
 
 
-def _recognise(numbered: Iterator[Line]) -> tuple[type[Reader[Any]], list[Line]]:
+def _recognise(numbered: Iterator[Line], readers: Readers) -> tuple[type[Reader[Any]], list[Line]]:
     head: list[Line] = []
     held = 0
     for number, line in numbered:
         head.append((number, line))
         for row in _objects(line or ""):
-            for reader in READERS:
+            for reader in readers:
                 if reader.recognises(row):
                     return reader, head
         held += len(line or "")

@@ -13,7 +13,7 @@ Role = Literal["main", "subagent", "summary"]
 Caching = Literal["none", "explicit", "automatic"]
 # Things that may happen before a request, after which the cache often misses.
 Disturbance = Literal["", "command", "tools", "interruption", "retry"]
-Use = Literal["", "read", "write", "edit", "plan", "skill"]
+Use = Literal["", "read", "write", "edit", "plan", "skill", "shell"]
 
 
 class Usage(Struct):
@@ -53,6 +53,9 @@ class Request(Usage):
     message_id: str = ""
     model: str = ""
     version: str = ""
+    provider: str = ""
+    keyed: bool = False  # paid by API key, where the file says so
+    headless: bool = False  # run by a program, with nobody to be idle
     started_ms: int | None = None
     ended_ms: int | None = None
     fast: bool = False
@@ -61,16 +64,21 @@ class Request(Usage):
     miss_reason: str = ""
     disturbance: Disturbance = ""
     human_turn: bool = False
+    agent_turn: bool = False  # another agent's message began a turn
     human_tokens: int = 0
     attached_tokens: int = 0
     counted: int = 0
     tokenized: bool = False  # the round before this request went through tiktoken
     failures: int = 0  # compactions that failed before it
     refusals: int = 0  # prompts refused as too long before it
+    thrashed: bool = False  # the client stopped before it, for compacting too often
     text_tokens: int = 0
     thinking_tokens: int = 0
     call_tokens: int = 0
     thought: bool = False  # newer models bill thinking that they do not show
+    # Reasoning that the client counts again in later turns: as billed, and by its own estimate.
+    reasoning: int = 0
+    reasoning_counted: int = 0
 
 
 class ToolResult(Struct):
@@ -82,7 +90,7 @@ class ToolResult(Struct):
     use: Use = ""
     tokens: int = 0
     counted: int = 0
-    whole_chars: int = 0  # of the file, plan or skill, however little of it was read
+    whole_chars: int = 0  # of the file, plan, skill or cut output, however little was sent
     call_chars: int = 0
     answered: bool = False
 
@@ -97,6 +105,8 @@ class Boundary(Struct):
     saved_tokens: int = 0
     cleared_results: int = 0
     summary_tokens: int = 0
+    summary_counted: int = 0
+    summary_parts: int = 1  # each written by a call of its own
     seconds: int = 0
     instructed: bool = False
 
@@ -107,6 +117,16 @@ class SidePass(Usage):
     seq: int = 0
     model: str = ""
     responses: int = 0  # 1 where it stands for a response that logged no prompt
+    summary: bool = False  # the call behind the compaction before request `seq`
+    key: int = 0  # of the request that store format 1 took it for
+
+
+class Statement(Usage):
+    """The client's running totals for one model in the whole session, after request `seq`."""
+
+    seq: int = 0
+    model: str = ""
+    since_ms: int = 0  # when the client began to count
 
 
 class Thread(Struct):
@@ -123,12 +143,12 @@ class Thread(Struct):
     window: int = 0  # where the file states one
     prefix_tokens: int = 0  # system text that the file shows
     listing_tokens: int = 0
-    client_cost_usd: float | None = None  # the client's own running totals
-    client_output: int | None = None
+    client_cost_usd: float | None = None  # the client's own running total
     requests: list[Request] = []
     results: list[ToolResult] = []
     boundaries: list[Boundary] = []
     passes: list[SidePass] = []
+    statements: list[Statement] = []
 
 
 class Problem(Struct):

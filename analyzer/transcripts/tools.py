@@ -55,6 +55,8 @@ def describe_call(tool: str, arguments: Any, folder: str) -> tuple[Use, str, int
         return "plan", "", len(argument("plan"))
     if tool == "Skill":
         return "skill", f"skill:{argument('skill', 'command')}"[:PATH_CHARS], 0
+    if claude_code_name(tool) in ("Bash", "PowerShell"):
+        return "shell", "", 0
     use = _FILE_USES.get(claude_code_name(tool))
     if use is None:
         return "", "", 0

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 
 from analyzer.analysis.replay import replay, simulate
+from analyzer.codes import NO_LAYER
 from analyzer.policy.policy import PRESETS, load_policy
 from analyzer.policy.settings import SETTINGS
 from analyzer.simulation.job import interpret_keeping_state
 from analyzer.simulation.runner import Runner
 from analyzer.simulation.state import LIVE
-from analyzer.trace.codes import NO_LAYER
 from tests.support import SAMPLES, workload
 from tests.synthetic.chance import VALUES, chances, random_policy, random_session
 

@@ -12,10 +12,10 @@ from analyzer.analysis.tuning.search import Found, search
 from analyzer.analysis.tuning.settings_file import settings_json
 from analyzer.analysis.tuning.space import KEEP, TRIGGER_BELOW_WINDOW, Choice, Mask, Numbers, Space
 from analyzer.analysis.workload import Workload
+from analyzer.codes import MAIN
 from analyzer.policy.kinds import UNSET, Value
 from analyzer.policy.policy import Policy
 from analyzer.simulation.job import Job
-from analyzer.trace.codes import MAIN
 
 CHANGE, KEEP_SETTINGS, TOO_LITTLE_DATA = "change", "keep what you have", "too little data"
 LEAST_SESSIONS = 5
@@ -142,7 +142,7 @@ def _scaled(what: str, factor: float) -> Callable[[Job], Job]:
         job = replace(job, fits=job.fits.copy(), tariffs=job.tariffs.copy())
         if what in _CALIBRATED:
             learned, stated = _CALIBRATED[what]
-            columns = [job.fits[learned], job.rules["summary"][stated]]
+            columns = [job.fits[learned], job.rules.stated["summary"][stated]]
         else:
             columns = [job.tariffs["read"]]
         for column in columns:

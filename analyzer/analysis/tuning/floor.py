@@ -5,19 +5,20 @@ uncompacted run. The engine then replays that schedule, so the figure is one tha
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from analyzer.analysis.workload import Workload
+from analyzer.codes import REREAD_REQUESTS
 from analyzer.policy.policy import Policy
 from analyzer.policy.settings import TOKEN_LIMIT, number_in
 from analyzer.simulation.job import Job
-from analyzer.simulation.layers.summary import INSTRUCTION_TOKENS
-from analyzer.simulation.primitives import Table, copy_table
-from analyzer.trace.codes import REREAD_REQUESTS
+from analyzer.simulation.primitives import Table, with_fields
 
 PROBE_EVERY = 10
+INSTRUCTION_TOKENS = number_in({}, "summary.instruction_tokens")
 # A thread must outgrow its compacted size by this factor before a compaction can pay.
 WORTH_PLANNING = 1.2
 # The search looks no further ahead than this, which keeps it linear in a very long thread.
@@ -62,10 +63,8 @@ def plan(work: Workload, policy: Policy, threads: list[int]) -> NDArray[np.bool_
         if not len(at) or usage["prompt"].max() < WORTH_PLANNING * sizes.min():
             continue
 
-        def stated(key: str, otherwise: np.int64) -> int:
-            return number_in(policy.values, key, int(otherwise))
-
-        limit = number_in(policy.values, "window.model_tokens")
+        stated = partial(number_in, work.resolver.values(policy, work.thread_situations[number]))
+        limit = stated("window.model_tokens")
         thread = _Thread(
             usage,
             job.tariffs[steps["tariff"]],
@@ -76,9 +75,9 @@ def plan(work: Workload, policy: Policy, threads: list[int]) -> NDArray[np.bool_
             np.interp(np.arange(len(steps)), at, sizes),
             np.flatnonzero(restarts[span]).tolist(),
             int(fit["warm_read"]),
-            stated("summary.reread_tokens", fit["reread"]),
-            stated("summary.tokens", fit["summary"])
-            + stated("summary.analysis_tokens", fit["analysis"]),
+            stated("summary.reread_tokens", int(fit["reread"])),
+            stated("summary.tokens", int(fit["summary"]))
+            + stated("summary.analysis_tokens", int(fit["analysis"])),
         )
         for start, end in zip([0, *thread.restarts], [*thread.restarts, len(steps)], strict=True):
             planned[span][_cheapest_schedule(thread, start, end)] = True
@@ -86,9 +85,7 @@ def plan(work: Workload, policy: Policy, threads: list[int]) -> NDArray[np.bool_
 
 
 def with_plan(job: Job, planned: NDArray[np.bool_]) -> Job:
-    steps = copy_table(job.steps)
-    steps["planned"] = planned
-    return replace(job, steps=steps)
+    return replace(job, steps=with_fields(job.steps, planned=planned))
 
 
 def _cheapest_schedule(thread: _Thread, start: int, end: int) -> list[int]:

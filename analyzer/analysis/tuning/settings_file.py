@@ -41,7 +41,7 @@ def _window_in_force(space: Space, group: int) -> int:
     work = space.work
     return max(
         number_in(
-            work.values(space.baseline, work.inference.profile_of[thread]),
+            work.resolver.values(space.baseline, work.thread_situations[thread]),
             "window.tokens",
             int(limit),
         )

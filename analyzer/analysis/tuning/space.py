@@ -12,18 +12,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from analyzer import codes
 from analyzer.analysis.totals import spend
 from analyzer.analysis.workload import Workload
 from analyzer.errors import InputError
-from analyzer.policy.catalog import plain_name
+from analyzer.policy.catalog import STANDARD_WINDOW, plain_name
 from analyzer.policy.kinds import Value
+from analyzer.policy.lines import lines_of
 from analyzer.policy.policy import Policy
 from analyzer.simulation.job import Job
 from analyzer.simulation.primitives import Table
-from analyzer.trace import codes
 
 KEEP = 0  # the first option of every setting is the value in force
-TRIGGER_BELOW_WINDOW = 33_000
+TRIGGER_BELOW_WINDOW = STANDARD_WINDOW - lines_of({}, STANDARD_WINDOW).trigger
 # Largest first, so that a later option always compacts sooner.
 WINDOWS = (
     1_000_000,
@@ -45,11 +46,7 @@ IDLING: tuple[dict[str, Value], ...] = (
     {"idle.enabled": True, "idle.min_tokens": 100_000},
 )
 # Advice is for today's client, so both it and the baseline get today's rules.
-TODAYS_CLIENT: dict[str, Value] = {
-    "auto.reserve_tokens": "model",
-    "auto.percent": 100,
-    "micro_size.enabled": False,
-}
+TODAYS_CLIENT = {"replay.client": "claude-code"}
 OTHER_MODELS = "other models"
 SESSIONS_FOR_OWN_WINDOW = 5
 
@@ -73,7 +70,7 @@ class Space:
 
     def __init__(self, work: Workload, policy: Policy) -> None:
         self.work = work
-        self.baseline = Policy(policy.name, {**TODAYS_CLIENT, **policy.values})
+        self.baseline = policy.changed(TODAYS_CLIENT if policy["replay.mode"] != "rules" else {})
         work.check(self.baseline)
         facts = _tunable(work, self.baseline)
         self.threads: list[int] = facts["thread"].to_list()

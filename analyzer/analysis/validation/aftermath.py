@@ -1,46 +1,66 @@
 """What follows each recorded compaction, predicted with that compaction left out of calibration."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
+from analyzer import codes
 from analyzer.analysis.totals import summed_money
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy, load_policy
-from analyzer.policy.settings import number_in
-from analyzer.simulation.primitives import copy_table, to_table
+from analyzer.simulation.primitives import Table, to_table, with_fields
 from analyzer.simulation.records import MONEY_PER_USD, Fit
-from analyzer.trace import codes
 
 # What a policy may say about a compaction's size. Its triggers have no part here.
 _SIZING = ("summary.", "restore.", "window.prefix_change_tokens", "cache.")
 _NOT_SIZING = ("summary.failure_rate",)
+_COMPACTED = (pl.col("recorded_compactions") > 0) & pl.col("is_request")
 
 
-def check_aftermath(work: Workload, policy: Policy, recorded: pl.DataFrame) -> pl.DataFrame:
-    """For each: the first prompt, and the prompt-side cost up to the next compaction or the end."""
-    compacted = (pl.col("recorded_compactions") > 0) & pl.col("is_request")
-    blind = recorded.filter(compacted, ~pl.col("estimated"), "billed")["thread", "step"]
+def _blind_run(work: Workload, policy: Policy, rereading: bool) -> tuple[pl.DataFrame, Table]:
+    """The compactions, and the requests of a replay that makes each one by the rules.
+
+    Their recorded re-reading is in the growth already. With `rereading`, ours comes on top.
+    """
+    steps = work.trace.steps
+    blind = steps.filter(_COMPACTED, ~pl.col("estimated"), "billed")["thread", "step"]
+    at = blind["step"].to_numpy()
     sizing = {
         key: value
         for key, value in policy.values.items()
         if key.startswith(_SIZING) and key not in _NOT_SIZING
     }
-    job = work.job([load_policy("recorded").changed(sizing)], only=work.compacted_threads or [0])
-    steps = copy_table(job.steps)
-    steps["planned"][blind["step"].to_numpy()] = True
-    steps["fit"][blind["step"].to_numpy()] = len(job.fits) + np.arange(blind.height)
+    planned = with_fields(work.steps)
+    planned["planned"][at] = True
+    if rereading:
+        planned["recorded_compactions"][at] = 0
+    # Each request takes the values that were learned without the compaction before it.
+    own = pl.col("step").replace_strict(
+        at, len(work.fits) + np.arange(len(at)), default=None, return_dtype=pl.Int64
+    )
+    planned["fit"] = steps.select(
+        own.forward_fill().over("thread").fill_null(pl.col("thread"))
+    ).to_series()
     fits = to_table(Fit, [work.fitter.fit(thread, leave_out=step) for thread, step in blind.rows()])
-    outcome = work.local.detailed(replace(job, steps=steps, fits=np.concatenate([job.fits, fits])))
+    job = work.assemble(
+        work.resolver,
+        planned,
+        np.concatenate([work.fits, fits]),
+        [load_policy("recorded").changed(sizing)],
+        only=work.compacted_threads or [0],
+    )
+    return blind, work.local.detailed(job).usage
 
+
+def check_aftermath(work: Workload, policy: Policy, recorded: pl.DataFrame) -> pl.DataFrame:
+    """For each: the first prompt, and the prompt-side cost up to the next compaction or the end."""
+    blind, usage = _blind_run(work, policy, rereading=False)
     # Output is the same in both runs, and would only flatter the error.
     output = pl.col("output") * pl.Series(work.tariffs.table()["output"]).gather(recorded["tariff"])
     both = recorded.with_columns(
-        predicted=outcome.usage["prompt"].copy(),
+        predicted=usage["prompt"].copy(),
         recorded_cost=pl.col("cost") - output,
-        predicted_cost=pl.Series(outcome.usage["cost"].copy()) - output,
-        epoch=(compacted | (pl.col("seq") == 0)).cum_sum(),
+        predicted_cost=pl.Series(usage["cost"].copy()) - output,
+        epoch=(_COMPACTED | (pl.col("seq") == 0)).cum_sum(),
     )
     spans = (
         both.filter("billed", "is_request")
@@ -77,14 +97,12 @@ def score_aftermath() -> dict[str, pl.Expr]:
 
 def check_rereading(work: Workload, policy: Policy) -> pl.DataFrame:
     """The extra growth in the requests after each compaction that has enough of them."""
-    fitter = work.fitter
-    samples = fitter.learners["reread"].samples
-    found = work.trace.steps["step", "thread", "model", "version"][sorted(samples)]
+    samples, steps = work.fitter.learners["reread"].samples, work.trace.steps
+    found = steps["step", "thread", "model", "version"][sorted(samples)]
+    with_it, without = (_blind_run(work, policy, each)[1]["growth"] for each in (True, False))
+    extra = with_it - without
     predicted = [
-        number_in(
-            policy.values, "summary.reread_tokens", fitter.learned("reread", thread, step).value
-        )
-        for step, thread in found["step", "thread"].rows()
+        int(extra[step + 1 : step + 1 + codes.REREAD_REQUESTS].sum()) for step in found["step"]
     ]
     return found.with_columns(
         thread=work.trace.threads["name"].gather(found["thread"]),
@@ -101,5 +119,6 @@ def score_rereading() -> dict[str, pl.Expr]:
         "recorded_mean": recorded.mean().round(),
         "standard_error": (recorded.std() / pl.len().sqrt()).round(),
         "predicted_mean": pl.mean("predicted_tokens").round(),
+        "mean_error_tokens": (pl.col("predicted_tokens") - recorded).abs().mean().round(),
         "median_error_tokens": (pl.col("predicted_tokens") - recorded).abs().median(),
     }

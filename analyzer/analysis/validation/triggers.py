@@ -1,86 +1,162 @@
-"""Trigger points, predicted from what came before each, with a trigger not learned from it."""
+"""Trigger points, as the engine predicts them from what came before.
+
+The engine replays a stretch from the recorded state at its start, with a trigger that was not
+learned from it, and runs on through the next in case it fires late. Two runs cover all stretches.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
+from analyzer import codes
 from analyzer.analysis.breaks import time_of
+from analyzer.analysis.inference.settings import settings_for_line, situations_of
+from analyzer.analysis.inference.triggers import Stretch, line_shown_by
+from analyzer.analysis.resolution import Items, Resolver
 from analyzer.analysis.workload import Workload
-from analyzer.policy.inference import trigger_lines
-from analyzer.policy.policy import Policy
-from analyzer.policy.triggers import line_shown_by
+from analyzer.policy.policy import Policy, load_policy
+from analyzer.simulation.job import Outcome
+from analyzer.simulation.primitives import with_fields
+from analyzer.simulation.records import OK
 
 NEAR_TOKENS = 3_000
-SETS_THE_TRIGGER = ("window.", "auto.buffer_tokens", "auto.reserve_tokens", "auto.percent")
+SETS_THE_TRIGGER = (
+    "window.",
+    "auto.buffer_tokens",
+    "auto.reserve_tokens",
+    "auto.percent",
+    "auto.trigger_tokens",
+)
+# The recording supplies these, or they would only blur where `auto` fires.
+_LEFT_TO_THE_RECORDING = {
+    "idle.enabled": False,
+    "micro_size.enabled": False,
+    "auto.thrash_limit": 0,
+    "summary.failure_rate": 0,
+    "summary.reread_tokens": 0,
+}
 _SCHEMA = {
     "step": pl.Int64,
-    "line": pl.Int64,
     "source": pl.String,
     "recorded": pl.Boolean,
     "predicted_step": pl.Int64,
+    "line": pl.Int64,
 }
 
 
-def check_triggers(work: Workload, policy: Policy) -> pl.DataFrame:
-    """A row for each stretch in which the client fired, or was predicted to."""
+def check_triggers(
+    work: Workload, policy: Policy, threads: Sequence[int] | None = None
+) -> pl.DataFrame:
+    """A row for each stretch in which the client fired, or the engine did."""
     steps, learner = work.trace.steps, work.inference.learner
-    learns = policy["replay.mode"] != "rules"
-    stated = any(key.startswith(SETS_THE_TRIGGER) for key in policy.values)
-    values = [
-        {**defaults, **policy.values} if learns else policy.values
-        for defaults in work.inference.defaults
+    policy = policy.changed(_LEFT_TO_THE_RECORDING)
+    if policy["replay.mode"] == "recorded":
+        policy = policy.changed({"replay.mode": "inferred"})
+    wanted = [
+        each
+        for each in (learner.by_thread if threads is None else threads)
+        if each in learner.by_thread
     ]
-    lines = trigger_lines(steps, values)["usual"].to_numpy()
-    # A thread's first prompt is no prediction.
-    counts = (
-        steps.select(pl.when(pl.col("parent") >= 0).then("foreseen").otherwise(0))
-        .to_series()
-        .to_numpy()
-    )
-    billed = steps["billed"].to_numpy()
     rows = []
-    for thread, stretches in learner.by_thread.items():
-        allowed = policy.values.get("auto.enabled", learns) and not policy["collapse.enabled"]
-        for index, stretch in enumerate(stretches):
-            span = slice(stretch.first_step, stretch.last_step + 1)
-            learned, source = (
-                learner.without(thread, index) if learns and not stated else (None, "policy")
-            )
-            line = np.full(span.stop - span.start, learned) if learned else lines[span]
-            fires = allowed and (learned or values[thread].get("auto.enabled"))
-            over = np.flatnonzero(counts[span] >= line) if fires else np.zeros(0)
-            predicted = stretch.first_step + int(over[0]) if len(over) else None
-            if billed[stretch.last_step] and (stretch.fired is not None or predicted is not None):
-                at_end = int(line[-1]) if fires else None
-                rows.append(
-                    (stretch.last_step, at_end, source, stretch.fired is not None, predicted)
-                )
-    found = pl.DataFrame(rows, _SCHEMA, orient="row")
-    found = found.hstack(
-        steps["thread", "message_id", "model", "version", "foreseen", "least_count"][found["step"]]
+    for parity in (0, 1):
+        trials = [
+            (thread, index)
+            for thread in wanted
+            for index in range(parity, len(learner.by_thread[thread]), 2)
+        ]
+        rows += _try(work, policy, trials) if trials else []
+    found = pl.DataFrame(rows, _SCHEMA, orient="row").sort("step")
+    counts = _blind_counts(work, found["step"])
+    found = found.hstack(steps["thread", "message_id", "model", "version", "billed"][found["step"]])
+    found = found.with_columns(
+        predicted_count=counts.gather(found["step"]),
+        count_when_predicted=counts.gather(found["predicted_step"]),
+        recorded_count=pl.when("recorded").then(
+            work.inference.steps["count"].gather(found["step"])
+        ),
+        late_by=pl.when("recorded").then(pl.col("predicted_step") - pl.col("step")),
     )
-    exact = (pl.col("recorded") & (pl.col("predicted_step") == pl.col("step"))).fill_null(False)
-    spurious = pl.col("predicted_step").is_not_null() & ~exact
-    short = (pl.col("line") - pl.col("foreseen")).clip(0)
+    exact, short = (
+        (pl.col("late_by") == 0).fill_null(False),
+        (pl.col("line") - pl.col("predicted_count")).clip(0),
+    )
     # One predicted too early is as far off as the context grew in between.
-    early = pl.col("foreseen") - pl.lit(steps["foreseen"]).gather(pl.col("predicted_step"))
-    return found.select(
+    early = pl.col("predicted_count") - pl.col("count_when_predicted")
+    off = pl.when(pl.col("late_by") < 0).then(early).when(pl.col("late_by") >= 0).then(short)
+    return found.filter("billed").select(
         "step",
         "model",
         "version",
         "recorded",
         "line",
         "source",
-        thread=work.trace.threads["name"].gather(found["thread"]),
+        thread=pl.lit(work.trace.threads["name"]).gather(pl.col("thread")),
         request="message_id",
-        predicted_count="foreseen",
-        recorded_count=pl.when("recorded").then("least_count"),
+        predicted_count="predicted_count",
+        recorded_count="recorded_count",
         exact=exact,
-        spurious=spurious,
+        spurious=pl.col("predicted_step").is_not_null() & ~exact,
+        requests_late="late_by",
         tokens_short=pl.when("recorded").then(short),
-        near=(
-            pl.col("recorded") & (pl.when(spurious).then(early).otherwise(short) <= NEAR_TOKENS)
-        ).fill_null(False),
+        near=(off <= NEAR_TOKENS).fill_null(False),
     )
+
+
+def _try(work: Workload, policy: Policy, trials: list[tuple[int, int]]) -> list[tuple[object, ...]]:
+    """`trials` are threads and places among their stretches, no two of them adjacent."""
+    steps, learner = work.trace.steps, work.inference.learner
+    learns = policy["replay.mode"] == "inferred" and not policy.file
+    learns &= not any(key.startswith(SETS_THE_TRIGGER) for key in policy.values)
+    repeated, owner = np.ones(steps.height, np.bool_), np.zeros(steps.height, np.int64)
+    chosen: list[Items] = [(("auto.enabled", False),)]
+    tried: list[tuple[Stretch, int, str]] = []
+    for thread, index in trials:
+        own = learner.by_thread[thread]
+        stretch, end = own[index], own[min(index + 1, len(own) - 1)].last_step
+        line, source = learner.without(thread, index) if learns else (None, "policy")
+        client = work.trace.clients[steps["client"][stretch.last_step]]
+        owner[stretch.first_step : end + 1] = len(chosen)
+        chosen.append(tuple(settings_for_line(client, line).items()) if line else ())
+        repeated[stretch.last_step] = stretch.fired is None
+        tried.append((stretch, stretch.last_step if stretch.fired is None else end, source))
+    situations, places = situations_of(work.trace, chosen, pl.Series(owner))
+    resolver = Resolver(situations, work.encoder, work.inference.accounts)
+    blind = with_fields(
+        work.packed.steps, situation=places, repeated=repeated, unseen=steps["likely_unseen"]
+    )
+    threads = sorted({thread for thread, _ in trials})
+    fired = _fired(
+        work.local.detailed(work.assemble(resolver, blind, work.fits, [policy], 0, threads)),
+        repeated,
+        steps,
+    )
+    rows: list[tuple[object, ...]] = []
+    for stretch, end, source in tried:
+        later = fired[np.searchsorted(fired, stretch.first_step) :]
+        predicted = int(later[0]) if len(later) and later[0] <= end else None
+        if stretch.fired is not None or predicted is not None:
+            line = resolver.trigger(policy, places[stretch.last_step])
+            rows.append((stretch.last_step, source, stretch.fired is not None, predicted, line))
+    return rows
+
+
+def _fired(outcome: Outcome, repeated: np.ndarray, steps: pl.DataFrame) -> np.ndarray:
+    """The steps at which the engine itself compacted."""
+    events = outcome.events
+    at = events["step"][
+        np.isin(events["layer"], (codes.AUTO, codes.MEMORY)) & (events["outcome"] == OK)
+    ]
+    return np.asarray(at[~(repeated[at] & (steps["recorded_compactions"].to_numpy()[at] > 0))])
+
+
+def _blind_counts(work: Workload, wanted: pl.Series) -> pl.Series:
+    """The engine's count at each step of those steps' threads, without the client's own record."""
+    steps = work.trace.steps
+    threads = steps["thread"].gather(wanted).unique().sort().to_list() or [0]
+    blind = with_fields(work.steps, unseen=steps["likely_unseen"])
+    job = work.assemble(work.resolver, blind, work.fits, [load_policy("recorded")], 0, threads)
+    return pl.Series(work.local.detailed(job).usage["count"].copy())
 
 
 def score_triggers() -> dict[str, pl.Expr]:
@@ -89,6 +165,8 @@ def score_triggers() -> dict[str, pl.Expr]:
     return {
         "recorded": recorded,
         "exact": pl.sum("exact"),
+        "early": (pl.col("requests_late") < 0).sum(),
+        "late": (pl.col("requests_late") > 0).sum(),
         "near": pl.sum("near"),
         "predicted": predicted,
         "spurious": pl.sum("spurious"),
@@ -102,14 +180,15 @@ def score_triggers() -> dict[str, pl.Expr]:
 def triggers_over_time(work: Workload) -> pl.DataFrame:
     """For each recorded auto-compaction: the trigger lay above `passed` and at most at `fired`."""
     names = work.trace.threads["name"]
-    steps = work.trace.steps.select("model", "version", "billed")
+    steps = work.trace.steps.select("model", "version", "billed", "model_window")
     rows = []
     for thread, stretches in work.inference.learner.by_thread.items():
         for each in (each for each in stretches if each.fired is not None):
-            model, version, billed = steps.row(each.last_step)
+            model, version, billed, window = steps.row(each.last_step)
+            usual = min(each.usual, window)
             if billed:
                 line = line_shown_by([each]) or each.usual
-                sizes = each.passed, each.fired, each.usual, line, line + each.headroom
+                sizes = each.passed, each.fired, usual, line, line + each.headroom
                 rows.append((each.time_ms, names[thread], model, version, *sizes))
     texts = dict.fromkeys(("thread", "model", "version"), pl.String)
     numbers = dict.fromkeys(("passed", "fired", "default", "trigger", "window"), pl.Int64)

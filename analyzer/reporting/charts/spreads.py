@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 from matplotlib.ticker import MaxNLocator
 
+from analyzer import codes
 from analyzer.analysis.replay import Simulation
 from analyzer.reporting import text
 from analyzer.reporting.charts import style
 from analyzer.reporting.page import Chart
 from analyzer.simulation.records import OK
-from analyzer.trace import codes
 
 MOST_DOTS = 400
 GOLDEN = 0.618034  # spreads dots evenly without chance

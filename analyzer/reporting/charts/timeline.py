@@ -7,6 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from analyzer import codes
 from analyzer.analysis.replay import Simulation
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy
@@ -15,7 +16,6 @@ from analyzer.reporting import text
 from analyzer.reporting.charts import style
 from analyzer.reporting.page import Chart
 from analyzer.simulation.records import OK
-from analyzer.trace import codes
 
 THREADS_CHARTED = 3
 CROWDED = 40  # events, past which markers shrink

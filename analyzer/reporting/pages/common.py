@@ -43,7 +43,7 @@ def scope(work: Workload) -> str:
 
 
 def trust_lines(trust: Trust) -> str:
-    return f"Trust: {trust.statement}\n{FIXED_ACTIONS}"
+    return f"Trust: {text.inert(trust.statement)}\n{FIXED_ACTIONS}"
 
 
 def listed(names: Iterable[str], most: int = 3) -> str:

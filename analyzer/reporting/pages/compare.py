@@ -10,11 +10,11 @@ from analyzer.analysis.sweep import Row, Sweep, rows_frame
 from analyzer.analysis.totals import recorded_requests
 from analyzer.analysis.validation.trust import assess_contest
 from analyzer.analysis.workload import Workload
+from analyzer.codes import LAYERS
 from analyzer.reporting import text
 from analyzer.reporting.page import Block, Chart, Page, Table
 from analyzer.reporting.pages import common
 from analyzer.reporting.pages.sweep import RESULT_HEADERS, failure_notes, result_cells
-from analyzer.trace.codes import LAYERS
 
 POLICIES_ON_A_TIMELINE = 6
 _DIFFERENCES = (

@@ -1,12 +1,12 @@
 """The API's `clear_thinking`: only the newest turns keep their thinking. Documented."""
 
+from analyzer.codes import API_THINKING
 from analyzer.simulation.cache import break_at
 from analyzer.simulation.context import drop_thinking
 from analyzer.simulation.ledger import log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import API_THINKING
 
 
 @inlined

@@ -1,5 +1,6 @@
 """The API's `clear_tool_uses`: above a prompt size, all but the newest results go. Documented."""
 
+from analyzer.codes import API_TOOLS
 from analyzer.simulation.cache import break_at
 from analyzer.simulation.context import editable_round
 from analyzer.simulation.layers.clearing import clear
@@ -7,7 +8,6 @@ from analyzer.simulation.ledger import log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import API_TOOLS
 
 
 @inlined

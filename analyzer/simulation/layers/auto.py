@@ -1,24 +1,25 @@
 """Compacts when the client's count reaches the trigger: from notes if it can, else by a summary.
 
-The trigger is measured on 200K models. The breaker is reported, and the stop on thrashing is
-documented. It never fires while collapse is on.
+The trigger, the breaker and the stop on thrashing are measured.
+ It never fires while collapse is on.
 """
 
-from analyzer.simulation.context import client_count
+from analyzer.codes import AUTO
+from analyzer.simulation.context import client_count, refilled_quickly
 from analyzer.simulation.layers import compaction, memory, summary
 from analyzer.simulation.ledger import count_failure, log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, THRASHING, Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import AUTO
 
 
 @inlined
-def due(run: Run) -> bool:
+def due(run: Run, step: Step) -> bool:
     rules, ledger = run.rules, run.ledger
     return (
         rules.auto.enabled
         and client_count(run) >= ledger.trigger
+        and (rules.auto.mid_turn or step.human_turn or not step.is_request)
         and not (rules.collapse.enabled or ledger.thrashed or ledger.compacted)
     )
 
@@ -50,8 +51,7 @@ def _thrashes(run: Run, step: Step) -> bool:
     context, ledger, rules = run.context, run.ledger, run.rules.auto
     if ledger.streak:
         return False  # another try at the same refill
-    quick = context.compaction_id > 0 and context.requests_since <= rules.thrash_turns
-    ledger.refills = ledger.refills + 1 if quick else 0
+    ledger.refills = ledger.refills + 1 if refilled_quickly(run) else 0
     if 0 < rules.thrash_limit <= ledger.refills:
         ledger.thrashed = True
         ledger.failed |= step.billed

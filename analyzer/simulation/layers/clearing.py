@@ -1,7 +1,7 @@
 """What the layers that clear tool results share: the result goes, and its call stays."""
 
 from analyzer.simulation.cache import break_at
-from analyzer.simulation.context import drop_result, drop_thinking
+from analyzer.simulation.context import count_in_pools, drop_result, drop_thinking, recount
 from analyzer.simulation.ledger import log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, Step
@@ -21,6 +21,18 @@ def oldest_local(run: Run) -> HeldResult:
 def clear(run: Run, held: HeldResult, layer: int) -> int:
     run.ledger.results_cleared += 1
     return drop_result(run, held.index, run.rules.micro.placeholder_tokens, layer)
+
+
+@inlined
+def cut_new_result(run: Run, held: HeldResult, tokens: int) -> None:
+    """It has not been sent, so no cache breaks."""
+    counted = held.counted * tokens // max(1, held.tokens)
+    count_in_pools(run.context, held, -1)
+    run.context.tokens -= held.tokens - tokens
+    recount(run, tokens - held.tokens, counted - held.counted)
+    held.tokens, held.counted, held.capped = tokens, counted, True
+    count_in_pools(run.context, held, 1)
+    run.ledger.results_cleared += 1
 
 
 @jitable

@@ -4,6 +4,7 @@ A stand-in: the two thresholds are reported, while the span and how far it shrin
 Below the higher threshold the work is done in the background and nobody waits.
 """
 
+from analyzer.codes import COLLAPSE, COMPACTION
 from analyzer.simulation.cache import break_messages, readable
 from analyzer.simulation.context import client_count, drop_rounds, round_tokens
 from analyzer.simulation.layers import summary
@@ -12,7 +13,6 @@ from analyzer.simulation.ledger import count_failure, log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import COLLAPSE, COMPACTION
 
 
 @inlined
@@ -45,8 +45,7 @@ def _collapse_span(run: Run, step: Step) -> bool:
     before, size = context.tokens, span * rules.keep_percent // 100
     waits = client_count(run) * 100 >= run.ledger.effective * rules.block_percent
     seconds = summary.wait_seconds(run, step) if waits else 0
-    sent = context.prefix + context.summary - folded + context.restored + span
-    outcome = summary.call(run, step, COLLAPSE, sent, readable(run, step), size, seconds)
+    outcome = summary.call(run, step, COLLAPSE, end, readable(run, step), size, seconds)
     if outcome == OK:
         run.ledger.streak = 0
         drop_rounds(run, context.first_round, end, COLLAPSE)

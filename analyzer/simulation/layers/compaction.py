@@ -1,5 +1,6 @@
 """Rebuilds the context around a summary: prefix, summary, kept tail and what is restored."""
 
+from analyzer.codes import COMPACTION, IDLE
 from analyzer.simulation.cache import break_messages, readable
 from analyzer.simulation.context import drop_round, drop_rounds, stated_or
 from analyzer.simulation.growth import expect_rereading, resize
@@ -9,17 +10,16 @@ from analyzer.simulation.ledger import log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import COMPACTION, IDLE
 
 
 @jitable
 def summarise(run: Run, step: Step, layer: int, cut: int, threshold: int) -> int:
     """Replace the rounds before `cut` with a summary. Returns the outcome, and logs a success."""
-    size = summary.summary_tokens(run, step)
+    size = summary.summary_tokens(run, step, cut)
     # Nobody waits for an idle compaction, and it is timed to find the cache warm.
     cached = run.context.cached if layer == IDLE else readable(run, step)
     seconds = 0 if layer == IDLE else summary.wait_seconds(run, step)
-    outcome = summary.call(run, step, layer, summary.tokens_before(run, cut), cached, size, seconds)
+    outcome = summary.call(run, step, layer, cut, cached, size, seconds)
     if outcome == OK:
         run.context.carried += run.rules.summary.carry_tokens
         compact(run, step, layer, cut, size, threshold)
@@ -89,4 +89,5 @@ def _human(run: Run, cut: int) -> int:
 def settle(run: Run, step: Step) -> None:
     """What follows any compaction, in this thread only."""
     run.ledger.uncounted, run.ledger.compacted = 0, True
+    run.context.reasoning = run.context.earlier_reasoning = 0
     expect_rereading(run, step)

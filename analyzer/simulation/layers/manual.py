@@ -4,6 +4,7 @@
 and the cached start of the conversation survives. Both are reported.
 """
 
+from analyzer.codes import COMPACTION, MAIN, MANUAL
 from analyzer.policy.kinds import UNSET
 from analyzer.policy.settings import ALL, FROM
 from analyzer.simulation.cache import break_to, readable
@@ -18,7 +19,6 @@ from analyzer.simulation.ledger import log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import COMPACTION, MAIN, MANUAL
 
 
 @inlined
@@ -65,9 +65,9 @@ def apply(run: Run, step: Step) -> None:
 def _summarise_from(run: Run, step: Step, point: int, line: int) -> int:
     context = run.context
     before, kept = context.tokens, summary.tokens_before(run, point)
-    size = min(summary.summary_tokens(run, step), before - kept)
+    size = min(summary.summary_tokens(run, step, 0), before - kept)
     seconds = summary.wait_seconds(run, step)
-    outcome = summary.call(run, step, MANUAL, before, readable(run, step), size, seconds)
+    outcome = summary.call(run, step, MANUAL, context.rounds, readable(run, step), size, seconds)
     if outcome == OK:
         drop_rounds(run, point, context.rounds, MANUAL)
         context.summary += size

@@ -4,15 +4,14 @@ Reported, for the main thread. Each update is a model call that reads the cached
 an update writes is assumed.
 """
 
+from analyzer.codes import MAIN, MEMORY
 from analyzer.simulation.context import round_tokens
 from analyzer.simulation.layers import compaction
-from analyzer.simulation.layers.summary import INSTRUCTION_TOKENS
 from analyzer.simulation.ledger import bill_overhead
 from analyzer.simulation.prices import price
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import MAIN, MEMORY
 
 SECTIONS = 9
 
@@ -27,7 +26,7 @@ def take_notes(run: Run, step: Step) -> None:
         or run.thread.role != MAIN
     ):
         return
-    plain = context.tokens - context.cached + context.notes + INSTRUCTION_TOKENS
+    plain = context.tokens - context.cached + context.notes + run.rules.summary.instruction_tokens
     cost = price(run.tariffs[step.tariff], plain, 0, 0, context.cached, rules.written_tokens)
     bill_overhead(run, step, cost, 0)
     limit = min(rules.notes_tokens, SECTIONS * rules.section_tokens)

@@ -4,13 +4,13 @@ Measured on 8 records from clients 2.1.12 to 2.1.22. The target and the minimum 
 client's own count of results, characters / 4, which is what those records hold.
 """
 
+from analyzer.codes import MICRO_SIZE
 from analyzer.policy.settings import WARNING_TOKENS
 from analyzer.simulation.context import client_count, stated_or
 from analyzer.simulation.layers.clearing import clear, finish_local, oldest_local
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import MICRO_SIZE
 
 
 @inlined

@@ -3,11 +3,11 @@
 Reported. Accounts differ on the gap, and one ages each result alone: both are settings.
 """
 
+from analyzer.codes import MAIN, MICRO_TIME, MINUTE_MS
 from analyzer.simulation.layers.clearing import clear, finish_local, oldest_local
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import MAIN, MICRO_TIME, MINUTE_MS
 
 
 @inlined

@@ -4,19 +4,21 @@ The `recorded` policy repeats everything. Any other repeats only the person's ow
 only while no setting would have changed what they left.
 """
 
+from analyzer import codes
 from analyzer.policy.settings import RECORDED
 from analyzer.simulation import cache, growth
 from analyzer.simulation.layers import compaction, summary
-from analyzer.simulation.ledger import bill_overhead, count_failure, log_event
+from analyzer.simulation.ledger import add_bill, bill_overhead, count_failure, log_event
 from analyzer.simulation.primitives import inlined, jitable
-from analyzer.simulation.records import FAILED, OK, TOO_LONG, Step
+from analyzer.simulation.records import FAILED, OK, THRASHING, TOO_LONG, Step
 from analyzer.simulation.state import Run
-from analyzer.trace import codes
 
 
 @inlined
 def due(step: Step) -> bool:
-    return step.recorded_layer != codes.NO_LAYER or step.failures > 0 or step.refusals > 0
+    return (
+        step.recorded_layer != codes.NO_LAYER or step.failures + step.refusals + step.thrashed > 0
+    )
 
 
 @inlined
@@ -33,40 +35,49 @@ def apply(run: Run, step: Step) -> None:
         _repeat_failures(run, step)
     if step.recorded_compactions:
         growth.discount_rereading(run, step)
-    if (
-        step.recorded_layer == codes.NO_LAYER
-        or not stands(run, step.recorded_layer)
-        or step.planned
-    ):
+    wanted = step.repeated or stands(run, step.recorded_layer)
+    if step.recorded_layer == codes.NO_LAYER or step.planned or not wanted:
         return
     before = run.context.tokens
     target = max(0, step.prompt + run.rules.window.prefix_change_tokens)
     if step.recorded_compactions:
         # With no request after it, nothing recorded what a compaction left.
-        _repeat_compaction(run, step, min(target, before) if step.is_request else before)
+        target = target if step.repeated else min(target, before)
+        _repeat_compaction(run, step, target if step.is_request else before)
     elif step.is_request:
         growth.shrink(run, max(0, before - target), 0, False)
-        cache.break_to(run, cache.UNEDITED, codes.CLEARING)
+        _break(run, step, codes.CLEARING)
         log_event(run, step, step.recorded_layer, OK, before, 0)
     run.ledger.reproduced, run.ledger.uncounted = True, 0
+
+
+@inlined
+def _break(run: Run, step: Step, cause: int) -> None:
+    if step.cache_fate == codes.HIDDEN:
+        cache.break_messages(run, step, cause)
+    else:
+        cache.break_to(run, cache.UNEDITED, cause)  # the recorded read stands
 
 
 @jitable
 def _repeat_compaction(run: Run, step: Step, target: int) -> None:
     context, layer = run.context, step.recorded_layer
     before, cut = context.tokens, summary.kept_from(run)
-    size = step.recorded_summary or summary.summary_tokens(run, step)
+    size = step.recorded_summary or summary.summary_tokens(run, step, cut)
     seconds = 0 if layer == codes.IDLE else step.recorded_seconds or summary.wait_seconds(run, step)
-    if step.call_logged:
+    # A call that is a thread of its own is billed there, whatever the context has become.
+    same_call = before == step.prompt_before + step.growth or run.rules.replay.mode == RECORDED
+    if step.call_logged and (same_call or not step.call_bill):
+        add_bill(run, step.call_bill)
         bill_overhead(run, step, 0, seconds)
     else:
-        sent = summary.tokens_before(run, cut) + summary.INSTRUCTION_TOKENS
+        sent, output = summary.sent_tokens(run, cut), size + summary.draft_tokens(run, step)
         cached = context.cached if layer == codes.IDLE else cache.readable(run, step)
-        summary.bill(run, step, sent, cached, size + summary.draft_tokens(run, step), seconds)
+        summary.bill(run, step, cut, sent, cached, output, seconds)
     compaction.rebuild(run, step, layer, cut, size)
     run.ledger.correction = target - context.tokens
     growth.resize(run, target)
-    cache.break_to(run, cache.UNEDITED, codes.COMPACTION)
+    _break(run, step, codes.COMPACTION)
     run.ledger.streak = 0
     for _ in range(step.recorded_compactions):
         log_event(run, step, layer, OK, before, 0)
@@ -81,6 +92,10 @@ def _repeat_failures(run: Run, step: Step) -> None:
         log_event(run, step, codes.AUTO, FAILED, tokens, 0)
     for _ in range(step.refusals):
         log_event(run, step, codes.WINDOW, TOO_LONG, tokens, run.ledger.model_window)
+    if step.thrashed:
+        log_event(run, step, codes.AUTO, THRASHING, tokens, 0)
     if step.billed:
+        run.totals.thrashing_threads += step.thrashed and not run.ledger.thrashed
+        run.ledger.thrashed |= step.thrashed
         run.totals.calls_wasted += step.failures + step.refusals
         run.totals.blocked_requests += step.refusals

@@ -5,11 +5,11 @@ client reads each file afresh, so its whole size counts however little of it the
 Measured: a file over the limit comes back as a mere mention, not cut short.
 """
 
+from analyzer.codes import EDIT, NO_LAYER, PLAN, RECORDING, SKILL
 from analyzer.policy.settings import SKIP
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Result, Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import EDIT, NO_LAYER, PLAN, RECORDING, SKILL
 
 TOKENS_PER_MEGABYTE = 250_000
 
@@ -76,7 +76,7 @@ def _files(run: Run, cut: int, compaction_id: int) -> int:
             continue  # the kept tail still shows it
         picked += 1
         size = min(result.whole_tokens, rules.file_tokens)
-        skipped = size < result.whole_tokens and rules.oversize == SKIP
+        skipped = not rules.file_tokens or (size < result.whole_tokens and rules.oversize == SKIP)
         if not skipped and tokens + size <= rules.budget_tokens:
             tokens += size
             holder.restored_by = compaction_id or holder.restored_by

@@ -4,6 +4,7 @@ A stand-in: in the client the model names what to drop. Here, above a share of t
 window, whole rounds go until a lower share is reached. Human text and the newest rounds stay.
 """
 
+from analyzer.codes import SNIP
 from analyzer.simulation.cache import break_at
 from analyzer.simulation.context import client_count, drop_round
 from analyzer.simulation.layers.clearing import void_later_thinking
@@ -11,7 +12,6 @@ from analyzer.simulation.ledger import log_event
 from analyzer.simulation.primitives import inlined
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import SNIP
 
 
 @inlined

@@ -1,27 +1,45 @@
-"""The model call behind auto, idle, reactive, manual and collapse. Reported; sizes are measured.
+"""The model call behind auto, idle, reactive, manual and collapse. Its shape is measured.
 
 The call is billed as overhead. One that is itself too long is retried without its oldest rounds,
 and a seeded share of calls fail.
 """
 
+from analyzer.codes import AUTOMATIC, EXPLICIT, HOUR_MS
 from analyzer.policy.kinds import MILLION, UNSET
-from analyzer.simulation.context import conversation_tokens, round_tokens, stated_or, tail_start
+from analyzer.simulation.context import (
+    conversation_tokens,
+    refilled_quickly,
+    round_counted,
+    round_tokens,
+    stated_or,
+    tail_start,
+)
 from analyzer.simulation.ledger import bill_overhead, log_event
 from analyzer.simulation.prices import price
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import FAILED, OK, TOO_LONG, Step
 from analyzer.simulation.state import Run
 
-INSTRUCTION_TOKENS = 1_500
 FAILED_OUTPUT_TOKENS = 100
 _MASK = 2**31 - 1
 
 
-@inlined
-def summary_tokens(run: Run, step: Step) -> int:
+@jitable
+def summary_tokens(run: Run, step: Step, cut: int) -> int:
+    """Of a summary of the rounds before `cut`."""
     rules = run.rules.summary
     own = stated_or(rules.tokens, run.fits[step.fit].summary)
-    return own + run.context.carried + rules.carry_tokens
+    return own * _calls(run, cut) + run.context.carried + rules.carry_tokens
+
+
+@inlined
+def _calls(run: Run, cut: int) -> int:
+    """Two where the cut falls in a turn that began after something else to summarise."""
+    if run.rules.summary.split_turn:
+        for index in range(max(1, run.context.first_round), cut):
+            if run.steps[run.work.rounds[index].step].human_turn:
+                return 2
+    return 1
 
 
 @inlined
@@ -37,9 +55,29 @@ def wait_seconds(run: Run, step: Step) -> int:
 @jitable
 def kept_from(run: Run) -> int:
     """The first round of the tail that a summary leaves word for word."""
-    rules = run.rules.summary
-    share = conversation_tokens(run.context) * rules.keep_percent // 100
-    return tail_start(run, max(rules.keep_tokens, share))
+    context, rules = run.context, run.rules.summary
+    most = max(rules.keep_tokens, conversation_tokens(context) * rules.keep_percent // 100)
+    start = _counted_tail_start(run, most) if run.rules.count.tail else tail_start(run, most)
+    if refilled_quickly(run):
+        return start
+    return min(start, max(context.rounds - rules.keep_rounds, context.first_round + 1))
+
+
+@inlined
+def _counted_tail_start(run: Run, most: int) -> int:
+    """The cut is at the first reply at or after the message that passes `most`."""
+    context = run.context
+    start = context.rounds
+    while start > context.first_round:
+        held = run.work.rounds[start - 1]
+        reply = (
+            (held.reply + held.thinking + held.calls) * 100 // run.steps[held.step].count_percent
+        )
+        most -= round_counted(run, start - 1)
+        if most + reply <= 0 and start < context.rounds:
+            break
+        start -= 1
+    return start
 
 
 @jitable
@@ -51,6 +89,21 @@ def tokens_before(run: Run, cut: int) -> int:
     return tokens
 
 
+@jitable
+def sent_tokens(run: Run, cut: int) -> int:
+    """The prompt of a call that summarises the rounds before `cut`."""
+    context, rules = run.context, run.rules.summary
+    tokens = tokens_before(run, cut) + rules.instruction_tokens * _calls(run, cut)
+    if rules.result_tokens != UNSET:
+        for index in range(context.first_round, cut):
+            own = run.work.rounds[index]
+            for result in range(own.first_result, own.first_result + own.result_count):
+                held = run.work.held[result]
+                if held.counted > rules.result_tokens:
+                    tokens -= held.tokens - held.tokens * rules.result_tokens // held.counted
+    return tokens if rules.send_prefix else tokens - context.prefix
+
+
 @inlined
 def call_window(run: Run) -> int:
     model = run.rules.summary.model
@@ -58,37 +111,46 @@ def call_window(run: Run) -> int:
 
 
 @jitable
-def call(
-    run: Run, step: Step, layer: int, sent: int, cached: int, output: int, seconds: int
-) -> int:
-    """Try to summarise `sent` tokens, `cached` of them in the cache, and return the outcome."""
+def call(run: Run, step: Step, layer: int, cut: int, cached: int, output: int, seconds: int) -> int:
+    """Try to summarise the rounds before `cut`, with `cached` readable. Returns the outcome."""
     context, rules = run.context, run.rules.summary
-    window = call_window(run)
-    sent += INSTRUCTION_TOKENS
-    if sent > window:
+    window, sent = call_window(run), sent_tokens(run, cut)
+    oldest, retries = context.first_round, 0
+    while sent > window:
         run.totals.calls_wasted += step.billed
-        newest = round_tokens(run, context.rounds - 1) if sent > context.tokens else 0
-        if not rules.retries or context.prefix + newest + INSTRUCTION_TOKENS > window:
+        if retries == rules.retries or oldest >= cut - 1:
             return TOO_LONG
         log_event(run, step, layer, TOO_LONG, context.tokens, window)
-        sent, cached = window, min(cached, context.prefix)
+        # The client covers the excess by its own count, which may not be enough.
+        excess, retries, cached = sent - window, retries + 1, min(cached, context.prefix)
+        while excess > 0 and oldest < cut - 1:
+            excess -= round_counted(run, oldest)
+            sent -= round_tokens(run, oldest)
+            oldest += 1
     if rules.failure_rate and _chance(run, step, layer) < rules.failure_rate:
         run.totals.calls_wasted += step.billed
-        bill(run, step, sent, cached, FAILED_OUTPUT_TOKENS, 0)
+        bill(run, step, cut, sent, cached, FAILED_OUTPUT_TOKENS, 0)
         return FAILED
-    bill(run, step, sent, cached, output + draft_tokens(run, step), seconds)
+    bill(run, step, cut, sent, cached, output + draft_tokens(run, step), seconds)
     return OK
 
 
 @jitable
-def bill(run: Run, step: Step, sent: int, cached: int, output: int, seconds: int) -> None:
+def bill(run: Run, step: Step, cut: int, sent: int, cached: int, output: int, seconds: int) -> None:
+    """The call's breakpoint is at its last reply. What follows that is plain input."""
     rules = run.rules.summary
-    tariff = run.tariffs[stated_or(rules.model, step.tariff)]
+    read, write = 0, sent if rules.write_cache else 0
     if rules.share_cache:
-        read = min(cached, sent) if rules.model == UNSET else 0
-        cost = price(tariff, sent - read, 0, 0, read, output)
-    else:
-        cost = price(tariff, 0, sent, 0, 0, output)
+        marked = before_reply = max(0, sent - rules.instruction_tokens)
+        if cut > run.context.first_round and step.caching != AUTOMATIC:
+            last = run.work.rounds[cut - 1]
+            before_reply = max(0, marked - round_tokens(run, cut - 1))
+            marked = min(marked, before_reply + last.reply + last.thinking + last.calls)
+        read = min(cached, before_reply) if rules.model == UNSET else 0
+        write = marked - read if rules.write_cache and step.caching == EXPLICIT else 0
+    hourly = write if run.rules.cache.subagent_ttl == HOUR_MS else 0
+    tariff = run.tariffs[stated_or(rules.model, step.tariff)]
+    cost = price(tariff, sent - read - write, write, hourly, read, output)
     run.ledger.overhead += cost
     bill_overhead(run, step, cost, seconds)
 

@@ -1,12 +1,12 @@
 """A baseline: when the context passes the effective window, the oldest rounds go, unsummarised."""
 
+from analyzer.codes import CLEARING, TRUNCATE
 from analyzer.simulation.cache import break_messages
 from analyzer.simulation.context import drop_round
 from analyzer.simulation.ledger import log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import CLEARING, TRUNCATE
 
 
 @inlined

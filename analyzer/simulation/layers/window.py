@@ -1,36 +1,38 @@
 """The window and the lines drawn in it. Reported, and measured on 200K models.
 
-The effective window is the smaller of the model's and the user's, less a reserve for output. The
-client also stops at a blocking line; the replay only marks it, and refuses a prompt when the API
-would.
+The effective window is the smaller of the model's and the user's, less a reserve for output. A
+prompt is refused when the API would refuse it or, where the client blocks, at the blocking line.
 """
 
+from analyzer.codes import SUBAGENT, WINDOW
 from analyzer.policy.kinds import UNSET
-from analyzer.simulation.context import stated_or
+from analyzer.policy.lines import draw
+from analyzer.simulation.context import client_count, stated_or
 from analyzer.simulation.ledger import log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import TOO_LONG, Step
 from analyzer.simulation.state import Run
-from analyzer.trace.codes import SUBAGENT, WINDOW
 
 BLOCKING_TOKENS = 3_000  # below the model's effective window
+
+inlined(draw)
 
 
 @inlined
 def draw_lines(run: Run, step: Step) -> None:
     rules, ledger = run.rules, run.ledger
-    if ledger.drawn_for_window == step.model_window and ledger.drawn_for_tariff == step.tariff:
-        return
-    ledger.drawn_for_window, ledger.drawn_for_tariff = step.model_window, step.tariff
-    window = ledger.model_window = stated_or(rules.window.model_tokens, step.model_window)
-    if rules.window.tokens != UNSET:
-        window = min(window, rules.window.tokens)
+    ledger.model_window = stated_or(rules.window.model_tokens, step.model_window)
+    stated = rules.window.tokens
     if rules.window.subagent_tokens != UNSET and run.thread.role == SUBAGENT:
-        window = min(window, rules.window.subagent_tokens)
-    reserve = stated_or(rules.auto.reserve_tokens, run.tariffs[step.tariff].reserve)
-    ledger.window, ledger.effective = window, window - reserve
-    by_share = ledger.effective * rules.auto.percent // 100
-    ledger.trigger = min(ledger.effective - rules.auto.buffer_tokens, by_share)
+        stated = min(stated_or(stated, ledger.model_window), rules.window.subagent_tokens)
+    ledger.window, ledger.effective, ledger.trigger = draw(
+        ledger.model_window,
+        stated,
+        stated_or(rules.auto.reserve_tokens, run.tariffs[step.tariff].reserve),
+        rules.auto.buffer_tokens,
+        rules.auto.percent,
+        rules.auto.trigger_tokens,
+    )
 
 
 @inlined
@@ -46,7 +48,8 @@ def prefix_tokens(run: Run) -> int:
 
 @inlined
 def fits(run: Run) -> bool:
-    return run.context.tokens <= run.ledger.model_window
+    held_back = run.rules.window.blocks and client_count(run) >= blocking_line(run)
+    return run.context.tokens <= run.ledger.model_window and not held_back
 
 
 @jitable

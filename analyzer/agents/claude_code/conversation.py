@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from analyzer.transcripts.builder import NAME_CHARS, ThreadBuilder, request_key
-from analyzer.transcripts.formats.messages import (
+from analyzer.transcripts.messages import (
     ApiUsage,
     Blocks,
     add_reply,
@@ -24,6 +24,8 @@ _NOT_TYPED = ("<local-command-", "<system-reminder>", "<bash-std")
 _COMMANDS = ("<command-", "<local-command-", "<bash-input>")
 _TOOL_LOADERS = ("Skill", "ToolSearch")
 _FAILED_COMPACTION = re.compile(r"error during compaction|compaction failed", re.IGNORECASE)
+_THRASHING = "Autocompact is thrashing"
+_IDLE = "Compacted while idle"
 _TOO_LONG = re.compile(r"(prompt|input) is too long", re.IGNORECASE)
 
 
@@ -119,9 +121,15 @@ class Conversation:
                 boundary.instructed = bool(_COMMAND_ARGUMENTS.search(text))
         elif text.startswith("<") and not text.startswith("<local-command-"):
             return
+        elif text.startswith(_IDLE):
+            if boundary := self.builder.open_boundary:
+                boundary.layer = "idle"
+        elif text.startswith(_THRASHING):
+            self.builder.upcoming.thrashed = True
         elif _FAILED_COMPACTION.search(text):
             # The output of a /compact that the user typed is no automatic attempt.
             self.builder.upcoming.failures += not text.startswith("<")
+            self.builder.upcoming.refusals += bool(_TOO_LONG.match(text))
         elif _TOO_LONG.search(text):
             self.builder.upcoming.refusals += 1
 

@@ -1,16 +1,20 @@
 """pi sessions: entries in a list or, from version 2, a tree. Usage excludes cached tokens."""
 
+import re
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from analyzer.transcripts.builder import NAME_CHARS, Content, ThreadBuilder, request_key
-from analyzer.transcripts.formats.base import Count, Reader, Timestamp
-from analyzer.transcripts.formats.messages import Blocks, add_reply, content_of
-from analyzer.transcripts.records import Thread, Usage
+from analyzer.transcripts.messages import Blocks, add_reply, content_of
+from analyzer.transcripts.reader import Count, Reader, Timestamp
+from analyzer.transcripts.records import Caching, Thread, Usage
 
 # How far a prompt may pass a compaction's size before that cannot have been the trigger.
 TRIGGER_SLACK = 3_000
+# A cut inside a turn gets a summary of its own, which follows a rule.
+_SECOND_PART = re.compile(r"\n---\s+\*\*Turn Context")
+_EMPTY_PART_CHARS = 100
 
 
 class PiUsage(Struct, rename="camel"):
@@ -18,13 +22,21 @@ class PiUsage(Struct, rename="camel"):
     output: Count = None
     cache_read: Count = None
     cache_write: Count = None
-    cache_write1h: Count = None
+    cache_write1h: Count = field(default=None, name="cacheWrite1h")
+
+    def counts(self, caching: Caching = "explicit") -> Usage:
+        write = self.cache_write or 0
+        hourly = min(write, self.cache_write1h or 0)
+        return Usage(
+            self.input or 0, write, hourly, self.cache_read or 0, self.output or 0, caching
+        )
 
 
 class Message(Struct, rename="camel"):
     role: str = ""
     content: Blocks = None
     api: str | None = None
+    provider: str | None = None
     model: str | None = None
     response_id: str | None = None
     usage: PiUsage | None = None
@@ -45,6 +57,7 @@ class Row(Struct, rename="camel"):
     content: Blocks = None
     summary: str | None = None
     tokens_before: Count = None
+    usage: PiUsage | None = None
     thinking_level: str | None = None
 
 
@@ -78,8 +91,7 @@ class PiReader(Reader[Row]):
         elif row.message:
             self._take_input(builder, row.message, time_ms)
         elif row.type == "compaction":
-            builder.boundary("auto", time_ms, row.tokens_before or 0)
-            builder.summary(row.summary or "", time_ms)
+            self._take_compaction(builder, row, time_ms)
         elif row.type in ("custom_message", "branch_summary"):
             builder.attachment(content_of(row.content or row.summary), time_ms)
         elif row.type == "thinking_level_change":
@@ -88,6 +100,13 @@ class PiReader(Reader[Row]):
             self.other_rows += 1
         if row.id:
             self._places[row.id] = builder.upcoming.seq if builder.open_boundary else place
+
+    def _take_compaction(self, builder: ThreadBuilder, row: Row, time_ms: int | None) -> None:
+        boundary = builder.boundary("auto", time_ms, row.tokens_before or 0)
+        builder.summary(row.summary or "", time_ms)
+        boundary.summary_parts += bool(_SECOND_PART.search(row.summary or "", _EMPTY_PART_CHARS))
+        if row.usage and builder.latest and (usage := row.usage.counts()).prompt:
+            builder.summary_call(usage, builder.latest.model)
 
     def _take_input(self, builder: ThreadBuilder, message: Message, time_ms: int | None) -> None:
         if message.role == "user":
@@ -103,20 +122,10 @@ class PiReader(Reader[Row]):
     ) -> int:
         request = builder.respond(message.model or "", time_ms, parent)
         request.started_ms = self.time_ms(message.timestamp) or request.started_ms
-        request.mode = self._mode
-        if usage := message.usage:
-            write = usage.cache_write or 0
+        request.mode, request.provider = self._mode, (message.provider or "")[:NAME_CHARS]
+        if message.usage:
             explicit = message.api == "anthropic-messages" or "claude" in request.model
-            request.absorb(
-                Usage(
-                    usage.input or 0,
-                    write,
-                    min(write, usage.cache_write1h or 0),
-                    usage.cache_read or 0,
-                    usage.output or 0,
-                    "explicit" if explicit else "automatic",
-                )
-            )
+            request.absorb(message.usage.counts("explicit" if explicit else "automatic"))
         request.refusals += "prompt is too long" in (message.error_message or "")
         place = request.started_ms or (builder.thread.name, request.seq)
         request.key = request_key(message.response_id, place, request.prompt, request.output)

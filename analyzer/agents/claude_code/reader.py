@@ -5,16 +5,23 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Raw, Struct
 
+from analyzer.agents.claude_code.conversation import Conversation, Message
 from analyzer.transcripts.builder import NAME_CHARS, Content, canonical_json
-from analyzer.transcripts.formats.base import Count, Reader, RunningCount, Timestamp
-from analyzer.transcripts.formats.claude_conversation import Conversation, Message
-from analyzer.transcripts.formats.messages import content_of, record_usage
-from analyzer.transcripts.records import Request, Role, Thread, ToolResult
+from analyzer.transcripts.messages import Blocks, content_of, record_usage
+from analyzer.transcripts.reader import Count, Reader, RunningCount, Timestamp
+from analyzer.transcripts.records import Request, Role, Statement, Thread, ToolResult
 from analyzer.transcripts.tokens import rough_tokens
 
 WHOLE_CHARS_LIMIT = 10**9
 # Logged beside the conversation but never sent to the model.
-_UNSENT_ATTACHMENTS = ("hook_success", "hook_system_message", "async_hook", "command_permissions")
+_UNSENT_ATTACHMENTS = (
+    "hook_success",
+    "hook_system_message",
+    "async_hook",
+    "command_permissions",
+    "prompt_snapshot",
+)
+_HEADLESS_ENTRYPOINTS = ("sdk", "mcp", "claude-code-github-action")
 
 
 class Metadata(Struct, rename="camel"):
@@ -31,7 +38,15 @@ class Progress(Struct, rename="camel"):
 
 
 class ModelUsage(Struct, rename="camel"):
+    input_tokens: RunningCount = None
     output_tokens: RunningCount = None
+    cache_read_input_tokens: RunningCount = None
+    cache_creation_input_tokens: RunningCount = None
+    hourly: RunningCount = msgspec.field(default=None, name="cacheCreationEphemeral1hInputTokens")
+
+
+class Rendered(Struct):
+    content: Blocks = None
 
 
 class Row(Struct, rename="camel"):
@@ -50,6 +65,10 @@ class Row(Struct, rename="camel"):
     message: Message | None = None
     content: Any = None
     attachment: Any = None
+    rendered: list[Rendered] | None = None  # an attachment as it was sent
+    entrypoint: str | None = None
+    credential: str | None = None
+    start_time: RunningCount = None
     effort: Any = None
     thinking_metadata: Any = None
     data: Progress | None = None
@@ -70,9 +89,10 @@ class _FileRead(Struct, rename="camel"):
 
 
 class _Display(Struct, rename="camel"):
-    """`toolUseResult` is not context, but it alone tells how long the whole file is."""
+    """`toolUseResult` is not context, but it alone tells how long the whole file or output is."""
 
     file: _FileRead | None = None
+    persisted_output_size: RunningCount = None
     original_file: str | None = None
     original_file_contents: str | None = None
 
@@ -93,6 +113,7 @@ class ClaudeCodeReader(Reader[Row]):
         self._places: dict[str, tuple[Conversation, int]] = {}
         self._responses: dict[tuple[str, bool], tuple[Conversation, Request]] = {}
         self._relayed: set[str] = set()
+        self._keyed = False
         self._preamble: set[str] = set()  # rows of hooks that ran before the first message
 
     @staticmethod
@@ -120,15 +141,30 @@ class ClaudeCodeReader(Reader[Row]):
         if row.type == "progress" and row.data and bytes(row.data.message).startswith(b"{"):
             self._relay(row, row.data)
         elif row.type == "cost-state":
-            thread = self._conversation_of(row).builder.thread
-            thread.client_cost_usd = row.total_cost_usd
-            if row.model_usage and thread.requests:
-                usage = row.model_usage.get(thread.requests[-1].model)
-                thread.client_output = usage.output_tokens if usage else None
+            self._take_costs(row, self._conversation_of(row).builder.thread)
+        elif row.type == "api-request-route":
+            self._keyed = row.credential == "key"
         elif row.message and row.message.usage:
             self.doubts.append("did not count the usage in a row whose type is not `assistant`")
         else:
             self.other_rows += 1
+
+    def _take_costs(self, row: Row, thread: Thread) -> None:
+        thread.client_cost_usd = row.total_cost_usd
+        if thread.requests:
+            thread.statements += [
+                Statement(
+                    used.input_tokens or 0,
+                    used.cache_creation_input_tokens or 0,
+                    used.hourly or 0,
+                    used.cache_read_input_tokens or 0,
+                    used.output_tokens or 0,
+                    seq=thread.requests[-1].seq,
+                    model=model[:NAME_CHARS],
+                    since_ms=row.start_time or 0,
+                )
+                for model, used in sorted((row.model_usage or {}).items())
+            ]
 
     def _relay(self, carrier: Row, progress: Progress) -> None:
         """Some subagent responses are logged only inside their caller's progress rows."""
@@ -191,6 +227,8 @@ class ClaudeCodeReader(Reader[Row]):
         if row.type == "assistant" and row.message:
             if request := conversation.assistant(row.message, time_ms, parent):
                 request.version = (row.version or "")[:NAME_CHARS]
+                request.keyed = self._keyed
+                request.headless = (row.entrypoint or "").startswith(_HEADLESS_ENTRYPOINTS)
                 if isinstance(row.effort, str):
                     request.mode = f"{conversation.mode} {row.effort[:20]}"
                 self._responses[row.uuid or "", builder.thread.secondhand] = conversation, request
@@ -221,7 +259,7 @@ class ClaudeCodeReader(Reader[Row]):
             off = thinking.get("disabled") or thinking.get("level") == "none"
             conversation.mode = "plain" if off else "thinking"
         answered = conversation.user(message, time_ms, typed=not row.is_meta)
-        if len(answered) == 1 and answered[0].use in ("read", "edit"):
+        if len(answered) == 1 and answered[0].use in ("read", "edit", "shell"):
             answered[0].whole_chars = _whole_chars(answered[0], row.tool_use_result)
         skill = builder.calls.get(row.source_tool_use_id or "")
         if skill and skill.use == "skill":
@@ -249,8 +287,9 @@ class ClaudeCodeReader(Reader[Row]):
     def _take_attachment(self, row: Row, conversation: Conversation) -> None:
         builder = conversation.builder
         kind = str(row.attachment.get("type")) if isinstance(row.attachment, dict) else ""
-        if kind and not kind.startswith(_UNSENT_ATTACHMENTS):
-            text = canonical_json(row.attachment)
+        if row.rendered or (kind and not kind.startswith(_UNSENT_ATTACHMENTS)):
+            sent = "".join(content_of(part.content).text for part in row.rendered or [])
+            text = sent or canonical_json(row.attachment)
             if kind == "skill_listing" and not builder.latest:
                 builder.thread.listing_tokens += rough_tokens(text)
             if '"base64"' not in text:
@@ -267,6 +306,8 @@ def _whole_chars(result: ToolResult, display: Raw) -> int:
         shown = _decode_display(display)
     except msgspec.DecodeError:
         return 0
+    if result.use == "shell":
+        return min(shown.persisted_output_size or 0, WHOLE_CHARS_LIMIT)
     if shown.file and shown.file.num_lines and shown.file.total_lines:
         whole = result.counted * 4 * shown.file.total_lines // shown.file.num_lines
         return min(whole, WHOLE_CHARS_LIMIT)

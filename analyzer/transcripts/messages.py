@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from analyzer.transcripts.builder import Content, ThreadBuilder, canonical_json
-from analyzer.transcripts.formats.base import Count
+from analyzer.transcripts.reader import Count
 from analyzer.transcripts.records import Request, SidePass, Usage
 
 _MEDIA = frozenset({"image", "document", "image_url", "input_image", "input_file", "file"})

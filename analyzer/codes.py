@@ -16,6 +16,7 @@ LAYERS = (
     "api_thinking",
     "truncate",
     "result_cap",
+    "output_limit",
     "window",
     "recording",  # what left the context in the recording, with no boundary to say so
 )
@@ -35,6 +36,7 @@ LAYERS = (
     API_THINKING,
     TRUNCATE,
     RESULT_CAP,
+    OUTPUT_LIMIT,
     WINDOW,
     RECORDING,
 ) = range(len(LAYERS))
@@ -43,14 +45,15 @@ LAST_COMPACTING_LAYER = MANUAL  # layers up to this one count as compactions
 ROLES = ("main", "subagent", "summary")
 MAIN, SUBAGENT, SUMMARY_CALL = range(len(ROLES))
 
-USES = ("", "read", "write", "edit", "plan", "skill")
-NO_USE, READ, WRITE, EDIT, PLAN, SKILL = range(len(USES))
+USES = ("", "read", "write", "edit", "plan", "skill", "shell")
+NO_USE, READ, WRITE, EDIT, PLAN, SKILL, SHELL = range(len(USES))
 
 CACHINGS = ("none", "explicit", "automatic")
 UNCACHED, EXPLICIT, AUTOMATIC = range(len(CACHINGS))
 
 # What became of the cache at a recorded request. An UNDONE miss followed a recorded boundary.
-HIT, EXPIRED, UNDONE, MISSED = range(4)
+# Validation hides the fate, to have the engine predict it.
+HIT, EXPIRED, UNDONE, MISSED, HIDDEN = range(5)
 
 CAUSES = (
     "unexplained",

@@ -1,7 +1,8 @@
 """Codex CLI rollouts.
 
 A response is a run of items closed by a `token_count` event. Those events repeat, so only one
-whose running total has moved is a request.
+whose running total has moved is a request. A compaction's call is a response that the
+`compacted` row repeats or, where the server wrote the summary, only a `token_usage_record`.
 """
 
 import re
@@ -11,13 +12,18 @@ import msgspec
 from msgspec import Struct
 
 from analyzer.transcripts.builder import NAME_CHARS, ThreadBuilder, request_key
-from analyzer.transcripts.formats.base import TOKEN_LIMIT, Count, Reader, RunningCount, Timestamp
-from analyzer.transcripts.formats.messages import Block, content_of, inclusive_usage
-from analyzer.transcripts.records import Request
+from analyzer.transcripts.messages import Block, content_of, inclusive_usage
+from analyzer.transcripts.reader import TOKEN_LIMIT, Count, Reader, RunningCount, Timestamp
+from analyzer.transcripts.records import Request, Usage
 
 # Rollouts state the window less the share that Codex holds back.
 USABLE_WINDOW_PERCENT = 95
 _INJECTED = re.compile(r"<([a-z]+_[a-z_]+|skill)\b|# AGENTS\.md")
+_CUT_OUTPUT = re.compile(r"^Original token count: (\d{1,9})$", re.MULTILINE)
+_OUTPUT_ASKED_FOR = re.compile(r'"max_output_tokens":\s*(\d{1,9})')
+_HEADER_CHARS = 200
+# Codex takes this many bytes of each encrypted reasoning item to be its wrapping.
+_WRAPPING_BYTES = 650
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 
 
@@ -26,6 +32,13 @@ class Tokens(Struct, frozen=True):
     cached_input_tokens: RunningCount = None
     cache_write_input_tokens: RunningCount = None
     output_tokens: RunningCount = None
+    reasoning_output_tokens: RunningCount = None
+
+    def usage(self) -> Usage:
+        if max(self.input_tokens or 0, self.output_tokens or 0) > TOKEN_LIMIT:
+            raise msgspec.ValidationError(f"a token count is past the limit of {TOKEN_LIMIT:,}")
+        write, read = self.cache_write_input_tokens, self.cached_input_tokens
+        return inclusive_usage(self.input_tokens, write, read, self.output_tokens or 0)
 
     def since(self, earlier: "Tokens") -> "Tokens":
         pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(earlier), strict=True)
@@ -36,6 +49,7 @@ class TokenInfo(Struct):
     total_token_usage: Tokens | None = None
     last_token_usage: Tokens | None = None
     model_context_window: Count = None
+    last_usage_includes_reasoning: bool | None = None
 
 
 class Payload(Struct):
@@ -58,6 +72,11 @@ class Payload(Struct):
     message: Any = None
     info: TokenInfo | None = None
     num_turns: Count = None
+    model_provider: str | None = None
+    encrypted_content: Any = None
+    usage: Tokens | None = None
+    response_id: str | None = None
+    compaction_response_id: str | None = None
 
 
 class Row(Struct):
@@ -70,13 +89,23 @@ class CodexReader(Reader[Row]):
     name = agent = "codex"
     row_type = Row
     needed_types = frozenset(
-        {"session_meta", "turn_context", "response_item", "event_msg", "compacted"}
+        {
+            "session_meta",
+            "turn_context",
+            "response_item",
+            "event_msg",
+            "compacted",
+            "token_usage_record",
+        }
     )
 
     def __init__(self, stem: str) -> None:
         super().__init__(stem)
         self._builder: ThreadBuilder | None = None
-        self._model = self._version = self._mode = self._first_call = ""
+        self._model = self._version = self._provider = self._mode = self._first_call = ""
+        self._last_reply = ""  # if nothing has followed it
+        self._last_record: Payload | None = None  # if no `token_count` has followed it
+        self._asked_for: dict[str, int] = {}  # by call: the most output tokens
         self._open: Request | None = None
         self._total = self._last = Tokens()
         self._turn_starts: list[int] = []  # the request that each human turn followed
@@ -99,9 +128,9 @@ class CodexReader(Reader[Row]):
         elif row.type == "response_item":
             self._take_item(builder, payload, time_ms)
         elif row.type == "compacted":
-            self._open = None
-            builder.boundary("auto", time_ms)
-            builder.summary(payload.message if isinstance(payload.message, str) else "", time_ms)
+            self._take_compaction(builder, payload, time_ms)
+        elif row.type == "token_usage_record":
+            self._last_record = payload
         elif row.type == "event_msg":
             self._take_event(builder, payload, time_ms)
 
@@ -116,13 +145,46 @@ class CodexReader(Reader[Row]):
         match meta.base_instructions:
             case {"text": str(text)}:
                 builder.system_text(text)
+        self._provider = (meta.model_provider or "")[:NAME_CHARS]
         self._builder, self._version = builder, (meta.cli_version or "")[:NAME_CHARS]
         return builder
 
+    def _take_compaction(self, builder: ThreadBuilder, row: Payload, time_ms: int | None) -> None:
+        summary = row.message if isinstance(row.message, str) else ""
+        record, reply = self._last_record, builder.latest
+        usage, key = None, 0
+        if reply and self._last_reply and summary.endswith(self._last_reply):
+            usage, key = Usage(), reply.key
+            usage.absorb(reply)
+            builder.retract()
+        if record and record.usage and row.compaction_response_id in (None, record.response_id):
+            usage = record.usage.usage()
+        self._open, self._last_record, self._last_reply = None, None, ""
+        builder.boundary("auto", time_ms)
+        builder.summary(summary, time_ms)
+        if usage and usage.prompt:
+            call = builder.summary_call(usage, self._model)
+            call.responses, call.key = 1, key
+
+    def _take_result(self, builder: ThreadBuilder, item: Payload, time_ms: int | None) -> None:
+        content = content_of(item.output)
+        result = builder.result(item.call_id or "", content, time_ms)
+        asked_for = self._asked_for.pop(item.call_id or "", TOKEN_LIMIT)
+        if result and result.use == "shell":
+            if stated := _CUT_OUTPUT.search(content.text, 0, _HEADER_CHARS):
+                whole = 4 * min(int(stated[1]), asked_for)
+                result.whole_chars = whole if whole > len(content.text) else 0
+            else:
+                result.use = ""  # a kind of output with a limit of its own
+
     def _take_item(self, builder: ThreadBuilder, item: Payload, time_ms: int | None) -> None:
         kind = item.type or ""
+        self._last_reply = ""
         if kind.endswith("_output"):
-            builder.result(item.call_id or "", content_of(item.output), time_ms)
+            self._take_result(builder, item, time_ms)
+        elif kind == "agent_message":
+            builder.upcoming.agent_turn = True
+            builder.attachment(content_of(item.content))
         elif kind == "message" and item.role != "assistant":
             content = content_of(item.content)
             if item.role == "user" and not _INJECTED.match(content.text):
@@ -133,14 +195,22 @@ class CodexReader(Reader[Row]):
             else:
                 builder.attachment(content)
         elif kind == "message":
-            builder.say(self._response(builder, time_ms), content_of(item.content).text)
+            request, text = self._response(builder, time_ms), content_of(item.content).text
+            builder.say(request, text)
+            self._last_reply = "" if self._first_call else text
         elif kind == "reasoning":
-            builder.think(self._response(builder, time_ms), "")
+            request = self._response(builder, time_ms)
+            builder.think(request, "")
+            if isinstance(item.encrypted_content, str):
+                size = len(item.encrypted_content) * 3 // 4 - _WRAPPING_BYTES
+                request.reasoning_counted += max(0, size) // 4
         elif kind in _CALLS:
             request = self._response(builder, time_ms)
             self._first_call = self._first_call or item.call_id or ""
             arguments = item.arguments or item.input or item.action
             builder.call(request, item.call_id or "", item.name or "local_shell", arguments)
+            if isinstance(arguments, str) and (most := _OUTPUT_ASKED_FOR.search(arguments)):
+                self._asked_for[item.call_id or ""] = int(most[1])
         else:
             self.other_rows += 1
 
@@ -163,25 +233,27 @@ class CodexReader(Reader[Row]):
         if total == self._total or (self._open is None and info.last_token_usage == self._last):
             return
         last = info.last_token_usage or (total or self._total).since(self._total)
-        if max(last.input_tokens or 0, last.output_tokens or 0) > TOKEN_LIMIT:
-            raise msgspec.ValidationError(f"a token count is past the limit of {TOKEN_LIMIT:,}")
+        usage = last.usage()
         self._total, self._last = total or self._total, last
         if not last.input_tokens:
             return
         request = self._response(builder, time_ms)
-        write, read = last.cache_write_input_tokens, last.cached_input_tokens
-        request.absorb(inclusive_usage(last.input_tokens, write, read, last.output_tokens or 0))
+        request.absorb(usage)
+        request.reasoning = min(last.reasoning_output_tokens or 0, usage.output)
+        if info.last_usage_includes_reasoning:
+            request.reasoning = request.reasoning_counted = 0
         # Responses have no id, and a fork rewrites their times but keeps the running total.
         running = total and (total.input_tokens, total.cached_input_tokens, total.output_tokens)
         origin = self._first_call or (0 if request.seq else request.human_tokens)
         request.key = request_key(running or time_ms, request.prompt, request.output, origin)
         request.message_id = f"resp_{request.key:016x}"
-        self._open = None
+        self._open = self._last_record = None
 
     def _response(self, builder: ThreadBuilder, time_ms: int | None) -> Request:
         if self._open is None:
             self._open = builder.respond(self._model, time_ms, self._rewound_to)
             self._open.version, self._open.mode = self._version, self._mode
+            self._open.provider = self._provider
             self._open.key = request_key(builder.thread.name, self._open.seq)
             self._rewound_to, self._first_call = None, ""
         self._open.ended_ms = time_ms or self._open.ended_ms

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from analyzer.agents import READERS
 from analyzer.errors import InputError
 from analyzer.process import collect_rarely
 from analyzer.transcripts import discovery
@@ -34,7 +35,7 @@ def read_file(path: Path) -> Reading:
     """An unusable file reads as a transcript with no format and one problem."""
     retry = False
     try:
-        transcript = read_transcript(path, printable(discovery.stem_of(path)))
+        transcript = read_transcript(path, printable(discovery.stem_of(path)), READERS)
     except InputError as error:
         transcript = Transcript("", [], [Problem(None, str(error))])
         retry = isinstance(error.__cause__, OSError)

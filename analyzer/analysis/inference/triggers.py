@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from analyzer.trace import codes
+from analyzer import codes
 from analyzer.trace.calibration import Scope
 
 # How far the client's count may differ from our reckoning of it.
@@ -24,10 +24,11 @@ class Stretch(NamedTuple):
     first_step: int
     last_step: int
     time_ms: int
-    usual: int  # the client's default trigger
+    usual: int  # the client's default trigger, or past the window if it has none
     headroom: int  # from a trigger up to the window that gives it
     passed: int  # the highest count at which the client did not fire
     fired: int | None  # the count at which it did
+    refused: bool  # it ended in a compaction after a refusal
 
 
 class Trigger(NamedTuple):
@@ -36,13 +37,16 @@ class Trigger(NamedTuple):
 
 
 def stretches_of(steps: pl.DataFrame) -> list[Stretch]:
-    """`steps` has each request's `usual` trigger and its `headroom`."""
+    """`steps` has each request's `count`, its `usual` trigger and that one's `headroom`."""
     compacted = pl.col("recorded_compactions") > 0
     alike = pl.col("usual") == pl.col("usual").last()
-    # From a failed attempt on, the client was over its line and could do nothing about it.
-    untried = pl.col("failures").cum_sum() == 0
+    # Most failed attempts go unlogged, so a stretch that has one was over its line for a while.
+    untried = pl.col("failures").sum() == 0
     rows = (
-        steps.filter(pl.col("is_request") | compacted, pl.col("role") != codes.SUMMARY_CALL)
+        steps.filter(
+            pl.col("is_request") | compacted | (pl.col("failures") > 0),
+            pl.col("role") != codes.SUMMARY_CALL,
+        )
         .with_columns(stretch=(compacted.cum_sum() - compacted.cast(pl.UInt32)))
         .group_by("thread", "stretch", maintain_order=True)
         .agg(
@@ -51,11 +55,12 @@ def stretches_of(steps: pl.DataFrame) -> list[Stretch]:
             time_ms=pl.last("time_ms"),
             usual=pl.last("usual"),
             headroom=pl.last("headroom"),
-            passed=pl.col("least_count")
-            .filter(~compacted & alike & untried & (pl.col("parent") >= 0))
+            passed=pl.col("count")
+            .filter(~compacted & alike & untried & (pl.col("parent") >= 0) & pl.col("checks"))
             .max()
             .fill_null(0),
-            fired=pl.col("least_count").filter(pl.col("recorded_layer") == codes.AUTO).last(),
+            fired=pl.col("count").filter(pl.col("recorded_layer") == codes.AUTO).last(),
+            refused=pl.last("recorded_layer") == codes.REACTIVE,
         )
     )
     return [Stretch(*row) for row in rows.drop("stretch").rows()]
@@ -78,6 +83,12 @@ def line_shown_by(stretches: Sequence[Stretch]) -> int | None:
     return next(line for line in lines if line > passed)
 
 
+def _to_pass_on(stretches: Sequence[Stretch]) -> int | None:
+    """A line that differs from the default by no more than our reckoning may says nothing new."""
+    line = line_shown_by(stretches)
+    return line if line and abs(line - stretches[-1].usual) > COUNT_SLACK else None
+
+
 class TriggerLearner:
     """A thread's own compactions decide; failing those, the nearest thread in time that has any."""
 
@@ -89,7 +100,7 @@ class TriggerLearner:
         self._witnesses: dict[Hashable, list[tuple[int, int, int]]] = defaultdict(list)
         for thread, own in self.by_thread.items():
             if fired := [each for each in own if each.fired is not None]:
-                witness = fired[-1].time_ms, thread, line_shown_by(own) or 0
+                witness = fired[-1].time_ms, thread, _to_pass_on(own) or 0
                 for _, level in self._levels(fired[-1]):
                     self._witnesses[level].append(witness)
         for witnesses in self._witnesses.values():
@@ -97,7 +108,7 @@ class TriggerLearner:
 
     def _levels(self, stretch: Stretch) -> tuple[tuple[str, Hashable], ...]:
         scope = self.scopes[stretch.thread]
-        return ("project", (scope, stretch.usual)), ("rest", (scope.kind, stretch.usual))
+        return ("project", (scope[:2], stretch.usual)), ("rest", (scope.kind, stretch.usual))
 
     def in_force(self, thread: int) -> Trigger:
         own = self.by_thread.get(thread)
@@ -115,7 +126,7 @@ class TriggerLearner:
         near = own[max(0, index - NEIGHBOURS) : index] + own[index + 1 : index + 1 + NEIGHBOURS]
         near = [each for each in near if each.usual == own[index].usual]
         if any(each.fired is not None for each in near):
-            return Trigger(line_shown_by(near), "thread")
+            return Trigger(_to_pass_on(near), "thread")
         return self._borrowed(own[index])
 
     def _borrowed(self, stretch: Stretch) -> Trigger:

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
+from analyzer.agents.claude_code.conversation import Conversation, Message
 from analyzer.transcripts.builder import NAME_CHARS
-from analyzer.transcripts.formats.base import Count, Reader, RunningCount, Timestamp
-from analyzer.transcripts.formats.claude_conversation import Conversation, Message
-from analyzer.transcripts.formats.messages import ApiUsage, content_of
+from analyzer.transcripts.messages import ApiUsage, content_of
+from analyzer.transcripts.reader import Count, Reader, RunningCount, Timestamp
 from analyzer.transcripts.records import Role, SidePass, Thread
 from analyzer.transcripts.tools import PATH_CHARS
 
@@ -37,6 +37,8 @@ class Row(Struct):
     claude_code_version: str | None = None
     message: Message | None = None
     compact_metadata: Metadata | None = None
+    compact_result: str | None = None
+    api_key_source: str | None = field(default=None, name="apiKeySource")
     event: StreamEvent | None = None
     usage: RunUsage | None = None
     total_cost_usd: Annotated[float, Meta(ge=0, le=1e9)] | None = None
@@ -54,6 +56,8 @@ class StreamJsonReader(Reader[Row]):
         self._settled: dict[Conversation, int] = {}  # requests that a result row has covered
         self._project: str | None = None
         self._version = ""
+        self._keyed = False
+        self._failures_told = 0  # by status rows since the last response
 
     @staticmethod
     def recognises(row: dict[str, Any]) -> bool:
@@ -66,12 +70,20 @@ class StreamJsonReader(Reader[Row]):
             self._seen.add(row.uuid)
         self._project = row.cwd or self._project
         self._version = (row.claude_code_version or self._version)[:NAME_CHARS]
+        if row.api_key_source:
+            self._keyed = row.api_key_source not in ("none", "oauth")
         conversation = self._conversation_of(row)
         builder = conversation.builder
         time_ms = self.time_ms(row.timestamp)
         if row.type == "assistant" and row.message:
             if request := conversation.assistant(row.message, time_ms):
-                request.version = self._version
+                request.version, request.keyed, request.headless = self._version, self._keyed, True
+                self._failures_told = 0
+            elif self._failures_told:  # the closing notice repeats the last of them
+                builder.upcoming.failures = self._failures_told
+        elif row.compact_result == "failed":
+            builder.upcoming.failures += 1
+            self._failures_told = builder.upcoming.failures
         elif row.type == "user" and row.message:
             if builder.open_boundary and not builder.open_boundary.summary_tokens:
                 builder.summary(content_of(row.message.content).text, time_ms)

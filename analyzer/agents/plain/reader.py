@@ -6,8 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from analyzer.transcripts.builder import NAME_CHARS, request_key
-from analyzer.transcripts.formats.base import Reader, Timestamp
-from analyzer.transcripts.formats.messages import (
+from analyzer.transcripts.messages import (
     ApiUsage,
     Blocks,
     add_reply,
@@ -15,6 +14,7 @@ from analyzer.transcripts.formats.messages import (
     content_of,
     record_usage,
 )
+from analyzer.transcripts.reader import Reader, Timestamp
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 

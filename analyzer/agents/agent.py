@@ -1,0 +1,44 @@
+"""What an agent's folder declares."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from analyzer.agents.behaviour import Behaviour, Client, Table
+from analyzer.agents.document import Document
+from analyzer.policy.kinds import Value
+from analyzer.transcripts.reader import Reader
+
+
+@dataclass(frozen=True)
+class SettingsFormat:
+    file_name: str
+    # Turns a document into our settings, for one client.
+    translate: Callable[[Document, Client, Behaviour], dict[str, Value]]
+    own_keys: frozenset[str]  # at the top level, and in no other agent's file
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    title: str
+    folder: Path  # of its code, with behaviour.toml
+    readers: tuple[type[Reader[Any]], ...]
+    home_variable: str = ""
+    usual_home: str = ""  # below the user's own
+    logs: tuple[str, ...] = ()  # below its home
+    settings: SettingsFormat | None = None
+
+    def home(self) -> Path:
+        given = os.environ.get(self.home_variable)
+        return Path(given or Path.home() / self.usual_home).expanduser()
+
+    def log_folders(self) -> list[Path]:
+        return [self.home() / each for each in self.logs]
+
+    @cached_property
+    def table(self) -> Table:
+        return Table(self.folder / "behaviour.toml")

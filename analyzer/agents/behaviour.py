@@ -1,0 +1,103 @@
+"""An agent's behaviour by version: a table of changes, oldest first, each with its evidence."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from analyzer.policy.kinds import Value
+from analyzer.policy.policy import flattened, parse_setting, read_toml
+
+NEWEST = 1_000_000  # an era past any table's last
+_VERSION = re.compile(r"(\d{1,6})\.(\d{1,6})\.(\d{1,6})")
+
+
+class Client(NamedTuple):
+    """All that decides how an agent behaved at a request, apart from its user's settings."""
+
+    agent: str
+    era: int  # how many of its table's changes it had
+    model: str  # the plain name
+    model_window: int
+    model_reserve: int
+    provider: str = ""
+    keyed: bool = False
+
+
+class Change(Struct, frozen=True, forbid_unknown_fields=True):
+    """docs/agents.md describes each field."""
+
+    what: str
+    evidence: str
+    since: str = "0.0.0"
+    since_day: date | None = None  # for an agent whose logs name no version
+    models: tuple[str, ...] = ("*",)
+    other_than: tuple[str, ...] = ()
+    least_window: int = 0
+    most_window: int = 2**62
+    providers: tuple[str, ...] = ("*",)
+    set: dict[str, Any] = {}
+    usual: dict[str, int] = {}
+    reads: tuple[str, ...] = ()
+    on_refusal: bool | None = None
+
+    def covers(self, client: Client) -> bool:
+        def matches(name: str, patterns: tuple[str, ...]) -> bool:
+            return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+        return (
+            matches(client.model, self.models)
+            and not matches(client.model, self.other_than)
+            and matches(client.provider.lower(), self.providers)
+            and self.least_window <= client.model_window <= self.most_window
+        )
+
+
+class Behaviour(NamedTuple):
+    values: Mapping[str, Value]  # its defaults, as our settings
+    usual: Mapping[str, int]  # where calibration starts from
+    reads: frozenset[str]  # those of its settings that not every version has
+    on_refusal: bool  # unless a window is stated, it compacts only when a prompt is refused
+
+
+class Table:
+    def __init__(self, path: Path) -> None:
+        self.changes = msgspec.convert(read_toml(path)["change"], list[Change])
+        self._known: dict[Client, Behaviour] = {}
+
+    def era(self, version: str, time_ms: int = 0) -> int:
+        """A request that states neither a version nor a time is taken to be today's."""
+        number = version_key(version)
+        day = datetime.fromtimestamp(time_ms / 1_000, UTC).date() if time_ms else date.max
+        return sum(
+            day >= each.since_day
+            if each.since_day
+            else not number or number >= version_key(each.since)
+            for each in self.changes
+        )
+
+    def of(self, client: Client) -> Behaviour:
+        if client not in self._known:
+            changes = [each for each in self.changes[: client.era] if each.covers(client)]
+            refusals = [each.on_refusal for each in changes if each.on_refusal is not None]
+            self._known[client] = Behaviour(
+                dict(parse_setting(*item) for each in changes for item in flattened(each.set)),
+                {name: value for each in changes for name, value in each.usual.items()},
+                frozenset(key for each in changes for key in each.reads),
+                refusals[-1] if refusals else False,
+            )
+        return self._known[client]
+
+    def first_to_read(self, key: str) -> str | None:
+        """The version that a setting needs, if not every version has it."""
+        return next((each.since for each in self.changes if key in each.reads), None)
+
+
+def version_key(version: str) -> tuple[int, ...]:
+    match = _VERSION.match(version)
+    return tuple(map(int, match.groups())) if match else ()

@@ -1,0 +1,138 @@
+"""Claude Code's settings.json as our settings, with the client's own precedence."""
+
+from analyzer.agents.agent import SettingsFormat
+from analyzer.agents.behaviour import Behaviour, Client
+from analyzer.agents.document import Document
+from analyzer.policy.catalog import LONG_WINDOW, STANDARD_WINDOW, plain_name
+from analyzer.policy.kinds import Value, parse_number
+from analyzer.policy.lines import RESERVE_LIMIT
+
+SMALLEST_WINDOW = 100_000
+SMALLEST_IDLE = 100_000
+OUTPUT_CHARS, LEAST_OUTPUT_CHARS, MOST_OUTPUT_CHARS = 30_000, 4_000, 128_000
+PREVIEW_CHARS = 2_200
+LIFETIMES = ("5m", "1h")
+WINDOW_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW"
+_NOT_SIMULATED = (
+    "precomputeCompactionEnabled",
+    "modelPricing",
+    "hooks.PreCompact",
+    "hooks.PostCompact",
+    "env.MAX_MCP_OUTPUT_TOKENS",
+    "env.BASH_MAX_OUTPUT_LENGTH",
+    "env.CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS",
+    "env.CLAUDE_CODE_MAX_CONTEXT_TOKENS",
+    "env.DISABLE_PROMPT_CACHING",
+    "env.DISABLE_PROMPT_CACHING_HAIKU",
+    "env.DISABLE_PROMPT_CACHING_OPUS",
+    "env.DISABLE_PROMPT_CACHING_SONNET",
+    "env.ENABLE_TOOL_SEARCH",
+)
+
+
+def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[str, Value]:
+    document.not_simulated(*_NOT_SIMULATED)
+    values = _trigger(document, client) | _lifetimes(document, client) | _switches(document)
+    limit = document.whole("bashOutputMaxChars") or OUTPUT_CHARS
+    if "bashOutputMaxChars" in behaviour.reads:
+        values["output_limit.max_chars"] = min(max(limit, LEAST_OUTPUT_CHARS), MOST_OUTPUT_CHARS)
+        values["output_limit.preview_chars"] = PREVIEW_CHARS
+    return values
+
+
+def _trigger(document: Document, client: Client) -> dict[str, Value]:
+    values: dict[str, Value] = {}
+    if _is_on(document, "CLAUDE_CODE_DISABLE_1M_CONTEXT"):
+        values["window.model_tokens"] = min(client.model_window, STANDARD_WINDOW)
+    if most_output := _number(document, "CLAUDE_CODE_MAX_OUTPUT_TOKENS"):
+        values["auto.reserve_tokens"] = min(most_output, RESERVE_LIMIT)
+    if 0 < (percent := _number(document, "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE") or 0) <= 100:
+        # It takes the place of a default window, so it can raise the trigger too.
+        values |= {"auto.percent": percent, "window.tokens": "none"}
+    if window := _window(document, client.model):
+        values["window.tokens"] = min(max(window, SMALLEST_WINDOW), LONG_WINDOW)
+    return values
+
+
+def _window(document: Document, model: str) -> int | None:
+    """The variable, then the model's own entry, then the key for all models."""
+    if window := _number(document, WINDOW_VARIABLE):
+        return window
+    entries = [name for name in document.table("modelSettings") if plain_name(name) == model]
+    entries.sort(key=lambda name: name != model)
+    keys = [("modelSettings", name, "autoCompactWindow") for name in entries]
+    for key in (*keys, ("autoCompactWindow",)):
+        feature = "a window for one model" if key[1:] else ""
+        if (stated := document.get(*key, feature=feature)) is not None:
+            return None if stated == "auto" else document.whole(*key, least=SMALLEST_WINDOW)
+    return None
+
+
+def _lifetimes(document: Document, client: Client) -> dict[str, Value]:
+    values: dict[str, Value] = {}
+    for ours, variable, key in (
+        ("cache.ttl", "CLAUDE_CODE_PROMPT_CACHE_TTL", "promptCacheTtl"),
+        ("cache.subagent_ttl", "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL", "subagentPromptCacheTtl"),
+    ):
+        strongest_first = (
+            "5m" if _is_on(document, "FORCE_PROMPT_CACHING_5M") else None,
+            document.choice("env", variable, among=(*LIFETIMES, "")),
+            document.choice(key, among=LIFETIMES),
+            "1h" if _is_on(document, "ENABLE_PROMPT_CACHING_1H") else None,
+            "5m" if client.keyed else "recorded",
+        )
+        values[ours] = next(filter(None, strongest_first))
+    return values
+
+
+def _switches(document: Document) -> dict[str, Value]:
+    values: dict[str, Value] = {}
+    if least := _number(document, "CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS"):
+        values["idle.min_tokens"] = max(least, SMALLEST_IDLE)
+    if document.switch("idleCompaction") is False:
+        values["idle.enabled"] = False
+    if never := _is_on(document, "DISABLE_COMPACT"):
+        values["manual.enabled"] = False
+    turned_off = document.switch("autoCompactEnabled") is False
+    if never or turned_off or _is_on(document, "DISABLE_AUTO_COMPACT"):
+        values |= dict.fromkeys(("auto.enabled", "reactive.enabled", "idle.enabled"), False)
+        values["window.blocks"] = True
+    return values
+
+
+def _is_on(document: Document, variable: str) -> bool:
+    return str(document.get("env", variable)).strip().lower() in ("1", "true", "yes", "on")
+
+
+def _number(document: Document, variable: str) -> int | None:
+    text = str(document.get("env", variable) or "").strip()
+    if not text:
+        return None
+    number = parse_number(text)
+    if number is None or not 0 <= number <= 10**8 or "," in text:
+        document.refuse(("env", variable), "a number", text)
+    if text[-1].isalpha() and document.get("env", variable, feature="k and M") is None:
+        return None
+    return int(number)
+
+
+FORMAT = SettingsFormat(
+    "settings.json",
+    translate,
+    frozenset(
+        {
+            "autoCompactEnabled",
+            "autoCompactWindow",
+            "bashOutputMaxChars",
+            "env",
+            "hooks",
+            "idleCompaction",
+            "model",
+            "modelSettings",
+            "permissions",
+            "precomputeCompactionEnabled",
+            "promptCacheTtl",
+            "subagentPromptCacheTtl",
+        }
+    ),
+)

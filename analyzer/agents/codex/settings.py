@@ -1,0 +1,41 @@
+"""Codex's config.toml as our settings. The profile that it selects wins over its top level."""
+
+from analyzer.agents.agent import SettingsFormat
+from analyzer.agents.behaviour import Behaviour, Client
+from analyzer.agents.document import Document
+from analyzer.policy.kinds import Value
+from analyzer.policy.lines import lines_of
+
+LIMIT = "model_auto_compact_token_limit"
+OUTPUT_TOKENS = 10_000
+HEADER_CHARS = 200  # what Codex writes around a command's output
+_NOT_SIMULATED = (
+    "compact_prompt",
+    "experimental_compact_prompt_file",
+    "model_post_turn_compact_threshold_percent",
+    "project_doc_max_bytes",
+)
+
+
+def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[str, Value]:
+    profile = str(document.get("profile"))
+
+    def whole(key: str, least: int) -> int | None:
+        chosen = document.whole("profiles", profile, key, least=least)
+        return chosen or document.whole(key, least=least)
+
+    document.not_simulated(*_NOT_SIMULATED)
+    if document.get(f"{LIMIT}_scope") not in (None, "total"):
+        document.not_simulated(f"{LIMIT}_scope")
+    output = whole("tool_output_token_limit", 1) or OUTPUT_TOKENS
+    values: dict[str, Value] = {"output_limit.max_chars": 4 * output + HEADER_CHARS}
+    # A rollout states the window in force, which may have been the user's.
+    if window := whole("model_context_window", 1_000) or behaviour.usual.get("window"):
+        values["window.model_tokens"] = window
+    usual = lines_of({**behaviour.values, **values}, client.model_window, client.model_reserve)
+    if (limit := whole(LIMIT, 1)) and limit < usual.trigger:
+        values["auto.trigger_tokens"] = limit
+    return values
+
+
+FORMAT = SettingsFormat("config.toml", translate, frozenset({LIMIT}))

@@ -1,0 +1,34 @@
+"""pi's settings.json as our settings. A model's own entry wins over the values for all."""
+
+from analyzer.agents.agent import SettingsFormat
+from analyzer.agents.behaviour import Behaviour, Client
+from analyzer.agents.document import Document
+from analyzer.policy.catalog import plain_name
+from analyzer.policy.kinds import Value
+
+_SIZES = {"reserveTokens": "auto.reserve_tokens", "keepRecentTokens": "summary.keep_tokens"}
+
+
+def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[str, Value]:
+    document.not_simulated("cacheWarming", "branchSummary")
+    entries = [
+        ("compaction", "modelOverrides", name)
+        for name in document.table("compaction", "modelOverrides")
+        if plain_name(name) == client.model and client.provider in ("", name.partition("/")[0])
+    ]
+    values: dict[str, Value] = {
+        ours: size
+        for place in (("compaction",), *entries)
+        for theirs, ours in _SIZES.items()
+        if (size := document.whole(*place, theirs)) is not None
+    }
+    if document.switch("compaction", "enabled") is False:
+        values |= {"auto.enabled": False, "reactive.enabled": False}
+    return values
+
+
+FORMAT = SettingsFormat(
+    "settings.json",
+    translate,
+    frozenset({"branchSummary", "cacheWarming", "compaction", "defaultModel", "defaultProvider"}),
+)

@@ -1,0 +1,38 @@
+"""What `--settings` names: whose file it is, and what it means to each client."""
+
+from pathlib import Path
+
+from analyzer.agents import AGENTS
+from analyzer.agents.behaviour import Client
+from analyzer.agents.document import Document, read_document
+from analyzer.policy.kinds import Value
+from analyzer.policy.policy import AgentFile
+
+NO_SETTINGS = AgentFile(Path(), {}, tuple(AGENTS))
+
+
+def translate(file: AgentFile, client: Client) -> tuple[dict[str, Value], list[str]]:
+    """Our settings, and warnings."""
+    agent = AGENTS[client.agent]
+    if agent.settings is None:
+        return {}, []
+    behaviour = agent.table.of(client)
+
+    def needs(key: str) -> str | None:
+        return None if key in behaviour.reads else agent.table.first_to_read(key)
+
+    document = Document(file.path, file.content, needs)
+    return agent.settings.translate(document, client, behaviour), document.warnings
+
+
+def read_settings_file(path: Path) -> AgentFile:
+    """It is the agent's whose keys it holds or, with none, every agent's that uses its syntax."""
+    content = read_document(path)
+    is_toml = path.suffix.lower() == ".toml"
+    formats = {
+        name: agent.settings
+        for name, agent in AGENTS.items()
+        if agent.settings and agent.settings.file_name.endswith(".toml") == is_toml
+    }
+    owners = [name for name, each in formats.items() if not each.own_keys.isdisjoint(content)]
+    return AgentFile(path, content, tuple(owners or formats))

@@ -1,0 +1,1 @@
+"""What the recordings show of the settings that they were made under."""

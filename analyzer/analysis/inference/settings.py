@@ -1,0 +1,195 @@
+"""Each thread's own settings: how what it did differs from its client's defaults."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from analyzer import codes
+from analyzer.agents import AGENTS
+from analyzer.agents.behaviour import Behaviour, Client
+from analyzer.analysis.inference.triggers import Stretch, Trigger, TriggerLearner, stretches_of
+from analyzer.analysis.resolution import Default, Situation, default_of, peers_of
+from analyzer.policy.kinds import Value
+from analyzer.policy.lines import Lines, lines_of
+from analyzer.policy.settings import WARNING_TOKENS, number_in
+from analyzer.trace.build import Trace
+from analyzer.trace.clients import behaviour_of, by_client
+
+# One session that departs from the default more likely had a setting.
+SESSIONS_TO_SHOW_A_DEFAULT = 2
+
+Chosen = dict[str, Value]
+
+
+@dataclass(frozen=True)
+class Inference:
+    situations: list[Situation]
+    steps: pl.DataFrame  # situation; the client's count; unseen, as a replay takes it
+    triggers: list[Trigger]  # by thread
+    learner: TriggerLearner
+    accounts: dict[Hashable, Default]  # by `peers_of`, where they differ from the table
+
+
+def infer(trace: Trace, counts: pl.Series) -> Inference:
+    """`counts` are the client's at each step, from a replay that repeats the recording."""
+    clients = trace.clients
+    mid_turn = by_client(clients, lambda _, known: int(number_in(known.values, "auto.mid_turn")))
+    steps = trace.steps.with_columns(
+        count=counts,
+        usual=by_client(clients, _usual_trigger),
+        headroom=by_client(clients, _headroom),
+        checks=(mid_turn > 0) | pl.col("human_turn"),
+    )
+    learner = TriggerLearner(stretches_of(steps), trace.scopes)
+    triggers = [learner.in_force(thread) for thread in range(trace.threads.height)]
+    client_at = steps["client"].to_list()
+    chosen: list[Chosen] = [{} for _ in triggers]
+    shown: dict[Hashable, dict[Default, set[str]]] = defaultdict(lambda: defaultdict(set))
+    sessions = trace.threads["session"].to_list()
+    for thread, own in learner.by_thread.items():
+        last = ([each for each in own if each.fired is not None] or own)[-1]
+        client = clients[client_at[last.last_step]]
+        chosen[thread] = _chosen_trigger(client, triggers[thread], own)
+        if default := _default_shown(client, chosen[thread], own):
+            shown[peers_of(client)][default].add(sessions[thread])
+    for thread, idles in _idling(steps, clients):
+        chosen[thread]["idle.enabled"] = idles
+    situations, places = situations_of(trace, [tuple(sorted(each.items())) for each in chosen])
+    unseen = _unseen(steps.with_columns(situation=places), situations)
+    steps = pl.DataFrame({"situation": places, "count": counts, "unseen": unseen})
+    return Inference(situations, steps, triggers, learner, _accounts(clients, shown))
+
+
+def situations_of(
+    trace: Trace, chosen: Sequence[tuple[tuple[str, Value], ...]], owner: pl.Series | None = None
+) -> tuple[list[Situation], pl.Series]:
+    """The distinct ones, and each step's. `chosen` is by thread, or by each step's `owner`."""
+    distinct = {items: number for number, items in enumerate(dict.fromkeys(chosen))}
+    owner = trace.steps["thread"] if owner is None else owner
+    facts = trace.steps.select(
+        "client",
+        chosen=pl.Series([distinct[items] for items in chosen]).gather(owner),
+        cleared=(pl.col("recorded_layer") == codes.MICRO_SIZE).any().over("thread"),
+    )
+    rows = facts.unique().sort(pl.all())
+    places = facts.join(rows.with_row_index(), on=facts.columns, maintain_order="left")["index"]
+    items = list(distinct)
+    found = [
+        Situation(trace.clients[client], items[n], cleared) for client, n, cleared in rows.rows()
+    ]
+    return found, places.cast(pl.Int64)
+
+
+def _lines(client: Client, changes: Chosen) -> Lines:
+    values = {**behaviour_of(client).values, **changes}
+    return lines_of(values, client.model_window, client.model_reserve)
+
+
+def _usual_trigger(client: Client, behaviour: Behaviour) -> int:
+    return 2 * client.model_window if behaviour.on_refusal else _lines(client, {}).trigger
+
+
+def _headroom(client: Client, behaviour: Behaviour) -> int:
+    """0 for a client with no buffer, whose users state the trigger or the reserve, not a window."""
+    lines = _lines(client, {})
+    return lines.window - lines.trigger if number_in(behaviour.values, "auto.buffer_tokens") else 0
+
+
+def settings_for_line(client: Client, line: int) -> Chosen:
+    """The window that gives `line`, where one does."""
+    behaviour = behaviour_of(client)
+    number = partial(number_in, behaviour.values)
+    effective = max(line + number("auto.buffer_tokens"), -(-line * 100 // number("auto.percent")))
+    window = effective + number("auto.reserve_tokens", client.model_reserve)
+    by_window = _headroom(client, behaviour) and window <= client.model_window
+    chosen: Chosen = (
+        {"window.tokens": window} if by_window else {"auto.trigger_tokens": max(1, line)}
+    )
+    return chosen if number("auto.enabled") else {**chosen, "auto.enabled": True}
+
+
+def _chosen_trigger(client: Client, trigger: Trigger, own: Sequence[Stretch]) -> Chosen:
+    if trigger.line:
+        return settings_for_line(client, trigger.line)
+    if trigger.source == "thread":
+        return (
+            {} if number_in(behaviour_of(client).values, "auto.enabled") else {"auto.enabled": True}
+        )
+    passed = max((each.passed for each in own if each.passed >= each.usual), default=0)
+    if not passed:
+        return {}
+    whole: Chosen = {"window.tokens": client.model_window}
+    return whole if passed < _lines(client, whole).trigger else {"auto.enabled": False}
+
+
+def _default_shown(client: Client, chosen: Chosen, own: Sequence[Stretch]) -> Default | None:
+    """The default under which a thread would have done as it did, if it got far enough to tell."""
+    if not any(each.fired or each.refused or each.passed >= each.usual for each in own):
+        return None
+    if not chosen:
+        return default_of(client)
+    if chosen.get("auto.enabled") is False:
+        return Default("none", True) if any(each.refused for each in own) else None
+    window = chosen.get("window.tokens", 0)
+    return Default("none" if window == client.model_window else window, False)
+
+
+def _accounts(
+    clients: Sequence[Client], shown: dict[Hashable, dict[Default, set[str]]]
+) -> dict[Hashable, Default]:
+    """A window of the user's own looks like a default, so only one that the agent is known to
+    give anybody counts, and only if no session shows the table's."""
+    accounts = {}
+    for client in clients:
+        seen = shown.get(peers_of(client), {})
+        known = {
+            default_of(client._replace(era=era))
+            for era in range(1, len(AGENTS[client.agent].table.changes) + 1)
+        }
+        known |= {Default("none", False), Default("none", True)}
+        others = [each for each in known if len(seen.get(each, ())) >= SESSIONS_TO_SHOW_A_DEFAULT]
+        if len(others) == 1 and default_of(client) not in seen:
+            accounts[peers_of(client)] = others[0]
+    return accounts
+
+
+def _idling(steps: pl.DataFrame, clients: Sequence[Client]) -> list[tuple[int, bool]]:
+    """The threads that compacted when idle, or failed to, against their client's default."""
+    usual = by_client(clients, lambda _, known: int(number_in(known.values, "idle.enabled"))) > 0
+    passed_up = (
+        pl.col("human_turn")
+        & ~pl.col("headless")
+        & (pl.col("recorded_layer") == codes.NO_LAYER)
+        & (pl.col("lifetime_before_ms") == codes.HOUR_MS)
+        & (pl.col("pause_ms") >= number_in({}, "idle.minutes") * codes.MINUTE_MS)
+        & (pl.col("prompt_before") >= number_in({}, "idle.min_tokens"))
+    )
+    facts = (
+        steps.with_columns(usual=usual)
+        .group_by("thread", maintain_order=True)
+        .agg(
+            pl.col("usual").any(),
+            idles=(pl.col("recorded_layer") == codes.IDLE).any()
+            | (pl.col("usual").any() & ~passed_up.any()),
+        )
+    )
+    return [(thread, idles) for thread, by_default, idles in facts.rows() if idles != by_default]
+
+
+def _unseen(steps: pl.DataFrame, situations: Sequence[Situation]) -> pl.Series:
+    """Where the client did not act, its count was below each line in force."""
+    triggers = [_lines(each.client, dict(each.chosen)).trigger for each in situations]
+    trigger = pl.lit(pl.Series(triggers)).gather(pl.col("situation"))
+    clears = pl.lit(pl.Series([each.cleared for each in situations])).gather(pl.col("situation"))
+    quiet = pl.col("recorded_layer") == codes.NO_LAYER
+    rooms = (
+        pl.when(quiet & (pl.col("count") < line)).then(line - 1 - pl.col("count"))
+        for line in (trigger, pl.when(clears).then(trigger - WARNING_TOKENS))
+    )
+    likely = pl.min_horizontal("likely_unseen", *rooms)
+    return steps.select(
+        pl.when(pl.col("pre_tokens") > 0).then("unseen").otherwise(likely)
+    ).to_series()

@@ -1,0 +1,222 @@
+"""From a policy to the settings in force in each situation.
+
+Weakest first: our defaults; the client's; the account's; the user's own, as inferred or as a file
+states them; the policy's; and its window for that model.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from analyzer.agents import AGENTS
+from analyzer.agents.behaviour import NEWEST, Client
+from analyzer.agents.settings_file import NO_SETTINGS, translate
+from analyzer.errors import UsageError
+from analyzer.policy.catalog import plain_name
+from analyzer.policy.checks import CHECKED_SECTIONS, conflict
+from analyzer.policy.kinds import Value
+from analyzer.policy.lines import lines_of
+from analyzer.policy.policy import Policy, load_policy
+from analyzer.policy.settings import DEFAULTS, WINDOWS_BY_MODEL, Rules
+from analyzer.simulation.encoding import Encoder
+from analyzer.simulation.primitives import Table, dtype_of
+from analyzer.simulation.rulebook import Rulebook
+from analyzer.trace.clients import behaviour_of
+
+Values = Mapping[str, Value]
+Items = tuple[tuple[str, Value], ...]
+
+_AUTOMATIC_LAYERS = ("auto", "reactive", "idle", "micro_size")
+# A policy that states one of these wants the rule, and no trigger that lay beneath it.
+_TRIGGER_RULE = frozenset(
+    {
+        "window.tokens",
+        "window.by_model",
+        "auto.buffer_tokens",
+        "auto.reserve_tokens",
+        "auto.percent",
+    }
+)
+
+
+class Situation(NamedTuple):
+    """Requests that any policy treats alike."""
+
+    client: Client
+    chosen: Items = ()  # what the thread shows that its user had set
+    cleared: bool = False  # the thread shows that its client cleared old results
+
+
+class Default(NamedTuple):
+    """When a client compacts if no window is stated."""
+
+    window: Value
+    on_refusal: bool
+
+
+def default_of(client: Client) -> Default:
+    behaviour = behaviour_of(client)
+    return Default(behaviour.values.get("window.tokens", "none"), behaviour.on_refusal)
+
+
+def peers_of(client: Client) -> Hashable:
+    """Equal for clients whose default an account would change together."""
+    era = min(client.era, len(AGENTS[client.agent].table.changes))
+    return client.agent, era, client.model_window, default_of(client)
+
+
+class Resolver:
+    def __init__(
+        self,
+        situations: Sequence[Situation],
+        encoder: Encoder,
+        accounts: Mapping[Hashable, Default],
+    ) -> None:
+        self.situations, self.encoder, self.accounts = situations, encoder, accounts
+        self._beneath: dict[Hashable, list[Values]] = {}
+        self._bases: dict[Hashable, Table] = {}
+        self._conflicts: dict[Hashable, str | None] = {}
+
+    def values(self, policy: Policy, situation: int) -> dict[str, Value]:
+        return {**DEFAULTS, **self.beneath(policy)[situation], **_on_top(policy)}
+
+    def beneath(self, policy: Policy) -> list[Values]:
+        """By situation: what lies between our defaults and the settings that `policy` states."""
+        if (basis := _basis(policy)) not in self._beneath:
+            self._beneath[basis] = [self._resolve(policy, each) for each in self.situations]
+        return self._beneath[basis]
+
+    def trigger(self, policy: Policy, situation: int) -> int | None:
+        """Where `auto` fires on a main thread, if it does."""
+        values, client = self.values(policy, situation), self.situations[situation].client
+        lines = lines_of(values, client.model_window, client.model_reserve)
+        return lines.trigger if values["auto.enabled"] else None
+
+    def rulebook(self, policies: Sequence[Policy]) -> Rulebook:
+        keys = [_basis(policy) for policy in policies]
+        examples = dict(zip(keys, policies, strict=True))
+        numbers = {key: number for number, key in enumerate(examples)}
+        return Rulebook(
+            self._base(load_policy("recorded")),
+            np.stack([self._base(policy) for policy in examples.values()], dtype=dtype_of(Rules)),
+            np.array([numbers[key] for key in keys]),
+            *self.encoder.stated([_on_top(policy) for policy in policies]),
+        )
+
+    def conflict(self, policy: Policy) -> str | None:
+        """Why `policy` cannot work in one of the situations, if it cannot."""
+        stated = {k: v for k, v in _on_top(policy).items() if k.startswith(CHECKED_SECTIONS)}
+        if (key := (_basis(policy), *stated.items())) not in self._conflicts:
+            reasons = (
+                conflict({**values, **stated}, each.client.model_window)
+                for each, values in zip(self.situations, self.beneath(policy), strict=True)
+            )
+            self._conflicts[key] = next(filter(None, reasons), None)
+        return self._conflicts[key]
+
+    def warnings(self, policy: Policy) -> list[str]:
+        return list(dict.fromkeys(self._file_warnings(policy) + self._account_warnings(policy)))
+
+    def _file_warnings(self, policy: Policy) -> list[str]:
+        """What cannot be simulated of the policy's settings file."""
+        if policy.file is None:
+            return []
+        clients = [client_under(policy, each.client) for each in self.situations]
+        own = [client for client in clients if client.agent in policy.file.agents]
+        if not own:
+            whose = " or ".join(AGENTS[name].title for name in policy.file.agents)
+            return [f"{policy.file.path} has no effect: it is for {whose}, and no thread here is."]
+        return [each for client in own for each in translate(policy.file, client)[1]]
+
+    def _account_warnings(self, policy: Policy) -> list[str]:
+        if not policy.file and policy["replay.client"] == "own":
+            return []
+        clients = (client_under(policy, each.client) for each in self.situations)
+        return [
+            f"Your sessions on {client.model} show another default than the client's usual one, "
+            f"so the replay takes theirs: {_describe(self.accounts[peers_of(client)])}."
+            for client in clients
+            if peers_of(client) in self.accounts
+        ]
+
+    def _base(self, policy: Policy) -> Table:
+        if (basis := _basis(policy)) not in self._bases:
+            self._bases[basis] = self.encoder.bases(self.beneath(policy))
+        return self._bases[basis]
+
+    def _resolve(self, policy: Policy, situation: Situation) -> Values:
+        client, mode = client_under(policy, situation.client), policy["replay.mode"]
+        is_own = policy["replay.client"] == "own"
+        file = policy.file if policy.file and client.agent in policy.file.agents else None
+        values: dict[str, Value] = {}
+        default = Default("none", False)
+        if mode != "rules" or not is_own:
+            inferred = mode != "rules" and not file
+            # What a thread shows is told from the table, so it holds the account's default already.
+            default = default_of(client)
+            if not (inferred and is_own):
+                default = self.accounts.get(peers_of(client), default)
+            values = {**behaviour_of(client).values, "window.tokens": default.window}
+            if situation.cleared and is_own:
+                values["micro_size.enabled"] = True
+            values |= (
+                dict(situation.chosen) if inferred else translate(file or NO_SETTINGS, client)[0]
+            )
+        elif file:
+            values = translate(file, client)[0]
+        if not _TRIGGER_RULE.isdisjoint(policy.values):
+            values.pop("auto.trigger_tokens", None)
+        if policy["window.by_model"]:
+            windows = WINDOWS_BY_MODEL.pairs(policy["window.by_model"])
+            own = {plain_name(model): window for model, window in windows.items()}.get(client.model)
+            if window := own or policy.values.get("window.tokens"):
+                values["window.tokens"] = window
+        window = _on_top(policy).get("window.tokens", values.get("window.tokens"))
+        if default.on_refusal and window == "none" and "auto.trigger_tokens" not in values:
+            values["auto.enabled"] = "auto.trigger_tokens" in policy.values
+        if mode == "recorded":
+            values |= {f"{layer}.enabled": False for layer in _AUTOMATIC_LAYERS}
+        return values
+
+
+def client_under(policy: Policy, recorded: Client) -> Client:
+    name = str(policy["replay.client"])
+    if name == "own":
+        return recorded
+    if name not in AGENTS:
+        raise UsageError(f"replay.client must be one of own, {', '.join(AGENTS)}; not {name!r}.")
+    provider = recorded.provider if name == recorded.agent else ""
+    return recorded._replace(agent=name, era=NEWEST, provider=provider)
+
+
+def _describe(default: Default) -> str:
+    if default.on_refusal:
+        return "compact only when a prompt is refused"
+    return (
+        "the model's whole window"
+        if default.window == "none"
+        else f"a window of {default.window:,}"
+    )
+
+
+def _on_top(policy: Policy) -> Values:
+    """With windows by model, the policy's window is resolved for each situation."""
+    if not policy["window.by_model"]:
+        return policy.values
+    return {key: value for key, value in policy.values.items() if key != "window.tokens"}
+
+
+def _basis(policy: Policy) -> Hashable:
+    """All that `_resolve` reads of a policy. A sweep's policies share a few of these."""
+    values = policy.values
+    window = values.get("window.tokens")
+    return (
+        policy["replay.mode"],
+        policy["replay.client"],
+        policy.file,
+        policy["window.by_model"],
+        window if policy["window.by_model"] else window and isinstance(window, int),
+        _TRIGGER_RULE.isdisjoint(values),
+        "auto.trigger_tokens" in values,
+    )

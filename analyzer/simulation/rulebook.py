@@ -1,0 +1,56 @@
+"""The engine's rules for many policies in many situations, kept small until a shard needs them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analyzer.policy.settings import SETTINGS
+from analyzer.simulation.primitives import Table
+
+_BILLING_ONLY = (
+    *("analysis_tokens", "instruction_tokens", "result_tokens", "reread_tokens", "seconds"),
+    *("share_cache", "write_cache", "send_prefix", "model", "retries", "failure_rate", "seed"),
+)
+# The settings that change what a compaction leaves.
+_RESHAPING = [
+    (section, name)
+    for section, _, name in (key.partition(".") for key in SETTINGS)
+    if (section in ("summary", "restore") and name not in _BILLING_ONLY)
+    or (section, name) == ("memory", "enabled")
+]
+
+
+@dataclass(frozen=True)
+class Rulebook:
+    recorded: Table  # by situation: the rules of the client that made the recording
+    bases: Table  # by basis and situation: what lies beneath a policy's own settings
+    basis: NDArray[np.int64]  # by policy
+    stated: Table  # by policy
+    is_stated: Table  # the same shape, with every bit set in each field that a policy states
+
+    def __len__(self) -> int:
+        return len(self.basis)
+
+    def __getitem__(self, policies: slice) -> "Rulebook":
+        return replace(
+            self,
+            basis=self.basis[policies],
+            stated=self.stated[policies],
+            is_stated=self.is_stated[policies],
+        )
+
+    def table(self) -> Table:
+        """By policy and situation."""
+
+        def words(table: Table) -> NDArray[np.int64]:
+            return np.ascontiguousarray(table)[..., None].view(np.int64)
+
+        merged = words(self.bases)[self.basis]
+        merged &= ~words(self.is_stated)[:, None]
+        merged |= words(self.stated)[:, None]
+        table: Table = merged.view(self.stated.dtype)[..., 0]
+        table["manual_as_recorded"] = np.logical_and.reduce(
+            [table[section][name] == self.recorded[section][name] for section, name in _RESHAPING]
+        )
+        return table

@@ -1,0 +1,25 @@
+-- What today's clients log about their compactions.
+ALTER TABLE requests ADD COLUMN provider TEXT DEFAULT '';
+ALTER TABLE requests ADD COLUMN keyed BOOLEAN DEFAULT false;
+ALTER TABLE requests ADD COLUMN headless BOOLEAN DEFAULT false;
+ALTER TABLE requests ADD COLUMN agent_turn BOOLEAN DEFAULT false;
+ALTER TABLE requests ADD COLUMN thrashed BOOLEAN DEFAULT false;
+ALTER TABLE requests ADD COLUMN reasoning BIGINT DEFAULT 0;
+ALTER TABLE requests ADD COLUMN reasoning_counted BIGINT DEFAULT 0;
+ALTER TABLE boundaries ADD COLUMN summary_counted BIGINT DEFAULT 0;
+ALTER TABLE boundaries ADD COLUMN summary_parts BIGINT DEFAULT 1;
+ALTER TABLE passes ADD COLUMN summary BOOLEAN DEFAULT false;
+ALTER TABLE passes ADD COLUMN key BIGINT DEFAULT 0;
+
+CREATE TABLE statements (
+    source BIGINT NOT NULL, thread BIGINT NOT NULL, position BIGINT, seq BIGINT, model TEXT,
+    since_ms BIGINT, input BIGINT, write BIGINT, write_1h BIGINT, read BIGINT, output BIGINT,
+    caching TEXT
+);
+
+UPDATE results SET use = 'shell' WHERE tool IN ('Bash', 'PowerShell');
+UPDATE requests SET headless = true
+    WHERE source IN (SELECT id FROM sources WHERE format = 'stream-json');
+
+-- Files that still exist are read again.
+UPDATE paths SET modified_ns = -1;

@@ -1,0 +1,109 @@
+"""Which client made each request, and what that says about the boundaries that it logged."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from analyzer import codes
+from analyzer.agents import AGENTS
+from analyzer.agents.behaviour import Behaviour, Client
+from analyzer.policy.catalog import LONG_WINDOW, Catalog, plain_name
+from analyzer.policy.lines import RESERVE_LIMIT, lines_of
+from analyzer.policy.settings import number_in
+from analyzer.trace.expressions import of_previous
+from analyzer.trace.ownership import DAY_MS
+
+IDLE_WINDOW_MS = (50 * codes.MINUTE_MS, 65 * codes.MINUTE_MS)
+# New text can be this many times the client's count of it, which stays just short of a refusal.
+UNDERCOUNT = 1.5
+
+
+def behaviour_of(client: Client) -> Behaviour:
+    return AGENTS[client.agent].table.of(client)
+
+
+def by_client(clients: Sequence[Client], fact: Callable[[Client, Behaviour], int]) -> pl.Expr:
+    facts = pl.Series([fact(each, behaviour_of(each)) for each in clients])
+    return pl.lit(facts).gather(pl.col("client"))
+
+
+def with_clients(
+    steps: pl.DataFrame, threads: pl.DataFrame, catalog: Catalog
+) -> tuple[pl.DataFrame, list[Client]]:
+    """Adds `model_window`, and `client`: a place in the list."""
+    steps = _with_model_windows(steps, threads, catalog)
+    own = threads["agent", "session"][steps["thread"]]
+    # A subagent's file does not name the credential.
+    keyed = pl.col("keyed") | (
+        (pl.col("role") != codes.MAIN) & pl.col("keyed").any().over("session")
+    )
+    facts = steps.hstack(own).select(
+        "agent",
+        "version",
+        "model",
+        "model_window",
+        "provider",
+        keyed,
+        day=pl.when(pl.col("version") == "").then(pl.col("time_ms") // DAY_MS).otherwise(0),
+    )
+    distinct = facts.unique().sort(pl.all())
+    found = [
+        Client(
+            agent,
+            AGENTS[agent].table.era(version, day * DAY_MS),
+            plain_name(model),
+            window,
+            min(catalog[model].max_output, RESERVE_LIMIT),
+            provider,
+            by_key,
+        )
+        for agent, version, model, window, provider, by_key, day in distinct.rows()
+    ]
+    numbers = {client: number for number, client in enumerate(sorted(set(found)))}
+    distinct = distinct.with_columns(client=pl.Series([numbers[each] for each in found]))
+    places = facts.join(distinct, on=facts.columns, maintain_order="left")["client"]
+    return _relabelled(steps.with_columns(places), list(numbers)), list(numbers)
+
+
+def _with_model_windows(
+    steps: pl.DataFrame, threads: pl.DataFrame, catalog: Catalog
+) -> pl.DataFrame:
+    """A model's window is never less than the recording proves."""
+    windows = {name: catalog[name].window for name in steps["model"].unique()}
+    stated = pl.lit(threads["window"].gather(steps["thread"]))
+    in_catalog = pl.col("model").replace_strict(windows, return_dtype=pl.Int64)
+    listed = pl.when(stated > 0).then(stated).otherwise(in_catalog)
+    peak = pl.max("prompt").over("thread", "model")
+    return steps.with_columns(
+        model_window=pl.when(peak > listed)
+        .then(pl.max_horizontal(peak, LONG_WINDOW))
+        .otherwise(listed)
+    )
+
+
+def _relabelled(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
+    """Clients log these as `auto`. Timing shows an idle one, and size one after a refusal."""
+
+    def highest_trigger(client: Client, behaviour: Behaviour) -> int:
+        values = {**behaviour.values, "window.tokens": "none"}
+        if not (number_in(values, "reactive.enabled") and number_in(values, "auto.mid_turn")):
+            return client.model_window
+        line = lines_of(values, client.model_window, client.model_reserve).trigger
+        return 0 if behaviour.on_refusal else line
+
+    automatic, before = pl.col("recorded_layer") == codes.AUTO, pl.col("prompt_before")
+    idle = (
+        automatic
+        & (by_client(clients, lambda _, known: int(number_in(known.values, "idle.enabled"))) > 0)
+        & (pl.col("boundary_ms") - of_previous("ended_ms")).is_between(*IDLE_WINDOW_MS)
+        & (pl.col("human_turn") | ~pl.col("is_request"))
+    )
+    refused = (
+        automatic
+        & (before + UNDERCOUNT * (pl.col("pre_tokens") - before) > pl.col("model_window"))
+        & (before > by_client(clients, highest_trigger))
+    )
+    layer = pl.when(idle).then(codes.IDLE).when(refused).then(codes.REACTIVE)
+    return steps.with_columns(recorded_layer=layer.otherwise("recorded_layer")).with_columns(
+        recorded_seconds=pl.col("recorded_seconds") * (pl.col("recorded_layer") != codes.IDLE)
+    )

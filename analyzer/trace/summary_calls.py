@@ -1,0 +1,109 @@
+"""The usage of summary calls, wherever a log states it: as a thread, a pass or running totals."""
+
+import polars as pl
+
+from analyzer import codes
+from analyzer.trace.ownership import USAGE
+
+# What the totals leave over is taken for summary calls only at about the size that those have.
+PLAUSIBLE_SHARE = (0.6, 1.3)
+
+
+def link_call_threads(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+    """Pair each thread that is a summary call with its session's compaction nearest in time."""
+    nearest = (
+        threads.filter(pl.col("role") == codes.SUMMARY_CALL)
+        .join(_compactions(threads, steps), on="session")
+        .with_columns(apart=(pl.col("start_ms") - pl.col("boundary_ms")).abs())
+        .sort("apart", "step", nulls_last=True)
+        .unique("thread", keep="first", maintain_order=True)
+        .select("thread", logs_step="step", logs_layer="recorded_layer")
+    )
+    return threads.join(nearest, on="thread", how="left", maintain_order="left").with_columns(
+        pl.col("logs_step").fill_null(-1), pl.col("logs_layer").fill_null(codes.NO_LAYER)
+    )
+
+
+def _compactions(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+    found = steps.filter(pl.col("recorded_compactions") > 0, pl.col("role") != codes.SUMMARY_CALL)
+    return found.select(
+        threads["session"].gather(found["thread"]),
+        *("step", "recorded_layer", "boundary_ms", "time_ms", "prompt_before", "summary_counted"),
+        called="model",
+    )
+
+
+def calls_in_statements(
+    threads: pl.DataFrame, steps: pl.DataFrame, statements: pl.DataFrame
+) -> pl.DataFrame:
+    """Passes for what a client's running totals hold beyond its session's logged responses."""
+    run = ["session", "model", "since_ms"]
+    ends = steps.select("id", "seq", "thread", until_ms=pl.max_horizontal("time_ms", "ended_ms"))
+    compactions = _compactions(threads, steps).rename({"called": "model"})
+    totals = (
+        statements.rename({"thread": "id"})
+        .join(ends, on=["id", "seq"])
+        .join(threads.select("thread", "session"), on="thread")
+        .with_columns(pl.col("model").str.strip_suffix("[1m]"))
+        .join(compactions, on=["session", "model"], how="semi")
+        .join(threads.filter(pl.col("logs_step") >= 0), on="session", how="anti")
+        .group_by(run)
+        .agg(pl.max("until_ms", *USAGE))
+    )
+    within = pl.col("time_ms").is_between("since_ms", "until_ms")
+    logged = (
+        steps.select("thread", "key", "model", "time_ms", *USAGE)
+        .join(threads.select("thread", "session"), on="thread")
+        .join(totals.select(*run, "until_ms"), on=["session", "model"])
+        .filter(within)
+        .unique([*run, "key"])
+        .group_by(run)
+        .agg(pl.sum(*USAGE))
+    )
+    left = totals.join(logged, on=run).select(
+        *run, "until_ms", *(pl.col(name) - pl.col(f"{name}_right") for name in USAGE)
+    )
+
+    def share(name: str, weight: str) -> pl.Expr:
+        """In whole tokens that add up."""
+        weights = pl.col(weight).clip(1)
+        reached, whole = weights.cum_sum().over(run), weights.sum().over(run)
+        return pl.col(name) * reached // whole - pl.col(name) * (reached - weights) // whole
+
+    size = pl.sum_horizontal("input", "write", "read") / pl.sum("prompt_before").over(run)
+    calls = (
+        left.with_columns(pl.col("write_1h").clip(0))
+        .join(compactions, on=["session", "model"])
+        .filter(within)
+        .sort("step", "since_ms")
+        .filter(size.is_between(*PLAUSIBLE_SHARE), pl.all_horizontal(pl.col(USAGE) >= 0))
+        .unique("step", keep="first", maintain_order=True)
+    )
+    return calls.select(
+        "step",
+        "model",
+        *(
+            share(name, "summary_counted" if name == "output" else "prompt_before")
+            for name in USAGE
+        ),
+        responses=pl.lit(0, pl.Int64),
+        summary=True,
+    ).with_columns(write_1h=pl.min_horizontal("write_1h", "write"))
+
+
+def with_logged_calls(
+    threads: pl.DataFrame, steps: pl.DataFrame, passes: pl.DataFrame
+) -> pl.DataFrame:
+    """Adds `call_logged`, and `call_output`: what the call wrote, or 0 if that is not known."""
+    outputs = steps.group_by("thread").agg(pl.sum("output"))
+    as_threads = threads.filter(pl.col("logs_step") >= 0).join(outputs, on="thread")
+    calls = pl.concat(
+        [
+            passes.filter("summary")["step", "output"],
+            as_threads.select(step="logs_step", output="output"),
+        ]
+    )
+    calls = calls.group_by("step").agg(call_output=pl.sum("output"))
+    return steps.join(calls, on="step", how="left", maintain_order="left").with_columns(
+        pl.col("call_output").fill_null(0), call_logged=pl.col("call_output").is_not_null()
+    )
