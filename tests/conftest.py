@@ -25,12 +25,27 @@ FOLDER_VARIABLES = (
     "XDG_CONFIG_HOME",
 )
 
+AGENT_VARIABLES = (
+    "ANALYZE_MODELS",
+    "ANTHROPIC_",
+    "CLAUDE_",
+    "CODEX_",
+    "DISABLE_",
+    "ENABLE_",
+    "FORCE_PROMPT",
+    "MAX_MCP",
+    "BASH_MAX",
+    "PI_",
+)
+
 
 def _isolate(patch, home):
     for variable in FOLDER_VARIABLES:
         (home / variable).mkdir()
         patch.setenv(variable, str(home / variable))
-    patch.delenv("ANALYZE_MODELS", raising=False)
+    for variable in [each for each in os.environ if each.startswith(AGENT_VARIABLES)]:
+        if variable not in FOLDER_VARIABLES:
+            patch.delenv(variable)
     patch.setenv("COLUMNS", "80")
 
 

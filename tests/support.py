@@ -4,12 +4,13 @@ import json
 import os
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 from click.testing import CliRunner
 
+from analyzer.agents.settings_file import read_settings_file
 from analyzer.analysis.replay import named_events, simulate
 from analyzer.analysis.workload import Workload
 from analyzer.cli import main
@@ -99,15 +100,27 @@ class Played:
         return self.requests[number - 1]
 
 
-def play(source, *settings, policy="none", base=BY_HAND):
-    """Replay a session under `policy`, with each dictionary of settings on top."""
+def play(source, *settings, policy="none", base=BY_HAND, file=None):
+    """Replay a session under `policy`, with each dictionary of settings on top.
+
+    `file` is an agent's own settings: a dictionary for JSON, or the text of TOML.
+    """
     work = source if isinstance(source, Workload) else workload(source)
     chosen = load_policy(policy)
     for changes in (base, *settings):
         chosen = chosen.changed(changes)
+    if file is not None:
+        chosen = replace(chosen, file=read_settings_file(settings_file(file)))
     run = simulate(work, chosen)
     requests = run.requests.filter(work.trace.steps["is_request"])
     return Played(run.totals, named_events(work, run).to_dicts(), requests.to_dicts())
+
+
+def settings_file(content, name=None):
+    is_toml = isinstance(content, str)
+    path = Path(name or ("config.toml" if is_toml else "settings.json"))
+    path.write_text(content if is_toml else json.dumps(content, indent=1))
+    return path
 
 
 def steady(reads, **options):

@@ -112,7 +112,7 @@ def describe_calibration(
         {
             "name": f"token_ratio:{model}",
             "label": f"{plain_name(model) or 'no model'} / tiktoken",
-            **dict.fromkeys(("value", "low", "high"), ratio),
+            **dict.fromkeys(("value", "low", "high"), round(ratio, 2)),
             "sources": {"rounds": rounds} if rounds else {"default": 1},
         }
         for model, (ratio, rounds) in sorted(trace.ratios.items())

@@ -4,7 +4,7 @@ Weakest first: our defaults; the client's; the account's; the user's own, as inf
 states them; the policy's; and its window for that model.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -98,8 +98,11 @@ class Resolver:
         examples = dict(zip(keys, policies, strict=True))
         numbers = {key: number for number, key in enumerate(examples)}
         return Rulebook(
-            self._base(load_policy("recorded")),
-            np.stack([self._base(policy) for policy in examples.values()], dtype=dtype_of(Rules)),
+            self._stacked(examples.values()),
+            self._stacked(
+                load_policy("recorded" if _has_client(each) else "none")
+                for each in examples.values()
+            ),
             np.array([numbers[key] for key in keys]),
             *self.encoder.stated([_on_top(policy) for policy in policies]),
         )
@@ -140,6 +143,9 @@ class Resolver:
             if peers_of(client) in self.accounts
         ]
 
+    def _stacked(self, policies: Iterable[Policy]) -> Table:
+        return np.stack([self._base(policy) for policy in policies], dtype=dtype_of(Rules))
+
     def _base(self, policy: Policy) -> Table:
         if (basis := _basis(policy)) not in self._bases:
             self._bases[basis] = self.encoder.bases(self.beneath(policy))
@@ -151,7 +157,7 @@ class Resolver:
         file = policy.file if policy.file and client.agent in policy.file.agents else None
         values: dict[str, Value] = {}
         default = Default("none", False)
-        if mode != "rules" or not is_own:
+        if _has_client(policy):
             inferred = mode != "rules" and not file
             # What a thread shows is told from the table, so it holds the account's default already.
             default = default_of(client)
@@ -188,6 +194,10 @@ def client_under(policy: Policy, recorded: Client) -> Client:
         raise UsageError(f"replay.client must be one of own, {', '.join(AGENTS)}; not {name!r}.")
     provider = recorded.provider if name == recorded.agent else ""
     return recorded._replace(agent=name, era=NEWEST, provider=provider)
+
+
+def _has_client(policy: Policy) -> bool:
+    return policy["replay.mode"] != "rules" or policy["replay.client"] != "own"
 
 
 def _describe(default: Default) -> str:

@@ -28,6 +28,7 @@ Evidence = Literal["measured", "documented", "reported", "assumed"]
 RULES, INFERRED, RECORDED = range(3)
 ALL, UP_TO, FROM = range(3)
 SKIP, CUT = range(2)
+NEVER, UNSHARED, ALWAYS = range(3)
 
 WARNING_TOKENS = 20_000  # from the warning line up to the trigger
 TOKEN_LIMIT = 100_000_000
@@ -306,7 +307,12 @@ class Summary:
         "calibrated", CALIBRATED, "assumed", "A draft that is billed and thrown away"
     )
     share_cache: bool = switch(True, "reported", "The call reads the thread's cache")
-    write_cache: bool = switch(True, "measured", "The call writes to the cache what it cannot read")
+    write_cache: int = setting(
+        "unshared",
+        Choice({"never": NEVER, "unshared": UNSHARED, "always": ALWAYS}),
+        "measured",
+        "When the call writes to the cache what it cannot read; else that is plain input",
+    )
     send_prefix: bool = switch(True, "measured", "The call holds the fixed prefix")
     instruction_tokens: int = setting(
         1_500, TOKENS, "measured", "What the call adds to the context"

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -127,5 +127,12 @@ def _table(record: type, frame: pl.DataFrame) -> Table:
 def _priced(passes: pl.DataFrame, tariffs: Tariffs) -> pl.DataFrame:
     usage = passes["input", "write", "write_1h", "read", "output"].rows()
     numbers = tariffs.of_requests(passes).to_list() if usage else []
-    costs = [price(tariffs.rows[number], *row) for number, row in zip(numbers, usage, strict=True)]
+    # A call's share of a running total may pass the window, which the call itself did not.
+    terms = [
+        replace(tariff, long_above=0) if window <= tariff.long_above else tariff
+        for tariff, window in zip(
+            map(tariffs.rows.__getitem__, numbers), passes["model_window"], strict=True
+        )
+    ]
+    costs = [price(tariff, *row) for tariff, row in zip(terms, usage, strict=True)]
     return passes.with_columns(cost=pl.Series(costs, dtype=pl.Int64), requests="responses")

@@ -89,6 +89,7 @@ class Step:
     recorded_layer: int
     recorded_compactions: int
     recorded_summary: int
+    kept_rounds: int  # or -1 if the file does not say
     recorded_seconds: int
     failures: int
     refusals: int

@@ -23,8 +23,8 @@ _RESHAPING = [
 
 @dataclass(frozen=True)
 class Rulebook:
-    recorded: Table  # by situation: the rules of the client that made the recording
     bases: Table  # by basis and situation: what lies beneath a policy's own settings
+    unchanged: Table  # the same shape: the rules under which a recorded /compact keeps its size
     basis: NDArray[np.int64]  # by policy
     stated: Table  # by policy
     is_stated: Table  # the same shape, with every bit set in each field that a policy states
@@ -51,6 +51,9 @@ class Rulebook:
         merged |= words(self.stated)[:, None]
         table: Table = merged.view(self.stated.dtype)[..., 0]
         table["manual_as_recorded"] = np.logical_and.reduce(
-            [table[section][name] == self.recorded[section][name] for section, name in _RESHAPING]
+            [
+                table[section][name] == self.unchanged[section][name][self.basis]
+                for section, name in _RESHAPING
+            ]
         )
         return table

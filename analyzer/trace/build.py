@@ -43,16 +43,16 @@ def build_trace(history: History, filters: Filters, catalog: Catalog) -> Trace |
     steps, clients = with_clients(steps, threads, catalog)
     threads = summary_calls.link_call_threads(threads, steps)
     passes = _passes(history, threads, steps)
-    steps = summary_calls.with_logged_calls(threads, steps, passes)
     steps = _with_stripping(steps, [name for name in models if models[name].strips_thinking])
     steps = classify_cache(steps).with_columns(threads["estimated"].gather(steps["thread"]))
 
     results = rounds.attach_results(steps, history.results)
     steps = rounds.weigh_rounds(steps, results)
     ratios = {name: (model.token_ratio, 0) for name, model in models.items()}
-    ratios |= rounds.measure_ratios(steps, tokenized=True)
+    ratios |= rounds.measure_ratios(steps)
     by_model = {name: ratio for name, (ratio, _) in ratios.items()}
     steps = rounds.with_ratios(steps, by_model)
+    steps = summary_calls.with_logged_calls(threads, steps, passes, clients)
     threads = _with_main_models(threads, steps)
     scopes = scopes_of(threads, clients)
     threads = with_prefixes(threads, steps, _opening_summaries(threads, history.boundaries), scopes)
@@ -60,7 +60,9 @@ def build_trace(history: History, filters: Filters, catalog: Catalog) -> Trace |
     steps, results = rounds.divide_growth(steps, results)
     steps = with_client_count(steps, clients)
 
-    billed = steps.filter("billed").select("thread", "step", "time_ms", "fast", "us_only")
+    billed = steps.filter("billed").select(
+        "thread", "step", "time_ms", "fast", "us_only", "model_window"
+    )
     passes = passes.join(billed, on="step").sort(pl.all())
     tools = [(name, claude_code_name(name)) for name in sorted(results["tool"].unique())]
     return Trace(threads, steps, results, passes, clients, scopes, ratios, tools)

@@ -64,27 +64,31 @@ def weigh_rounds(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def measure_ratios(steps: pl.DataFrame, tokenized: bool) -> dict[str, tuple[float, int]]:
-    """By model: its tokens for each of tiktoken's, or for each 4 characters, and the rounds that
-    show it."""
+def measure_ratios(steps: pl.DataFrame) -> dict[str, tuple[float, int]]:
+    """By model: its tokens for each of tiktoken's, and the rounds that show it."""
     weight = pl.col("reply_weight") + pl.col("input_weight")
+    return _measure(steps.filter("tokenized"), pl.col("prompt") - pl.col("prompt_before"), weight)
+
+
+def _measure(steps: pl.DataFrame, tokens: pl.Expr, weight: pl.Expr) -> dict[str, tuple[float, int]]:
     clean = steps.filter(
-        pl.col("tokenized") == tokenized,
         "is_request",
         ~pl.col("estimated") & ~pl.col("thought_before") & ~pl.col("human_turn"),
         pl.col("recorded_layer") == codes.NO_LAYER,
         pl.col("prompt_before") > 0,
         weight >= RATIO_SAMPLE_TOKENS,
     )
-    ratio = ((pl.col("prompt") - pl.col("prompt_before")) / weight).median().clip(*RATIO_RANGE)
-    measured = clean.group_by("model").agg(ratio.round(2), pl.len())
+    measured = clean.group_by("model").agg(
+        (tokens / weight).median().clip(*RATIO_RANGE).round(3), pl.len()
+    )
     return {model: (ratio, n) for model, ratio, n in measured.rows() if n >= RATIO_SAMPLES}
 
 
-def _measure_prose(steps: pl.DataFrame) -> dict[str, float]:
-    """By model: its tokens for each 4 characters of what it writes."""
+def _measure_prose(steps: pl.DataFrame, tokenized: bool) -> dict[str, float]:
+    """By model: its tokens for each unit of weight in what it writes."""
     replies = steps.filter(
-        ~pl.col("tokenized") & ~pl.col("estimated") & ~pl.col("thought_before"),
+        pl.col("tokenized") == tokenized,
+        ~pl.col("estimated") & ~pl.col("thought_before"),
         pl.col("text_weight") >= PROSE_SAMPLE_TOKENS,
         2 * pl.col("output_before") >= pl.col("reply_weight"),
     )
@@ -101,13 +105,21 @@ def with_ratios(steps: pl.DataFrame, ratios: Mapping[str, float]) -> pl.DataFram
         known = pl.col("model").replace_strict(dict(values), default=None, return_dtype=pl.Float64)
         return pl.when("estimated").then(1.0).otherwise(known)
 
-    rough = {model: ratio for model, (ratio, _) in measure_ratios(steps, tokenized=False).items()}
+    added = (
+        pl.col("prompt")
+        - pl.col("prompt_before")
+        - pl.max_horizontal("output_before", "reply_weight")
+    )
+    rough = {model: ratio for model, (ratio, _) in _measure(steps, added, pl.col("since")).items()}
     steps = steps.with_columns(ratio=by_model(ratios), rough_ratio=by_model({**ratios, **rough}))
-    prose = by_model(_measure_prose(steps)) * pl.col("summary_counted").replace(0, None)
+    summary = pl.coalesce(
+        by_model(_measure_prose(steps, False)) * pl.col("summary_counted").replace(0, None),
+        by_model({**ratios, **_measure_prose(steps, True)}) * pl.col("recorded_summary"),
+    )
     return steps.with_columns(
         weight_ratio=pl.when("tokenized").then("ratio").otherwise("rough_ratio"),
         count_ratio=by_model(rough).fill_null(1.0),
-        recorded_summary=_tokens(prose.fill_null(pl.col("recorded_summary") * pl.col("ratio"))),
+        recorded_summary=_tokens(summary),
     )
 
 
@@ -191,7 +203,8 @@ def _size_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
         // pl.sum("call_chars").over("step").clip(1),
     )
     # Where nothing states a file's length, an edit keeps the last one known.
-    stated = pl.when(whole > 0).then(whole).when(pl.col("use") == codes.READ).then("tokens")
+    shown_whole = pl.col("use").is_in([codes.READ, codes.SHELL])
+    stated = pl.when(whole > 0).then(whole).when(shown_whole).then("tokens")
     results = results.with_columns(whole_tokens=stated)
     known = pl.col("whole_tokens").forward_fill().over("thread", "file")
     has_size = (pl.col("file") != "") | (pl.col("use") == codes.PLAN)

@@ -6,19 +6,18 @@ from analyzer import codes
 from analyzer.codes import REREAD_REQUESTS
 from analyzer.trace.build import Trace
 from analyzer.trace.calibration import Quantity, Sample
-from analyzer.trace.clients import by_client
+from analyzer.trace.summary_calls import LONGEST_OUTPUT
 
 PER_MILLE = 1_000
-LONGEST_OUTPUT = 17_387  # the reported 99.99th percentile of a summary call
 
 # Defaults are measured on public transcripts, as docs/accuracy.md says. An agent may have its own.
-SUMMARY = Quantity("summary", "summary", 3_400, 100, LONGEST_OUTPUT, (2, 1, 0.2))
+SUMMARY = Quantity("summary", "summary", 4_000, 100, LONGEST_OUTPUT, (2, 1, 0.2))
 ANALYSIS = Quantity("analysis", "summary's draft", 1_000, 0, LONGEST_OUTPUT, (2, 2, 0.5))
-REMAINDER = Quantity("remainder", "other restored", 0, -30_000, 30_000, (8, 4, 1))
-REREAD = Quantity("reread", "re-reading", 7_000, -30_000, 50_000, (20, 20, 20))
+REMAINDER = Quantity("remainder", "other restored", 0, -30_000, 30_000, (8, 4, 0.4))
+REREAD = Quantity("reread", "re-reading", 7_300, -30_000, 50_000, (20, 20, 20))
 SECONDS = Quantity("seconds", "wait, seconds", 80, 1, 300)
-WARM_SHARE = Quantity("warm_read", "prefix read after edit", 720, 0, PER_MILLE, (8, 1, 0.25))
-COLD_SHARE = Quantity("cold_read", "prefix read after expiry", 270, 0, PER_MILLE, (8, 1, 0.1))
+WARM_SHARE = Quantity("warm_read", "prefix read after edit", 700, 0, PER_MILLE, (8, 1, 0.25))
+COLD_SHARE = Quantity("cold_read", "prefix read after expiry", 320, 0, PER_MILLE, (8, 1, 0.1))
 
 
 def _samples(steps: pl.DataFrame, value: pl.Expr) -> list[Sample]:
@@ -30,23 +29,10 @@ def _compactions(trace: Trace) -> pl.DataFrame:
     return trace.steps.filter("billed", pl.col("recorded_compactions") > 0)
 
 
-def _has_draft(trace: Trace) -> pl.Expr:
-    key = "summary.analysis_tokens"
-    return by_client(trace.clients, lambda _, behaviour: behaviour.values.get(key) != 0)
-
-
-def _final_output() -> pl.Expr:
-    """A logged call's output, unless that is a placeholder or holds much else."""
-    output, text = pl.col("call_output"), pl.col("recorded_summary")
-    return pl.when(output > 0, output.is_between(text // 2, LONGEST_OUTPUT)).then(output)
-
-
 def summaries(trace: Trace) -> list[Sample]:
-    """What one call writes that stays. With no draft, that is all of its logged output."""
-    written = (
-        pl.when(~_has_draft(trace)).then(_final_output()).fill_null(pl.col("recorded_summary"))
-    )
-    return _samples(_compactions(trace), written.replace(0, None) // pl.col("summary_parts"))
+    """What one call writes that stays."""
+    each = pl.col("recorded_summary").replace(0, None) // pl.col("summary_parts")
+    return _samples(_compactions(trace), each)
 
 
 def durations(trace: Trace) -> list[Sample]:
@@ -56,8 +42,7 @@ def durations(trace: Trace) -> list[Sample]:
 
 def drafts(trace: Trace) -> list[Sample]:
     """A logged call's output beyond the summary."""
-    beyond = _final_output() - pl.col("recorded_summary").replace(0, None)
-    return _samples(_compactions(trace), pl.when(_has_draft(trace)).then(beyond))
+    return _samples(_compactions(trace), pl.col("recorded_draft"))
 
 
 def rereading(trace: Trace) -> list[Sample]:

@@ -1,12 +1,17 @@
 """The usage of summary calls, wherever a log states it: as a thread, a pass or running totals."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from analyzer import codes
+from analyzer.agents.behaviour import Client
+from analyzer.trace.clients import by_client
 from analyzer.trace.ownership import USAGE
 
 # What the totals leave over is taken for summary calls only at about the size that those have.
 PLAUSIBLE_SHARE = (0.6, 1.3)
+LONGEST_OUTPUT = 17_387  # the reported 99.99th percentile of a summary call
 
 
 def link_call_threads(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
@@ -92,9 +97,9 @@ def calls_in_statements(
 
 
 def with_logged_calls(
-    threads: pl.DataFrame, steps: pl.DataFrame, passes: pl.DataFrame
+    threads: pl.DataFrame, steps: pl.DataFrame, passes: pl.DataFrame, clients: Sequence[Client]
 ) -> pl.DataFrame:
-    """Adds `call_logged`, and `call_output`: what the call wrote, or 0 if that is not known."""
+    """Adds `call_logged`, and divides a logged output into the summary and `recorded_draft`."""
     outputs = steps.group_by("thread").agg(pl.sum("output"))
     as_threads = threads.filter(pl.col("logs_step") >= 0).join(outputs, on="thread")
     calls = pl.concat(
@@ -104,6 +109,13 @@ def with_logged_calls(
         ]
     )
     calls = calls.group_by("step").agg(call_output=pl.sum("output"))
-    return steps.join(calls, on="step", how="left", maintain_order="left").with_columns(
-        pl.col("call_output").fill_null(0), call_logged=pl.col("call_output").is_not_null()
-    )
+    output, text = pl.col("call_output"), pl.col("recorded_summary")
+    # It may be a placeholder, or a share of totals that hold much else.
+    final = pl.when(output > 0, output.is_between(text // 2, LONGEST_OUTPUT)).then(output)
+    drafts = by_client(clients, lambda _, known: known.values.get("summary.analysis_tokens") != 0)
+    steps = steps.join(calls, on="step", how="left", maintain_order="left")
+    return steps.with_columns(
+        call_logged=output.is_not_null(),
+        recorded_summary=pl.when(~drafts).then(final).fill_null(text),
+        recorded_draft=pl.when(drafts, text > 0).then(final - text),
+    ).drop("call_output")

@@ -45,6 +45,7 @@ def _with_boundaries(steps: pl.DataFrame, boundaries: pl.DataFrame) -> pl.DataFr
             pre_tokens=pl.col("pre_tokens").filter(full).first(),
             recorded_summary=pl.col("summary_tokens").last(),
             summary_counted=pl.col("summary_counted").last(),
+            kept_rounds=pl.col("kept_rounds").last(),
             summary_parts=pl.col("summary_parts").last(),
             recorded_seconds=pl.col("seconds").sum(),
             instructed=pl.col("instructed").any(),

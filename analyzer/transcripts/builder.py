@@ -119,7 +119,7 @@ class ThreadBuilder:
     def respond(self, model: str, time_ms: int | None, parent: int | None = None) -> Request:
         """Begin a response. `parent` is the request it continues, if that may not be the latest."""
         request = self.upcoming
-        request.tokenized = self._weigh()
+        request.tokenized |= self._weigh()
         request.model = model[:NAME_CHARS]
         rewound = parent is not None and parent < request.seq and not self.open_boundary
         request.parent = parent if rewound and parent is not None else request.seq - 1

@@ -107,6 +107,7 @@ class Boundary(Struct):
     summary_tokens: int = 0
     summary_counted: int = 0
     summary_parts: int = 1  # each written by a call of its own
+    kept_rounds: int = -1  # word for word, where the file says
     seconds: int = 0
     instructed: bool = False
 

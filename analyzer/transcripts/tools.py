@@ -36,6 +36,7 @@ _CLAUDE_CODE_NAMES = {
     "web_fetch": "WebFetch",
 }
 _FILE_USES: dict[str, Use] = {"Read": "read", "Write": "write", "Edit": "edit"}
+_SHOWN_FILE = re.compile(r"""cat +(["']?)([\w./~][\w./~@+-]*)\1""")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update) File: (.+)$", re.MULTILINE)
 
 
@@ -56,7 +57,8 @@ def describe_call(tool: str, arguments: Any, folder: str) -> tuple[Use, str, int
     if tool == "Skill":
         return "skill", f"skill:{argument('skill', 'command')}"[:PATH_CHARS], 0
     if claude_code_name(tool) in ("Bash", "PowerShell"):
-        return "shell", "", 0
+        shown = _SHOWN_FILE.fullmatch(argument("command", "cmd").strip())
+        return "shell", _normalised(shown[2], folder) if shown else "", 0
     use = _FILE_USES.get(claude_code_name(tool))
     if use is None:
         return "", "", 0

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from tests.support import analyze_json, play, steady, usage_of, workload
+from tests.support import analyze_json, play, steady, usage_of
 from tests.synthetic.builder import Session, write_rows
 
 CLEAN = (4, 0, 26_100, 66_300, 400)
@@ -161,12 +161,3 @@ def test_a_logged_summary_call_is_not_estimated_again_and_goes_with_its_compacti
     found = analyze_json("replay", path, "--policy", "none")
     assert (found["recorded"]["requests"], found["recorded"]["overhead_usd"]) == (24, 0)
     assert found["simulated"]["requests"] == 23
-
-
-def test_the_clients_own_totals_show_what_a_summary_call_wrote():
-    session = Session().human().reads(20).compact().reads(2).reply()
-    output = 23 * 100 + 3_000 + 4_500
-    session.row(
-        "cost-state", totalCostUSD=1.5, modelUsage={session.model: {"outputTokens": output}}
-    )
-    assert list(workload(session).fitter.learners["analysis"].samples.values()) == [4_500]

@@ -45,3 +45,10 @@ def test_a_clearing_layer_is_on_only_where_a_boundary_records_it():
         return [event["layer"] for event in inferred(session).events]
 
     assert (layers(True), layers(False)) == (["micro_size"], [])
+
+
+@pytest.mark.parametrize("reads", [80, 89], ids=["above the usual line", "at the model's window"])
+def test_a_stated_window_keeps_the_reserve_whatever_the_thread_did(reads):
+    session = Session(version="2.1.100").human().reads(reads).tool("Bash", 3_000).compact().reply()
+    assert inferred(session).totals["compactions"] == 1
+    assert play(session, {"window": "120k"}, policy="inferred").request(1)["trigger"] == 87_000

@@ -1,7 +1,10 @@
 import pytest
 
-from tests.support import auto_at, play, steady
+from analyzer.analysis.replay import replay
+from analyzer.policy.policy import load_policy
+from tests.support import auto_at, play, steady, workload
 from tests.synthetic.builder import Session
+from tests.synthetic.other_builders import Rollout
 
 
 def paused(minutes, ttl, **options):
@@ -55,11 +58,11 @@ def test_a_break_after_a_compaction_is_expected_only_with_notice(notify, unexpec
 
 @pytest.mark.parametrize(
     ("prefix", "fall", "breaks"),
-    [(20_000, 1_999, 0), (20_000, 2_000, 1), (59_900, 3_000, 0), (59_900, 3_001, 1)],
+    [(20_000, 1_999, 0), (20_000, 2_000, 1), (57_900, 3_000, 0), (57_900, 3_001, 1)],
 )
 def test_a_break_is_a_fall_of_over_5_percent_and_at_least_2000(prefix, fall, breaks):
     session = Session(prefix=prefix).human().reads(2)
-    session.cached = prefix + 100 - fall
+    session.cached -= fall
     assert play(session.reply()).totals["cache_breaks"] == breaks
 
 
@@ -69,3 +72,31 @@ def test_a_rewind_returns_to_the_simulated_state_at_the_ancestor():
     session.human().reads(15).reply().rewind(fork).human().reply()
     played = play(session, auto_at(60_000), {"manual.at": [6]})
     assert played.request(28)["prompt"] == 23_000 + 5 * 2_000 + 200
+
+
+def test_each_miss_in_a_run_is_a_break():
+    session = Session().human().reads(5)
+    for _ in range(3):
+        session.cached = 20_000
+        session.reads(1)
+    found = replay(workload(session), load_policy("none"))
+    for totals in (found.recorded, found.simulation.totals):
+        assert (totals["cache_breaks"], totals["rewritten_tokens"]) == (3, 8_100 + 10_100 + 12_100)
+
+
+def test_a_return_to_an_abandoned_branch_finds_it_as_the_policy_left_it():
+    session = Session().human().reads(2).reply()
+    fork = session.mark()
+    tip = session.human().reads(25).reply().mark()
+    session.rewind(fork).human().reply().rewind(tip).human().reply()
+    played = play(session, auto_at(60_000))
+    assert [number for number, *_ in played.fired] == [22]
+    assert [played.request(n)["prompt"] for n in (29, 30, 31)] == [37_000, 24_300, 37_200]
+
+
+def test_an_automatic_cache_keeps_what_precedes_an_edit_however_far_back():
+    path = Rollout().human().commands(30).write()
+    clearing = {"api_tools.enabled": True, "api_tools.trigger_tokens": 0, "api_tools.keep": 15}
+    last = play(path, clearing).requests[-1]
+    # The result that goes is the 14th, and the 13 before it are placeholders of 8 tokens.
+    assert last["read"] == 10_100 + 13 * 108

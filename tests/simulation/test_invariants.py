@@ -24,7 +24,7 @@ few = settings(max_examples=15)
 
 def possible_policies(work, chance, count):
     drawn = (random_policy(chance) for _ in range(count))
-    return [policy for policy in drawn if not work.conflict(policy)]
+    return [policy for policy in drawn if not work.resolver.conflict(policy)]
 
 
 @few
@@ -142,6 +142,8 @@ def varied():
 def test_every_setting_can_change_a_result(varied, key):
     work, policies = varied
     by_value = [[policy.changed({key: value}) for policy in policies] for value in VALUES[key]]
-    possible = [n for n in range(len(policies)) if not any(work.conflict(p[n]) for p in by_value)]
+    possible = [
+        n for n in range(len(policies)) if not any(work.resolver.conflict(p[n]) for p in by_value)
+    ]
     jobs = (work.job([each[n] for n in possible]) for each in by_value)
     assert len({str(work.local.totals(job).totals.tolist()) for job in jobs}) > 1

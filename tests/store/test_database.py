@@ -114,3 +114,19 @@ def test_duckdb_never_downloads_an_extension():
     with database.open_store(None, print) as connection:
         query = "SELECT current_setting('autoinstall_known_extensions')"
         assert connection.sql(query).fetchall() == [(False,)]
+
+
+def format_1(path=STORE):
+    path.write_bytes(gzip.decompress((RELEASED / "format-1.duckdb.gz").read_bytes()))
+    return path
+
+
+def test_an_older_store_merges_and_is_left_as_it_was():
+    before = format_1(Path("theirs.duckdb")).read_bytes()
+    assert analyze_json("load", "theirs.duckdb", "--db", STORE)["requests"] == 4
+    assert Path("theirs.duckdb").read_bytes() == before
+
+
+def test_migrating_has_the_files_that_still_exist_read_again():
+    analyze("load", "--db", format_1())
+    assert execute("SELECT DISTINCT modified_ns FROM paths") == [(-1,)]

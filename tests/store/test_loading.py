@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from analyzer.store import batch
 from analyzer.store.database import default_store
-from analyzer.transcripts import batch
 from tests.support import analyze, analyze_json, refusal, steady
 from tests.synthetic import agents
 from tests.synthetic.builder import Session, write_rows

@@ -45,10 +45,12 @@ class Session:
         start=START,
         seed=None,
         agent=None,
+        entrypoint=None,
     ):
         self.name, self.model, self.ttl, self.version = name, model, ttl, version
         self.prefix, self.shared_prefix = prefix, shared_prefix
         self.project, self.agent, self.time = project, agent, start
+        self.entrypoint = entrypoint
         self.generator = None if seed is None else random.Random(seed)
         self.rows, self.subagents = [], []
         self.context, self.cached, self.requests = prefix, shared_prefix, 0
@@ -60,6 +62,7 @@ class Session:
             "parentUuid": self.last_row,
             "isSidechain": self.agent is not None,
             **({"agentId": self.agent} if self.agent else {}),
+            **({"entrypoint": self.entrypoint} if self.entrypoint else {}),
             "cwd": self.project,
             "sessionId": self.name,
             "version": self.version,
@@ -178,6 +181,29 @@ class Session:
             "usage": usage,
         }
         self.row("assistant", message=message)
+        return self
+
+    def keyed(self):
+        self.rows.append({"type": "api-request-route", "sessionId": self.name, "credential": "key"})
+        return self
+
+    def costs(self, **unlogged):
+        """The client's running totals: its responses, its subagents', and `unlogged` on top."""
+        rows = [row for each in (self, *self.subagents) for row in each.rows]
+        used = [row["message"]["usage"] for row in rows if row["type"] == "assistant"]
+        names = {
+            "inputTokens": ("input_tokens", "input"),
+            "cacheCreationInputTokens": ("cache_creation_input_tokens", "write"),
+            "cacheReadInputTokens": ("cache_read_input_tokens", "read"),
+            "outputTokens": ("output_tokens", "output"),
+        }
+        totals = {
+            name: sum(each[field] for each in used) + unlogged.get(short, 0)
+            for name, (field, short) in names.items()
+        }
+        self.rows.append(
+            {"type": "cost-state", "sessionId": self.name, "modelUsage": {self.model: totals}}
+        )
         return self
 
     def mark(self):

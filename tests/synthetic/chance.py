@@ -12,6 +12,16 @@ VALUES = {
     "replay.mode": ("rules", "inferred", "recorded"),
     "window.model_tokens": ("catalog", 110_000, 75_000),
     "window.tokens": ("none", 90_000, 70_000),
+    "replay.client": ("own", "own", "claude-code", "codex", "pi"),
+    "window.by_model": ((), ("claude-opus-5-6:80000",)),
+    "count.since_percent": (100, 0, 182),
+    "output_limit.max_chars": ("recorded", 8_000),
+    "output_limit.preview_chars": ("none", 400),
+    "auto.trigger_tokens": ("none", "none", 50_000),
+    "summary.instruction_tokens": (1_500, 0),
+    "summary.result_tokens": ("none", 500),
+    "summary.write_cache": ("unshared", "always", "never"),
+    "summary.keep_rounds": (0, 1, 3),
     "window.subagent_tokens": ("none", 60_000),
     "window.prefix_change_tokens": (0, -5_000, 3_000, -50_000),
     "result_cap.max_tokens": (25_000, 2_000, 1),
@@ -124,8 +134,7 @@ def _act(session, chance, length, rewinds, compacts):
         elif roll < 79 and compacts and session.context > 50_000:
             session.clear(chance.choice((3_000, 20_000)), logged=roll % 2).reads(1)
         elif roll < 84 and rewinds and marks:
-            del marks[chance.randrange(len(marks)) + 1 :]
-            session.rewind(marks[-1]).human().reads(1)
+            session.rewind(chance.choice(marks)).human().reads(1)
         else:
             marks.append(session.reply(thinking=chance.choice((0, 900))).mark())
             session.pause(chance.choice((1, 7, 70))).human(chance.choice((20, 1_500)))

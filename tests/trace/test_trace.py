@@ -47,7 +47,9 @@ def test_tokens_per_tiktoken_token_are_measured_by_model():
 
 
 def test_learning_falls_back_from_thread_to_project_to_the_rest_to_the_default():
-    scopes = [Scope("main", "a"), Scope("main", "a"), Scope("main", "b"), Scope("subagent", "a")]
+    scopes = [
+        Scope(*each, {}) for each in (("main", "a"), ("main", "a"), ("main", "b"), ("sub", "a"))
+    ]
     quantity = Quantity("size", "size", 100, 0, 1_000, inertia=(3, 1, 1))
     learner = Learner(quantity, scopes, [Sample(thread=0, step=5, value=500)])
     assert [learner.learn(thread) for thread in range(4)] == [
@@ -66,7 +68,7 @@ def test_recorded_compactions_pull_the_simulated_size_towards_theirs():
             session.tool("Bash", 60_000).compact(restored=restored).reads(1, 10)
         return play(session.reply(), {"manual.at": [2]}, base={}).fired[0][3]
 
-    assert size_after(20_000) - size_after(5_000) == pytest.approx(15_000 * 0.6, rel=0.02)
+    assert size_after(20_000) - size_after(5_000) == pytest.approx(15_000 * 6 / 6.4, rel=0.02)
 
 
 @pytest.mark.parametrize(

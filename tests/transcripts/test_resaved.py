@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from analyzer.agents import READERS
 from analyzer.transcripts.lines import zstd
 from analyzer.transcripts.reading import read_transcript
 from tests.support import analyze_json, refusal, usage_of
@@ -45,9 +46,9 @@ RESAVED = {
 @pytest.mark.parametrize("make", agents.FORMATS)
 @pytest.mark.parametrize("how", RESAVED)
 def test_reads_the_same(make, how):
-    clean = read_transcript(write_rows("clean.jsonl", make()), "s")
+    clean = read_transcript(write_rows("clean.jsonl", make()), "s", READERS)
     Path("resaved.jsonl").write_bytes(RESAVED[how](make()))
-    assert read_transcript(Path("resaved.jsonl"), "s") == clean
+    assert read_transcript(Path("resaved.jsonl"), "s", READERS) == clean
     assert clean.threads
 
 

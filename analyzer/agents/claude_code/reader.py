@@ -24,11 +24,16 @@ _UNSENT_ATTACHMENTS = (
 _HEADLESS_ENTRYPOINTS = ("sdk", "mcp", "claude-code-github-action")
 
 
+class Segment(Struct, rename="camel"):
+    head_uuid: str | None = None
+
+
 class Metadata(Struct, rename="camel"):
     trigger: str | None = None
     pre_tokens: Count = None
     duration_ms: Count = None
     tokens_saved: Count = None
+    preserved_segment: Segment | None = None
     compacted_tool_ids: list[str] | None = None
 
 
@@ -272,6 +277,10 @@ class ClaudeCodeReader(Reader[Row]):
             layer = facts.trigger if facts.trigger in ("manual", "idle", "reactive") else None
             boundary = builder.boundary(layer or "auto", time_ms, facts.pre_tokens or 0)
             boundary.seconds = (facts.duration_ms or 0) // 1000
+            if facts.preserved_segment is None:
+                boundary.kept_rounds = 0
+            elif head := self._places.get(facts.preserved_segment.head_uuid or ""):
+                boundary.kept_rounds = boundary.seq - head[1]
         elif row.subtype == "microcompact_boundary":
             facts = row.microcompact_metadata or Metadata()
             boundary = builder.boundary("micro_size", time_ms, facts.pre_tokens or 0)

@@ -57,6 +57,7 @@ class Row(Struct, rename="camel"):
     content: Blocks = None
     summary: str | None = None
     tokens_before: Count = None
+    first_kept_entry_id: str | None = None
     usage: PiUsage | None = None
     thinking_level: str | None = None
 
@@ -70,6 +71,7 @@ class PiReader(Reader[Row]):
         super().__init__(stem)
         self._builder: ThreadBuilder | None = None
         self._places: dict[str, int] = {}  # the request whose context each entry extends
+        self._next_reply: dict[str, int] = {}  # by entry: the first request at or after it
         self._mode = ""
 
     @staticmethod
@@ -85,6 +87,7 @@ class PiReader(Reader[Row]):
             return
         builder = self._builder
         time_ms = self.time_ms(row.timestamp)
+        self._next_reply[row.id or ""] = builder.upcoming.seq
         place = self._places.get(row.parent_id or "", builder.upcoming.seq - 1)
         if row.message and row.message.role == "assistant":
             place = self._take_response(builder, row.message, time_ms, place)
@@ -104,6 +107,8 @@ class PiReader(Reader[Row]):
     def _take_compaction(self, builder: ThreadBuilder, row: Row, time_ms: int | None) -> None:
         boundary = builder.boundary("auto", time_ms, row.tokens_before or 0)
         builder.summary(row.summary or "", time_ms)
+        if row.first_kept_entry_id in self._next_reply:
+            boundary.kept_rounds = boundary.seq - self._next_reply[row.first_kept_entry_id]
         boundary.summary_parts += bool(_SECOND_PART.search(row.summary or "", _EMPTY_PART_CHARS))
         if row.usage and builder.latest and (usage := row.usage.counts()).prompt:
             builder.summary_call(usage, builder.latest.model)

@@ -55,6 +55,8 @@ def infer(trace: Trace, counts: pl.Series) -> Inference:
         chosen[thread] = _chosen_trigger(client, triggers[thread], own)
         if default := _default_shown(client, chosen[thread], own):
             shown[peers_of(client)][default].add(sessions[thread])
+    for thread, tokens in _kept_tails(steps, clients):
+        chosen[thread]["summary.keep_tokens"] = tokens
     for thread, idles in _idling(steps, clients):
         chosen[thread]["idle.enabled"] = idles
     situations, places = situations_of(trace, [tuple(sorted(each.items())) for each in chosen])
@@ -177,6 +179,24 @@ def _idling(steps: pl.DataFrame, clients: Sequence[Client]) -> list[tuple[int, b
         )
     )
     return [(thread, idles) for thread, by_default, idles in facts.rows() if idles != by_default]
+
+
+def _kept_tails(steps: pl.DataFrame, clients: Sequence[Client]) -> list[tuple[int, int]]:
+    """The threads whose last compaction kept a tail that their client's default would not."""
+    usual = by_client(clients, lambda _, known: number_in(known.values, "summary.keep_tokens"))
+    counted = (pl.col("since") + pl.col("reply_weight")).cum_sum()
+
+    def newest(rounds: pl.Expr) -> pl.Expr:
+        return counted - counted.gather((pl.col("step") - rounds).clip(0, pl.col("step")))
+
+    tails = steps.with_columns(
+        usual=usual, least=newest(pl.col("kept_rounds") - 1), most=newest(pl.col("kept_rounds") + 1)
+    )
+    last = tails.filter(
+        pl.col("usual") > 0, pl.col("kept_rounds").is_between(1, pl.col("seq") - 1)
+    ).unique("thread", keep="last")
+    other = last.filter(~pl.col("usual").is_between("least", "most"))
+    return other.select("thread", (pl.col("least") + pl.col("most")) // 2_000 * 1_000).rows()
 
 
 def _unseen(steps: pl.DataFrame, situations: Sequence[Situation]) -> pl.Series:

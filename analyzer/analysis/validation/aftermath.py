@@ -99,8 +99,8 @@ def check_rereading(work: Workload, policy: Policy) -> pl.DataFrame:
     """The extra growth in the requests after each compaction that has enough of them."""
     samples, steps = work.fitter.learners["reread"].samples, work.trace.steps
     found = steps["step", "thread", "model", "version"][sorted(samples)]
-    with_it, without = (_blind_run(work, policy, each)[1]["growth"] for each in (True, False))
-    extra = with_it - without
+    demanded = (steps["growth"] - steps["shrink"]).to_numpy()
+    extra = _blind_run(work, policy, rereading=True)[1]["growth"] - demanded
     predicted = [
         int(extra[step + 1 : step + 1 + codes.REREAD_REQUESTS].sum()) for step in found["step"]
     ]

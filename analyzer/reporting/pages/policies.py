@@ -1,15 +1,22 @@
 """The page of `analyze policies`."""
 
 import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
+from analyzer.agents.behaviour import NEWEST, Client
+from analyzer.analysis.resolution import client_under
+from analyzer.policy.catalog import STANDARD_WINDOW
+from analyzer.policy.kinds import Value
+from analyzer.policy.lines import RESERVE_LIMIT
 from analyzer.policy.policy import FILE_FORMAT, PRESETS, Policy, load_policy, nested
-from analyzer.policy.settings import SETTINGS, STAND_INS
+from analyzer.policy.settings import DEFAULTS, SETTINGS, STAND_INS
 from analyzer.reporting import text
 from analyzer.reporting.exports import to_json
 from analyzer.reporting.page import Block, Code, Page, Table
+from analyzer.trace.clients import behaviour_of
 
 
 def _settings() -> list[dict[str, Any]]:
@@ -63,10 +70,20 @@ def policies_page() -> Page:
     )
 
 
+def _newest_defaults(policy: Policy) -> Mapping[str, Value]:
+    """Those of the client that the policy starts from, on a model with a 200K window."""
+    if policy["replay.client"] == "own":
+        return {}
+    return behaviour_of(
+        client_under(policy, Client("", NEWEST, "", STANDARD_WINDOW, RESERVE_LIMIT))
+    ).values
+
+
 def policy_page(policy: Policy) -> Page:
     """Its text is valid TOML, so that it can be redirected into a file."""
     lines = [f"format = {FILE_FORMAT}", f"about = {to_json(policy.about)}"]
-    sections = nested({key: policy[key] for key in SETTINGS})
+    values = {**DEFAULTS, **_newest_defaults(policy), **policy.values}
+    sections = nested({key: values[key] for key in SETTINGS})
     for section, settings in sections.items():
         lines += ["", f"[{section}]"]
         for name, value in settings.items():

@@ -92,7 +92,10 @@ def _answer(work: Workload, result: Replay) -> str:
     totals = simulation.totals
     lead = f"Under `{simulation.policy.label}`, {common.scope(work)} would"
     if totals["blocked_requests"] or totals["thrashing_threads"]:
-        threads = text.plural(int(simulation.outcome.failed.sum()), "thread")
+        own = simulation.outcome.totals[0]
+        threads = text.plural(
+            int((own["blocked_requests"] + own["thrashing_threads"] > 0).sum()), "thread"
+        )
         blocked = text.plural(totals["blocked_requests"], "request")
         how = f"with {blocked} blocked" if totals["blocked_requests"] else "by thrashing"
         return f"{lead} fail in {threads}, {how}."
@@ -114,6 +117,10 @@ def _totals_table(work: Workload, recorded: Totals, simulated: Totals) -> Table:
     def dollars(name: str) -> list[str]:
         return both(lambda totals: "unknown" if is_unpriced(totals) else text.dollars(totals[name]))
 
+    def in_all(totals: Totals) -> str:
+        spent = totals["cost_usd"] + totals["overhead_usd"]
+        return "unknown" if is_unpriced(totals) else text.dollars(spent)
+
     def rates(totals: Totals) -> str:
         every, unexpected = totals["cache_break_rate"], totals["unexpected_cache_break_rate"]
         return f"{text.percent(every)} ({text.percent(unexpected)})"
@@ -126,10 +133,12 @@ def _totals_table(work: Workload, recorded: Totals, simulated: Totals) -> Table:
         ["longest failure streak", *counts("longest_failure_streak")],
         ["cache-break rate (unexpected)", *both(rates)],
         ["cost", *dollars("cost_usd")],
-        ["+ summary calls, estimated", *dollars("overhead_usd")],
+        ["+ unlogged summary calls, estimated", *dollars("overhead_usd")],
+        ["= in all", *both(in_all)],
     ]
     trouble = {
         "blocked requests": "blocked_requests",
+        "threads stopped by thrashing": "thrashing_threads",
         "calls wasted": "calls_wasted",
         "calls saved by the breaker": "calls_saved",
     }

@@ -74,22 +74,20 @@ def validate_page(work: Workload, result: Validation) -> Page:
 
 
 def _answer(work: Workload, result: Validation, scores: dict[str, dict[str, Any]]) -> str:
-    points, after, reads = scores["triggers"], scores["after_compaction"], scores["cache_reads"]
+    points, after = scores["triggers"], scores["after_compaction"]
     parts = []
     if points["recorded"]:
         parts.append(
             f"{points['exact']} of {points['recorded']} auto-compactions on the exact request"
         )
     if points["spurious"]:
-        parts.append(f"{points['spurious']} that did not happen")
+        parts.append(f"{points['spurious']} on another request or where none happened")
     if after["cost_median_error"] is not None:
         parts.append(
             f"the cost after one with a median error of {text.percent(after['cost_median_error'])}"
         )
-    if reads["requests"]:
-        parts.append(f"{text.percent(reads['exact_rate'])} of cache reads exactly")
     if not parts:
-        return f"There is no compaction or cache write to predict in {common.scope(work)}."
+        return f"There is no compaction to predict in {common.scope(work)}."
     return f"On {common.scope(work)}, `{result.policy.label}` predicts {'; '.join(parts)}."
 
 
@@ -104,18 +102,31 @@ def _summary_table(scores: dict[str, dict[str, Any]]) -> Table:
     ours, trivial = (text.percent(reads[name]) for name in ("exact_rate", "trivial_exact_rate"))
     sections = (
         (fired, "auto-compactions on the exact request", exact),
+        (fired, "  predicted early, and late", f"{points['early']} and {points['late']}"),
         (fired, f"  within {NEAR_TOKENS:,} tokens of the line", near),
-        (points["predicted"], "  predicted ones that are spurious", spurious),
+        (points["predicted"], "  predicted ones that are early, late or spurious", spurious),
         (sized, "first prompt after one, median error", prompt),
         (sized, "  prompt cost from there on, median error", cost),
         (sized, "  the same, error of the total", text.change(after["cost_total_error"])),
         (reread, "re-reading, predicted mean tokens", text.tokens(again["predicted_mean"])),
         (reread, "  recorded mean", text.tokens(again["recorded_mean"]) + spread),
+        (reread, "  mean error for one compaction", text.tokens(again["mean_error_tokens"])),
         (reads["requests"], "cache reads predicted exactly", ours),
         (reads["requests"], "  by the trivial rule, last read + last write", trivial),
     )
     rows = [[label, figure, text.count(cases)] for cases, label, figure in sections if cases]
-    return Table("", ("<Predicted against recorded", "result", "cases"), rows)
+    return Table(
+        "", ("<Predicted against recorded", "result", "cases"), rows, _rereading_note(again)
+    )
+
+
+def _rereading_note(again: dict[str, Any]) -> str:
+    if not again["compactions"]:
+        return ""
+    note = "The cost error says nothing of re-reading: the recorded growth is used on both sides."
+    if again["mean_error_tokens"] > again["recorded_mean"]:
+        note += " For one compaction, the re-reading estimate's error exceeds its mean."
+    return note
 
 
 def _split_table(result: Validation, column: str) -> Table:

@@ -5,7 +5,7 @@ client reads each file afresh, so its whole size counts however little of it the
 Measured: a file over the limit comes back as a mere mention, not cut short.
 """
 
-from analyzer.codes import EDIT, NO_LAYER, PLAN, RECORDING, SKILL
+from analyzer.codes import EDIT, NO_LAYER, PLAN, RECORDING, SHELL, SKILL
 from analyzer.policy.settings import SKIP
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Result, Step
@@ -72,7 +72,7 @@ def _files(run: Run, cut: int, compaction_id: int) -> int:
         if evicted or picked == rules.files:
             break
         holder = run.work.held[file.holder - 1 if 0 < file.holder <= context.results else index]
-        if holder.round >= cut and holder.dropped_by == NO_LAYER:
+        if holder.round >= cut and holder.dropped_by == NO_LAYER and result.use != SHELL:
             continue  # the kept tail still shows it
         picked += 1
         size = min(result.whole_tokens, rules.file_tokens)

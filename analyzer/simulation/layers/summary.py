@@ -6,6 +6,7 @@ and a seeded share of calls fail.
 
 from analyzer.codes import AUTOMATIC, EXPLICIT, HOUR_MS
 from analyzer.policy.kinds import MILLION, UNSET
+from analyzer.policy.settings import ALWAYS, NEVER
 from analyzer.simulation.context import (
     conversation_tokens,
     refilled_quickly,
@@ -139,7 +140,7 @@ def call(run: Run, step: Step, layer: int, cut: int, cached: int, output: int, s
 def bill(run: Run, step: Step, cut: int, sent: int, cached: int, output: int, seconds: int) -> None:
     """The call's breakpoint is at its last reply. What follows that is plain input."""
     rules = run.rules.summary
-    read, write = 0, sent if rules.write_cache else 0
+    read, write = 0, 0 if rules.write_cache == NEVER else sent
     if rules.share_cache:
         marked = before_reply = max(0, sent - rules.instruction_tokens)
         if cut > run.context.first_round and step.caching != AUTOMATIC:
@@ -147,7 +148,7 @@ def bill(run: Run, step: Step, cut: int, sent: int, cached: int, output: int, se
             before_reply = max(0, marked - round_tokens(run, cut - 1))
             marked = min(marked, before_reply + last.reply + last.thinking + last.calls)
         read = min(cached, before_reply) if rules.model == UNSET else 0
-        write = marked - read if rules.write_cache and step.caching == EXPLICIT else 0
+        write = marked - read if rules.write_cache == ALWAYS and step.caching == EXPLICIT else 0
     hourly = write if run.rules.cache.subagent_ttl == HOUR_MS else 0
     tariff = run.tariffs[stated_or(rules.model, step.tariff)]
     cost = price(tariff, sent - read - write, write, hourly, read, output)

@@ -1,6 +1,7 @@
 import pytest
+from msgspec.structs import replace
 
-from tests.support import auto_at, play, steady
+from tests.support import auto_at, play, steady, workload
 from tests.synthetic.builder import Session
 
 AT_60K = auto_at(60_000)
@@ -69,3 +70,18 @@ def test_seeded_failures_come_at_about_their_rate_and_follow_the_seed():
     first = outcomes(1)
     assert 75 < sum(outcome == "failed" for *_, outcome in first) < 125
     assert first == outcomes(1) != outcomes(2)
+
+
+@pytest.mark.parametrize(
+    ("retries", "tries"), [(2, ["too_long"] * 3), (3, ["too_long"] * 3 + ["ok"])]
+)
+def test_a_retry_drops_by_the_clients_count_so_one_may_not_be_enough(retries, tries):
+    session = Session().human()
+    for _ in range(21):
+        session.tool("Bash", 4_000).context -= 2_100  # the client counts twice what it holds
+    small = {"summary.model": "claude-haiku-4-5", "summary.retries": retries, "manual.at": [22]}
+    work = workload(session.reply())
+    work.catalog.models["claude-haiku-4-5"] = replace(
+        work.catalog["claude-haiku-4-5"], window=57_000
+    )
+    assert [outcome for *_, outcome in play(work, small).outcomes] == tries
