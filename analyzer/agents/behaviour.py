@@ -39,7 +39,6 @@ class Change(Struct, frozen=True, forbid_unknown_fields=True):
     models: tuple[str, ...] = ("*",)
     other_than: tuple[str, ...] = ()
     least_window: int = 0
-    most_window: int = 2**62
     providers: tuple[str, ...] = ("*",)
     set: dict[str, Any] = {}
     usual: dict[str, int] = {}
@@ -54,7 +53,7 @@ class Change(Struct, frozen=True, forbid_unknown_fields=True):
             matches(client.model, self.models)
             and not matches(client.model, self.other_than)
             and matches(client.provider.lower(), self.providers)
-            and self.least_window <= client.model_window <= self.most_window
+            and client.model_window >= self.least_window
         )
 
 

@@ -323,6 +323,12 @@ class Summary:
         "measured",
         "The call cuts each result to this, by the client's count",
     )
+    send_kept_tokens: int = setting(
+        0,
+        TOKENS,
+        "measured",
+        "A turn's first round is in the call although it stays, up to this size",
+    )
     split_turn: bool = switch(
         False, "measured", "A cut inside a turn gets a second call and a second summary"
     )

@@ -23,6 +23,11 @@ def _prefix_read(run: Run, calibrated: int) -> int:
 
 
 @inlined
+def warm_prefix(run: Run, step: Step) -> int:
+    return _prefix_read(run, run.fits[step.fit].warm_read)
+
+
+@inlined
 def break_to(run: Run, surviving: int, cause: int) -> None:
     ledger = run.ledger
     ledger.surviving = min(ledger.surviving, surviving)
@@ -33,7 +38,7 @@ def break_to(run: Run, surviving: int, cause: int) -> None:
 
 @inlined
 def break_messages(run: Run, step: Step, cause: int) -> None:
-    break_to(run, _prefix_read(run, run.fits[step.fit].warm_read), cause)
+    break_to(run, warm_prefix(run, step), cause)
 
 
 @inlined
@@ -148,6 +153,8 @@ def send(run: Run, step: Step) -> None:
             usage.cost, usage.sent = cost, True
         if ledger.has_sent and step.caching != codes.UNCACHED:
             _judge_break(run, step, read, max(0, min(context.cached, cached) - read))
+    if read <= context.prefix < context.cached:
+        context.entries_from = context.rounds - 1  # the messages missed, so older entries are gone
     context.cached, ledger.unsent_ms, ledger.has_sent = cached, 0, True
 
 

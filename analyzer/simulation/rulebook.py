@@ -10,7 +10,16 @@ from analyzer.simulation.primitives import Table
 
 _BILLING_ONLY = (
     *("analysis_tokens", "instruction_tokens", "result_tokens", "reread_tokens", "seconds"),
-    *("share_cache", "write_cache", "send_prefix", "model", "retries", "failure_rate", "seed"),
+    *(
+        "share_cache",
+        "write_cache",
+        "send_prefix",
+        "send_kept_tokens",
+        "model",
+        "retries",
+        "failure_rate",
+        "seed",
+    ),
 )
 # The settings that change what a compaction leaves.
 _RESHAPING = [

@@ -202,3 +202,16 @@ def test_pi_used_to_wait_for_the_end_of_the_turn():
         return own(session.write()).fired[0][0]
 
     assert (fired_at(-1), fired_at(0)) == (96, 92)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "per_million"),
+    [
+        (19_900, 80_300 * 0.3 + 100 * 3.75 + (19_900 + 1_700) * 3),
+        # It is set aside, and the entry before the turn has expired. 95% of the prefix is left.
+        (19_901, 19_000 * 0.3 + 61_200 * 3.75 + (100 + 1_700) * 3),
+    ],
+)
+def test_the_call_at_a_turns_first_round_after_a_pause(tokens, per_million):
+    session = steady(30, version="2.1.358").pause(9).human().reads(1, tokens).reply()
+    assert own(session, {"window": "120k"}).totals["overhead_usd"] == dollars(per_million + 45_000)

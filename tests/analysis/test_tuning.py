@@ -38,9 +38,12 @@ def test_the_saving_is_what_a_replay_of_the_advice_gives(long_runs, advice):
     settings = advice["settings"]
     assert (advice["verdict"], settings["promptCacheTtl"]) == ("change", "5m")
     flags = ("--window", settings["autoCompactWindow"], "--ttl", "5m")
-    before, after = (analyze_json("replay", long_runs, *each)["simulated"] for each in ((), flags))
+    before, after = (
+        analyze_json("replay", long_runs, "--policy", "claude-code", *each)["simulated"]
+        for each in ((), flags)
+    )
     assert advice["saving"]["usd"] == pytest.approx(spend(before) - spend(after))
-    assert advice["extra_compactions"] == after["compactions"]
+    assert advice["extra_compactions"] == after["compactions"] - before["compactions"]
 
 
 def test_it_comes_with_its_interval_range_and_checks(advice):

@@ -17,6 +17,7 @@ from analyzer.simulation.runner import Runner
 from analyzer.simulation.state import LIVE
 from tests.support import SAMPLES, workload
 from tests.synthetic.chance import VALUES, chances, random_policy, random_session
+from tests.synthetic.other_builders import Rollout
 
 USAGE = ["prompt", "input", "write", "write_1h", "read"]
 few = settings(max_examples=15)
@@ -101,7 +102,9 @@ def test_a_blocked_request_is_never_billed(chance):
     work = workload(random_session(chance))
     requests = work.trace.steps["is_request"].to_numpy()
     for policy in possible_policies(work, chance, 12):
-        outcome = work.detail(policy.changed({"window.model_tokens": 75_000}))
+        outcome = work.detail(
+            policy.changed({"window.model_tokens": 75_000, "window.blocks": False})
+        )
         too_long = requests & (outcome.usage["prompt"] > 75_000)
         assert not outcome.usage["cost"][too_long].any()
         assert outcome.totals["blocked_requests"].sum() == too_long.sum()
@@ -132,10 +135,14 @@ def test_they_are_equal_for_every_preset_on_the_samples():
 
 
 @pytest.fixture(scope="module")
-def varied():
+def varied(tmp_path_factory):
     chance = random.Random(0)
-    work = workload(*(random_session(chance, f"s{n}") for n in range(1, 7)), engine="compiled")
-    return work, possible_policies(work, chance, 120)
+    rollout = Rollout().human().reply(reasoning=9_000).human().commands(45)
+    sessions = [random_session(chance, f"s{n}") for n in range(1, 7)]
+    work = workload(*sessions, rollout.write(tmp_path_factory.mktemp("codex")), engine="compiled")
+    tight = {"window.model_tokens": 75_000, "window.blocks": False, "auto.trigger_tokens": 74_000}
+    policies = possible_policies(work, chance, 120)
+    return work, policies + [policy.changed(tight) for policy in policies[:20]]
 
 
 @pytest.mark.parametrize("key", SETTINGS)

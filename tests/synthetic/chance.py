@@ -21,6 +21,7 @@ VALUES = {
     "summary.instruction_tokens": (1_500, 0),
     "summary.result_tokens": ("none", 500),
     "summary.write_cache": ("unshared", "always", "never"),
+    "summary.send_kept_tokens": (0, 20_000),
     "summary.keep_rounds": (0, 1, 3),
     "window.subagent_tokens": ("none", 60_000),
     "window.prefix_change_tokens": (0, -5_000, 3_000, -50_000),

@@ -7,6 +7,8 @@ from tests.synthetic.builder import START, Session
 
 TRIGGER = 167_000
 
+VERSION = "2.1.140"  # a client that keeps no round, like the builder
+
 
 def work(session, requests, trigger=TRIGGER, typical=1_000):
     """Reads, searches, edits and runs things, with a human turn and sometimes a pause between."""
@@ -39,7 +41,12 @@ def work(session, requests, trigger=TRIGGER, typical=1_000):
 
 def long_session():
     session = Session(
-        "long-session", prefix=24_000, shared_prefix=12_000, project="/demo/shop", seed=1
+        "long-session",
+        version=VERSION,
+        prefix=24_000,
+        shared_prefix=12_000,
+        project="/demo/shop",
+        seed=1,
     )
     work(session.human(180), 70)
     helper = session.subagent("explorer", model="claude-haiku-4-5", prefix=12_000).human(150)
@@ -52,7 +59,12 @@ def failure_spiral():
     """In a 100K window, one large log is read again after each compaction, until they fail."""
     start, log = START + timedelta(days=1), "/demo/importer/logs/import.log"
     session = Session(
-        "failure-spiral", prefix=34_000, project="/demo/importer", seed=2, start=start
+        "failure-spiral",
+        version=VERSION,
+        prefix=34_000,
+        project="/demo/importer",
+        seed=2,
+        start=start,
     )
     work(session.human(120), 18, trigger=67_000)
     for _ in range(3):

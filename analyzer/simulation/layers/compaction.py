@@ -19,7 +19,7 @@ def summarise(run: Run, step: Step, layer: int, cut: int, threshold: int) -> int
     # Nobody waits for an idle compaction, and it is timed to find the cache warm.
     cached = run.context.cached if layer == IDLE else readable(run, step)
     seconds = 0 if layer == IDLE else summary.wait_seconds(run, step)
-    outcome = summary.call(run, step, layer, cut, cached, size, seconds)
+    outcome = summary.call(run, step, layer, summary.sent_up_to(run, cut), cached, size, seconds)
     if outcome == OK:
         run.context.carried += run.rules.summary.carry_tokens
         compact(run, step, layer, cut, size, threshold)

@@ -73,9 +73,10 @@ def _repeat_compaction(run: Run, step: Step, target: int) -> None:
         add_bill(run, step.call_bill)
         bill_overhead(run, step, 0, seconds)
     else:
-        sent, output = summary.sent_tokens(run, cut), size + summary.draft_tokens(run, step)
+        end = summary.sent_up_to(run, cut)
+        sent, output = summary.sent_tokens(run, end), size + summary.draft_tokens(run, step)
         cached = context.cached if layer == codes.IDLE else cache.readable(run, step)
-        summary.bill(run, step, cut, sent, cached, output, seconds)
+        summary.bill(run, step, end, sent, cached, output, seconds)
     compaction.rebuild(run, step, layer, cut, size)
     run.ledger.correction = target - context.tokens
     growth.resize(run, target)

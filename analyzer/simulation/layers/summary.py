@@ -7,6 +7,7 @@ and a seeded share of calls fail.
 from analyzer.codes import AUTOMATIC, EXPLICIT, HOUR_MS
 from analyzer.policy.kinds import MILLION, UNSET
 from analyzer.policy.settings import ALWAYS, NEVER
+from analyzer.simulation.cache import warm_prefix
 from analyzer.simulation.context import (
     conversation_tokens,
     refilled_quickly,
@@ -90,6 +91,17 @@ def tokens_before(run: Run, cut: int) -> int:
     return tokens
 
 
+@inlined
+def sent_up_to(run: Run, cut: int) -> int:
+    """The end of the rounds in a call whose summary replaces those before `cut`."""
+    context, most = run.context, run.rules.summary.send_kept_tokens
+    if cut != context.rounds - 1 or cut <= context.first_round or not most:
+        return cut
+    opens_turn = run.steps[run.work.rounds[cut - 1].step].human_turn
+    fits = context.tokens + run.rules.summary.instruction_tokens <= call_window(run)
+    return cut + (opens_turn and fits and round_tokens(run, cut) <= most)
+
+
 @jitable
 def sent_tokens(run: Run, cut: int) -> int:
     """The prompt of a call that summarises the rounds before `cut`."""
@@ -146,6 +158,8 @@ def bill(run: Run, step: Step, cut: int, sent: int, cached: int, output: int, se
         if cut > run.context.first_round and step.caching != AUTOMATIC:
             last = run.work.rounds[cut - 1]
             before_reply = max(0, marked - round_tokens(run, cut - 1))
+            if cut < run.context.rounds and cut - 2 < run.context.entries_from:
+                cached = min(cached, warm_prefix(run, step))  # no entry is left that far back
             marked = min(marked, before_reply + last.reply + last.thinking + last.calls)
         read = min(cached, before_reply) if rules.model == UNSET else 0
         write = marked - read if rules.write_cache == ALWAYS and step.caching == EXPLICIT else 0
