@@ -11,19 +11,29 @@ from analyzer.version import VERSION as __version__
 
 __all__ = [
     "AnalyzeError",
+    "Context",
     "InputError",
     "ReplayResult",
+    "ToolResult",
     "Transcripts",
     "UsageError",
     "__version__",
+    "layer",
     "load",
 ]
+_HOMES = {
+    "layer": "policy.user_layer",
+    "Context": "running.user_context",
+    "ToolResult": "running.user_context",
+}
 
 if TYPE_CHECKING:
     from analyzer.api import ReplayResult, Transcripts, load
+    from analyzer.policy.user_layer import layer
+    from analyzer.running.user_context import Context, ToolResult
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'analyzer' has no attribute {name!r}")
-        return getattr(import_module("analyzer.api"), name)
+        return getattr(import_module(f"analyzer.{_HOMES.get(name, 'api')}"), name)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -21,7 +21,8 @@ from analyzer.errors import UsageError
 from analyzer.policy.catalog import Catalog
 from analyzer.policy.grid import Grid
 from analyzer.policy.policy import Policy, load_policy
-from analyzer.simulation.runner import Runner
+from analyzer.policy.user_layer import Function, UserLayer, declare
+from analyzer.running.runner import Runner
 from analyzer.store.database import store_for
 from analyzer.store.history import read_history
 from analyzer.store.query import run_query
@@ -29,6 +30,8 @@ from analyzer.trace.ownership import Filters
 
 StrPath = str | PathLike[str]
 Settings = Mapping[str, object] | None
+# A policy; settings on top of `inferred`; or both.
+Entrant = StrPath | Mapping[str, object] | tuple[StrPath, Mapping[str, object]]
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class ReplayResult:
     events: pl.DataFrame
     layers: pl.DataFrame
     sessions: pl.DataFrame
+    requests: pl.DataFrame = field(default_factory=pl.DataFrame)
 
 
 class Transcripts:
@@ -59,10 +63,19 @@ class Transcripts:
         settings: Settings = None,
         *,
         settings_file: StrPath | None = None,
+        layers: Sequence[Function] = (),
     ) -> ReplayResult:
-        found = replaying.replay(self._work, self._policy(policy, settings, settings_file))
+        found = replaying.replay(
+            self._work, self._policy(policy, settings, settings_file, declare(layers))
+        )
+        requests = replaying.named_requests(self._work, found.simulation)
         return ReplayResult(
-            found.recorded, found.simulation.totals, found.events, found.layers, found.sessions
+            found.recorded,
+            found.simulation.totals,
+            found.events,
+            found.layers,
+            found.sessions,
+            requests,
         )
 
     def sweep(
@@ -73,28 +86,41 @@ class Transcripts:
         *,
         by: str | None = None,
         settings_file: StrPath | None = None,
+        layers: Sequence[Function] = (),
     ) -> pl.DataFrame:
-        found = sweeping.sweep(
-            self._work,
-            self._policy(policy, settings, settings_file),
-            Grid(vary) if vary else None,
-            by,
-        )
+        chosen = self._policy(policy, settings, settings_file, declare(layers))
+        found = sweeping.sweep(self._work, chosen, Grid(vary, chosen.known) if vary else None, by)
         return sweeping.rows_frame(found.rows)
 
     def compare(
         self,
-        policies: Sequence[StrPath],
+        policies: Sequence[Entrant] | Mapping[str, Entrant],
         settings: Settings = None,
         *,
         settings_file: StrPath | None = None,
+        layers: Sequence[Function] = (),
     ) -> pl.DataFrame:
         if isinstance(policies, str) or not policies:
             raise UsageError("compare needs a list of policies.")
-        found = sweeping.compare(
-            self._work, [self._policy(each, settings, settings_file) for each in policies]
-        )
-        return sweeping.rows_frame(found.rows, named=True)
+        declared = declare(layers)
+
+        def entered(entrant: Entrant, name: str = "") -> Policy:
+            base, own = (
+                ("inferred", entrant)
+                if isinstance(entrant, Mapping)
+                else entrant
+                if isinstance(entrant, tuple)
+                else (entrant, {})
+            )
+            policy = self._policy(base, {**(settings or {}), **own}, settings_file, declared)
+            inline = " ".join([policy.name, *(f"{key}={value}" for key, value in own.items())])
+            return replace(policy, name=name or inline)
+
+        if isinstance(policies, Mapping):
+            chosen = [entered(entrant, name) for name, entrant in policies.items()]
+        else:
+            chosen = list(map(entered, policies))
+        return sweeping.rows_frame(sweeping.compare(self._work, chosen).rows, named=True)
 
     def tune(
         self,
@@ -114,8 +140,14 @@ class Transcripts:
     def sql(self, query: str) -> pl.DataFrame:
         return run_query(query, build_views(self._work, mentioned_in=query))
 
-    def _policy(self, name: StrPath, settings: Settings, file: StrPath | None = None) -> Policy:
-        policy = load_policy(Path(name)).changed(settings or {})
+    def _policy(
+        self,
+        name: StrPath,
+        settings: Settings,
+        file: StrPath | None = None,
+        layers: tuple[UserLayer, ...] = (),
+    ) -> Policy:
+        policy = load_policy(Path(name), layers).changed(settings or {})
         policy = replace(policy, file=read_settings_file(Path(file)) if file else None)
         for warning in self._work.resolver.warnings(policy):
             _notify(warning)

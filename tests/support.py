@@ -16,7 +16,7 @@ from analyzer.analysis.workload import Workload
 from analyzer.cli import main
 from analyzer.policy.catalog import Catalog
 from analyzer.policy.policy import load_policy
-from analyzer.simulation.runner import Runner
+from analyzer.running.runner import Runner
 from analyzer.store.history import read_history
 from analyzer.trace.ownership import Filters
 from tests.synthetic.builder import Session

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from analyzer.policy.kinds import Value
 from analyzer.policy.policy import flattened, parse_setting, read_toml
+from analyzer.settings.kinds import Value
 
 NEWEST = 1_000_000  # an era past any table's last
 _VERSION = re.compile(r"(\d{1,6})\.(\d{1,6})\.(\d{1,6})")

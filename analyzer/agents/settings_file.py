@@ -5,8 +5,8 @@ from pathlib import Path
 from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import Client
 from analyzer.agents.document import Document, read_document
-from analyzer.policy.kinds import Value
 from analyzer.policy.policy import AgentFile
+from analyzer.settings.kinds import Value
 
 NO_SETTINGS = AgentFile(Path(), {}, tuple(AGENTS))
 

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from analyzer import codes
 from analyzer.analysis.totals import summed_money
 from analyzer.analysis.workload import Workload
-from analyzer.simulation.job import Outcome
-from analyzer.simulation.primitives import Table
+from analyzer.running.job import Outcome
+from analyzer.running.tables import Table
+from analyzer.simulation import codes
 from analyzer.simulation.records import MONEY_PER_USD
 from analyzer.trace.expressions import name_of
 

@@ -7,7 +7,7 @@ import polars as pl
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy
 from analyzer.policy.settings import number_in
-from analyzer.simulation.job import Outcome
+from analyzer.running.job import Outcome
 from analyzer.simulation.records import FAILED, OK, THRASHING
 
 THREADS_DIAGNOSED = 5

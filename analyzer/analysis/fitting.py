@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from analyzer import codes
 from analyzer.policy.catalog import plain_name
-from analyzer.simulation.primitives import Table, blank_table
+from analyzer.running.tables import Table, blank_table
+from analyzer.simulation import codes
 from analyzer.simulation.records import Fit
 from analyzer.trace import samples
 from analyzer.trace.build import Trace

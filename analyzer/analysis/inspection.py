@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from analyzer import codes
 from analyzer.analysis.workload import Workload
 from analyzer.errors import UsageError
 from analyzer.policy.policy import Policy
-from analyzer.simulation.job import interpret_keeping_state
-from analyzer.simulation.primitives import with_fields
+from analyzer.running.job import interpret_keeping_state
+from analyzer.running.tables import with_fields
+from analyzer.simulation import codes
 from analyzer.simulation.state import LIVE, Workspace
 
 _ROUND_KINDS = {
@@ -64,7 +64,7 @@ def inspect(work: Workload, policy: Policy, at: str) -> View:
     visible.update(_held_by_kind(rounds))
     visible.update(dict(_held_by_kind(results).most_common()))
     dropped = [
-        (codes.LAYERS[part.layer], part.kind, part.file, part.lost)
+        (policy.layer_names[part.layer], part.kind, part.file, part.lost)
         for part in rounds + results
         if part.layer and part.lost > 0
     ]
@@ -107,9 +107,8 @@ def _parts_of_rounds(steps: pl.DataFrame, state: Workspace) -> Iterator[_Part]:
     for held in state.rounds[: state.contexts[LIVE].rounds]:
         for field, kind in _ROUND_KINDS.items():
             left = getattr(held, field)
-            layer = held.thinking_dropped_by if field == "thinking" else codes.NO_LAYER
-            # Only api_tools takes part of a round that it leaves in place.
-            layer = layer or held.dropped_by or codes.API_TOOLS
+            own = {"thinking": held.thinking_dropped_by, "calls": held.calls_dropped_by}
+            layer = own.get(field) or held.dropped_by
             yield _Part(kind, left, demanded[held.step][field] - left, layer)
 
 
@@ -117,7 +116,7 @@ def _parts_of_results(results: pl.DataFrame, state: Workspace) -> Iterator[_Part
     context, demanded = state.contexts[LIVE], results["tool", "file", "tokens"].rows()
     for held in state.held[: context.results]:
         tool, file, tokens = demanded[held.source]
-        layer = held.dropped_by or (codes.RESULT_CAP if held.capped else codes.NO_LAYER)
+        layer = held.dropped_by or held.cut_by
         back = 0 < held.restored_by == context.compaction_id
         yield _Part(
             f"results: {tool}", held.tokens, tokens - held.tokens, layer, "" if back else file

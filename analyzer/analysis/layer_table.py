@@ -5,35 +5,27 @@ import polars as pl
 from analyzer.analysis.ranking import hold_contest
 from analyzer.analysis.totals import usd
 from analyzer.analysis.workload import Workload
-from analyzer.codes import LAYERS
 from analyzer.policy.policy import Policy, load_policy
-from analyzer.policy.settings import STAND_INS
+from analyzer.policy.settings import DEFAULTS, SETTINGS
+from analyzer.simulation.registry import LAYERS
 
-IN_ENGINE_ORDER = (
-    "result_cap",
-    "idle",
-    "manual",
-    "snip",
-    "micro_time",
-    "micro_size",
-    "micro_cached",
-    "api_thinking",
-    "api_tools",
-    "collapse",
-    "memory",
-    "auto",
-    "truncate",
-    "reactive",
-)
-# Common advice is to compact by hand at 60 to 80% of the window.
-ADVISED_MANUAL_PERCENT = 70
+
+def user_can_set(layer: str) -> bool:
+    return any(each.claude_code for key, each in SETTINGS.items() if key.startswith(f"{layer}."))
+
+
+def _trial(policy: Policy, name: str) -> Policy:
+    usual = LAYERS[name].trial if name in LAYERS else {}
+    changes = {f"{name}.{setting}": value for setting, value in usual.items()}
+    unstated = {key: value for key, value in changes.items() if policy[key] == DEFAULTS[key]}
+    return policy.changed({f"{name}.enabled": True, **unstated})
 
 
 def layer_table(work: Workload, policy: Policy) -> pl.DataFrame:
     """`fired` and `tokens_freed` are the layer's own. The rest are changes that it makes."""
-    trials = {layer: policy.changed({f"{layer}.enabled": True}) for layer in IN_ENGINE_ORDER}
-    if policy["manual.percent"] == "none":
-        trials["manual"] = trials["manual"].changed({"manual.percent": ADVISED_MANUAL_PERCENT})
+    trials = {
+        name: _trial(policy, name) for name in (*(each.name for each in policy.layers), *LAYERS)
+    }
     trials["all-layers"] = policy.changed(load_policy("all-layers").values)
     in_force = work.in_force(policy)
     already = {n for n, trial in trials.items() if work.in_force(trial) == in_force}
@@ -46,13 +38,14 @@ def layer_table(work: Workload, policy: Policy) -> pl.DataFrame:
     for name in (name for name in trials if name in already or name in tried):
         row = tried.index(name) + 1 if name in tried else 0
         totals, tallies = contest.totals[row, 0], contest.tallies[row]
-        own = tallies if name == "all-layers" else tallies[[LAYERS.index(name)]]
+        own = tallies if name == "all-layers" else tallies[[policy.layer_names.index(name)]]
         fails = bool(contest.failing_threads(row))
         change = None if fails or not base_spend else contest.change(row)
         rows.append(
             {
                 "layer": name,
-                "stand_in": name in STAND_INS,
+                "stand_in": name in LAYERS and LAYERS[name].stand_in,
+                "user_can_set": user_can_set(name),
                 "already_on": name in already,
                 "fired": int(own["fired"].sum()),
                 "tokens_freed": int(own["freed"].sum()),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from analyzer.analysis.totals import spend, summed
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy
-from analyzer.simulation.primitives import Table
+from analyzer.running.tables import Table
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from analyzer import codes
 from analyzer.analysis import breaks
 from analyzer.analysis.diagnosis import Diagnosis, diagnose
 from analyzer.analysis.layer_table import layer_table
@@ -18,8 +17,9 @@ from analyzer.analysis.totals import (
 )
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy
-from analyzer.simulation.job import Outcome
-from analyzer.simulation.primitives import Table
+from analyzer.running.job import Outcome
+from analyzer.running.tables import Table
+from analyzer.simulation import codes
 from analyzer.simulation.records import MONEY_PER_USD, OK, OUTCOMES
 from analyzer.trace.expressions import name_of
 
@@ -97,7 +97,7 @@ def named_events(work: Workload, simulation: Simulation) -> pl.DataFrame:
         request=pl.when("is_request").then("message_id"),
         request_number=pl.when("is_request").then(pl.col("seq") + 1),
         time=breaks.time_of("time_ms"),
-        layer=name_of("layer", codes.LAYERS),
+        layer=name_of("layer", simulation.policy.layer_names),
         outcome=name_of("outcome", OUTCOMES),
         tokens_before="tokens_before",
         tokens_after="tokens_after",
@@ -112,6 +112,30 @@ def named_events(work: Workload, simulation: Simulation) -> pl.DataFrame:
         & ((pl.col("compaction_id") > 0) | (pl.col("outcome") != OK)),
         failure_streak="streak",
         overhead_usd=pl.col("overhead") / MONEY_PER_USD,
+    )
+
+
+def named_requests(work: Workload, simulation: Simulation) -> pl.DataFrame:
+    """Each simulated request. One that was blocked has its prompt, and no usage."""
+    own = work.trace.steps.select("is_request", "model", "role", "human_turn", "output")
+    requests = simulation.requests.hstack(own).filter("billed", "is_request")
+    return requests.select(
+        thread=work.trace.threads["name"].gather(requests["thread"]),
+        role=name_of("role", codes.ROLES),
+        request="message_id",
+        request_number=pl.col("seq") + 1,
+        time=breaks.time_of("time_ms"),
+        model="model",
+        human_turn="human_turn",
+        blocked=~pl.col("sent"),
+        prompt_tokens="prompt",
+        input_tokens="input",
+        cache_write_tokens="write",
+        cache_read_tokens="read",
+        output_tokens=pl.col("output") * pl.col("sent"),
+        cost_usd=pl.col("cost") / MONEY_PER_USD,
+        cache_break="broke",
+        rewritten_tokens="rewritten",
     )
 
 
@@ -143,5 +167,5 @@ def _sessions(work: Workload, recorded: Table, simulated: Table) -> pl.DataFrame
 
 def _nearest(requests: pl.DataFrame) -> Approach | None:
     sent = requests.filter("sent", pl.col("trigger") > 0)
-    closest = sent.sort(pl.col("count") / pl.col("trigger"), "step").tail(1)
-    return Approach(*closest["count", "trigger"].row(0)) if closest.height else None
+    closest = sent.sort(pl.col("client_count") / pl.col("trigger"), "step").tail(1)
+    return Approach(*closest["client_count", "trigger"].row(0)) if closest.height else None

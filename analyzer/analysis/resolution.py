@@ -15,19 +15,21 @@ from analyzer.agents.settings_file import NO_SETTINGS, translate
 from analyzer.errors import UsageError
 from analyzer.policy.catalog import plain_name
 from analyzer.policy.checks import CHECKED_SECTIONS, conflict
-from analyzer.policy.kinds import Value
 from analyzer.policy.lines import lines_of
 from analyzer.policy.policy import Policy, load_policy
-from analyzer.policy.settings import DEFAULTS, WINDOWS_BY_MODEL, Rules
-from analyzer.simulation.encoding import Encoder
-from analyzer.simulation.primitives import Table, dtype_of
-from analyzer.simulation.rulebook import Rulebook
+from analyzer.policy.settings import DEFAULTS
+from analyzer.running.encoding import Encoder
+from analyzer.running.rulebook import Rulebook
+from analyzer.running.tables import Table, dtype_of
+from analyzer.settings.kinds import Value
+from analyzer.simulation.registry import LAYERS, AllRules
+from analyzer.simulation.rules import WINDOWS_BY_MODEL
 from analyzer.trace.clients import behaviour_of
 
 Values = Mapping[str, Value]
 Items = tuple[tuple[str, Value], ...]
 
-_AUTOMATIC_LAYERS = ("auto", "reactive", "idle", "micro_size")
+AS_RECORDED_ONLY = {f"{name}.enabled": False for name, each in LAYERS.items() if each.logged}
 # A policy that states one of these wants the rule, and no trigger that lay beneath it.
 _TRIGGER_RULE = frozenset(
     {
@@ -38,6 +40,7 @@ _TRIGGER_RULE = frozenset(
         "auto.percent",
     }
 )
+TOOLS_NAMED = 6
 
 
 class Situation(NamedTuple):
@@ -74,18 +77,19 @@ class Resolver:
         accounts: Mapping[Hashable, Default],
     ) -> None:
         self.situations, self.encoder, self.accounts = situations, encoder, accounts
-        self._beneath: dict[Hashable, list[Values]] = {}
+        self._base_values: dict[Hashable, list[Values]] = {}
         self._bases: dict[Hashable, Table] = {}
         self._conflicts: dict[Hashable, str | None] = {}
 
     def values(self, policy: Policy, situation: int) -> dict[str, Value]:
-        return {**DEFAULTS, **self.beneath(policy)[situation], **_on_top(policy)}
+        own = {key: each.default for layer in policy.layers for key, each in layer.settings.items()}
+        return {**DEFAULTS, **own, **self.base_values(policy)[situation], **_on_top(policy)}
 
-    def beneath(self, policy: Policy) -> list[Values]:
+    def base_values(self, policy: Policy) -> list[Values]:
         """By situation: what lies between our defaults and the settings that `policy` states."""
-        if (basis := _basis(policy)) not in self._beneath:
-            self._beneath[basis] = [self._resolve(policy, each) for each in self.situations]
-        return self._beneath[basis]
+        if (basis := _basis(policy)) not in self._base_values:
+            self._base_values[basis] = [self._resolve(policy, each) for each in self.situations]
+        return self._base_values[basis]
 
     def trigger(self, policy: Policy, situation: int) -> int | None:
         """Where `auto` fires on a main thread, if it does."""
@@ -105,6 +109,7 @@ class Resolver:
             ),
             np.array([numbers[key] for key in keys]),
             *self.encoder.stated([_on_top(policy) for policy in policies]),
+            [policy.calls for policy in policies],
         )
 
     def conflict(self, policy: Policy) -> str | None:
@@ -113,13 +118,35 @@ class Resolver:
         if (key := (_basis(policy), *stated.items())) not in self._conflicts:
             reasons = (
                 conflict({**values, **stated}, each.client.model_window)
-                for each, values in zip(self.situations, self.beneath(policy), strict=True)
+                for each, values in zip(self.situations, self.base_values(policy), strict=True)
             )
             self._conflicts[key] = next(filter(None, reasons), None)
         return self._conflicts[key]
 
     def warnings(self, policy: Policy) -> list[str]:
-        return list(dict.fromkeys(self._file_warnings(policy) + self._account_warnings(policy)))
+        return list(
+            dict.fromkeys(
+                self._file_warnings(policy)
+                + self._account_warnings(policy)
+                + self._tool_warnings(policy)
+            )
+        )
+
+    def _tool_warnings(self, policy: Policy) -> list[str]:
+        values, tools = self.values(policy, 0), self.encoder.tools
+        lists = {
+            each.tools for name, each in LAYERS.items() if each.tools and values[f"{name}.enabled"]
+        }
+        names = ", ".join(name for name, _ in tools[:TOOLS_NAMED])
+        return [
+            f"{key} matches none of the tools here ({names}), "
+            f"so it does nothing. Name yours with --set {key}=A+B."
+            for key in sorted(lists)
+            if isinstance(wanted := values[key], tuple)
+            and wanted
+            and tools
+            and not any(self.encoder.matches(wanted))
+        ]
 
     def _file_warnings(self, policy: Policy) -> list[str]:
         """What cannot be simulated of the policy's settings file."""
@@ -144,11 +171,11 @@ class Resolver:
         ]
 
     def _stacked(self, policies: Iterable[Policy]) -> Table:
-        return np.stack([self._base(policy) for policy in policies], dtype=dtype_of(Rules))
+        return np.stack([self._base(policy) for policy in policies], dtype=dtype_of(AllRules))
 
     def _base(self, policy: Policy) -> Table:
         if (basis := _basis(policy)) not in self._bases:
-            self._bases[basis] = self.encoder.bases(self.beneath(policy))
+            self._bases[basis] = self.encoder.bases(self.base_values(policy))
         return self._bases[basis]
 
     def _resolve(self, policy: Policy, situation: Situation) -> Values:
@@ -182,7 +209,7 @@ class Resolver:
         if default.on_refusal and window == "none" and "auto.trigger_tokens" not in values:
             values["auto.enabled"] = "auto.trigger_tokens" in policy.values
         if mode == "recorded":
-            values |= {f"{layer}.enabled": False for layer in _AUTOMATIC_LAYERS}
+            values |= AS_RECORDED_ONLY
         return values
 
 

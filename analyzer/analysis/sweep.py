@@ -9,19 +9,21 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from analyzer import codes
 from analyzer.analysis.ranking import Contest, hold_contest
 from analyzer.analysis.totals import Totals, as_totals, usd
 from analyzer.analysis.workload import Workload
 from analyzer.errors import UsageError
 from analyzer.policy.catalog import STANDARD_WINDOW, plain_name
 from analyzer.policy.grid import Grid
-from analyzer.policy.kinds import Value
 from analyzer.policy.policy import Policy, full_key, load_policy, nested
+from analyzer.policy.settings import SETTINGS
+from analyzer.settings.kinds import Value
+from analyzer.simulation import codes
 
 SPLITS = ("model", "project", "role")
 ROW_LIMIT = 200_000
 THREADS_LISTED = 20
+_ASSUMPTIONS = [key for key, each in SETTINGS.items() if each.assumes]
 DEFAULT_BUFFERS = "5k,13k,20k,30k,45k"
 DEFAULT_WINDOWS, LONG_WINDOWS = "100k:200k:20k", "300k,400k,600k,1M"
 
@@ -38,7 +40,8 @@ class Row:
     failing_threads: list[str]
     change_usd: float | None  # of cost plus overhead; None for a row that is never ranked
     change: float | None
-    rank: int | None = None
+    assumes: list[str]  # the settings in which it assumes otherwise than the baseline
+    rank: int | None = None  # never by an assumption
 
     @property
     def spend_usd(self) -> float:
@@ -53,6 +56,7 @@ class Row:
             "change_usd",
             "change",
             "failing_threads",
+            "assumes",
             "simulated",
         )
         return {name: getattr(self, name) for name in names}
@@ -91,8 +95,9 @@ def sweep(work: Workload, policy: Policy, grid: Grid | None, by: str | None) -> 
             trials.append((trial, settings))
     if not trials:
         raise UsageError(f"Every combination is impossible: {'; '.join(impossible)}.")
-    baseline = load_policy("inferred") if work.resolver.conflict(policy) else policy
-    today = {key: _today(work, baseline, full_key(key)) for key in grid.axes}
+    baseline = load_policy("inferred", policy.layers) if work.resolver.conflict(policy) else policy
+    baseline = baseline.without_layers()
+    today = {key: _today(work, baseline, full_key(key, policy.known)) for key in grid.axes}
     return _hold(work, baseline, trials, by, grid.axes, today, dict(impossible))
 
 
@@ -104,11 +109,13 @@ def compare(work: Workload, policies: Sequence[Policy]) -> Sweep:
 
 
 def named_apart(policies: Sequence[Policy]) -> list[Policy]:
-    """Rows go by name, which must then tell their settings files apart."""
-    return [
-        replace(each, name=f"{each.name}+{each.file.path}") if each.file else each
-        for each in policies
-    ]
+    """Rows go by name, which must then tell their files and layers apart."""
+
+    def name(policy: Policy) -> str:
+        files = [str(policy.file.path)] if policy.file else []
+        return "+".join([policy.name, *files, *(each.function.__name__ for each in policy.calls)])
+
+    return [replace(each, name=name(each)) for each in policies]
 
 
 def _hold(
@@ -136,7 +143,7 @@ def _hold(
             _row(contest, number, group, name, settings, threads)
             for number, settings in enumerate([{}, *(settings for _, settings in trials)])
         ]
-        ranked = [row for row in found[1:] if row.change_usd is not None]
+        ranked = [row for row in found[1:] if row.change_usd is not None and not row.assumes]
         # Among equals, the later value is usually the larger window, which interferes least.
         ranked.reverse()
         ranked.sort(key=lambda row: (row.change_usd, row.simulated["compactions"]))
@@ -172,7 +179,12 @@ def _row(
         [threads[thread] for thread in failing[:THREADS_LISTED]],
         usd(change) if ranked else None,
         change / max(1, int(contest.ranked_spend[0, group])) if ranked else None,
+        _assumed(contest.policies[number], contest.policies[0]),
     )
+
+
+def _assumed(policy: Policy, baseline: Policy) -> list[str]:
+    return [key for key in _ASSUMPTIONS if policy[key] != baseline[key]]
 
 
 def _labels(work: Workload, by: str | None) -> list[str | None]:

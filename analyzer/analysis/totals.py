@@ -5,19 +5,25 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from analyzer import codes
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import load_policy
-from analyzer.simulation import records
+from analyzer.running.tables import Table, blank_table
+from analyzer.simulation import codes, records
 from analyzer.simulation.prices import price
-from analyzer.simulation.primitives import Table, blank_table
 from analyzer.simulation.records import MAXIMUM_TOTALS, MONEY_PER_USD
 from analyzer.trace.expressions import of_previous
 
 Totals = dict[str, Any]
 
 # The recording does not state these, so they come from a replay that repeats it.
-ESTIMATED_IN_RECORDED = ("overhead", "needed_again", "wait_seconds")
+ESTIMATED_IN_RECORDED = (
+    "overhead",
+    "needed_again",
+    "refetched_tokens",
+    "human_tokens_dropped",
+    "unseen_results_dropped",
+    "wait_seconds",
+)
 
 
 def summed(totals: Table) -> Table:
@@ -98,7 +104,7 @@ def stated_totals(work: Workload, requests: pl.DataFrame) -> Table:
     priced = pl.lit(pl.Series(work.tariffs.table()["priced"]).gather(requests["tariff"]))
     # A compaction ends a streak, and the failures on its step came before it.
     attempt = (of_previous("recorded_compactions").fill_null(1) > 0).cum_sum()
-    counted = (
+    stated = (
         requests.with_columns(attempt=attempt, unpriced=sent & ~priced)
         .with_columns(streak=pl.col("failures").cum_sum().over("attempt"))
         .filter("billed")
@@ -129,8 +135,8 @@ def stated_totals(work: Workload, requests: pl.DataFrame) -> Table:
     )
     passes = work.packed.passes
     totals = blank_table(records.Totals, work.trace.threads.height)
-    for name in counted.columns[1:]:
-        totals[name] = counted[name].to_numpy()
+    for name in stated.columns[1:]:
+        totals[name] = stated[name].to_numpy()
     for name, side in (
         ("requests", "requests"),
         ("input_tokens", "input"),

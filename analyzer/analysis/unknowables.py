@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from analyzer.codes import UNCACHED
 from analyzer.policy.catalog import Catalog
+from analyzer.simulation.codes import UNCACHED
 from analyzer.store.history import Notice
 from analyzer.trace.build import Trace
 

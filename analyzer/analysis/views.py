@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from analyzer import codes
 from analyzer.analysis.breaks import list_breaks, time_of
 from analyzer.analysis.totals import recorded_requests, stated_totals
 from analyzer.analysis.workload import Workload
+from analyzer.simulation import codes
 from analyzer.simulation.records import MONEY_PER_USD
 from analyzer.trace.expressions import name_of
 

@@ -15,16 +15,18 @@ from analyzer.analysis.resolution import Resolver, Situation
 from analyzer.analysis.unknowables import unknowables
 from analyzer.errors import InputError, UsageError
 from analyzer.policy.catalog import Catalog
-from analyzer.policy.checks import idle_settings
-from analyzer.policy.kinds import Value
+from analyzer.policy.checks import ineffective_settings
 from analyzer.policy.policy import Policy, load_policy
-from analyzer.simulation.encoding import Encoder
-from analyzer.simulation.job import Job, Outcome
-from analyzer.simulation.packing import pack
-from analyzer.simulation.primitives import Table, blank_table, with_fields
+from analyzer.running.encoding import Encoder
+from analyzer.running.job import Job, Outcome
+from analyzer.running.packing import pack
+from analyzer.running.runner import Runner
+from analyzer.running.tables import Table, blank_table, with_fields
+from analyzer.running.tariffs import Tariffs
+from analyzer.running.user_context import Labels
+from analyzer.settings.kinds import Value
+from analyzer.simulation.codes import SKILL
 from analyzer.simulation.records import OK, Fit
-from analyzer.simulation.runner import Runner
-from analyzer.simulation.tariffs import Tariffs
 from analyzer.store.history import History, Notice
 from analyzer.trace.build import build_trace
 from analyzer.trace.calibration import Learned
@@ -58,7 +60,7 @@ class Workload:
         steps = with_fields(self.packed.steps, situation=self.trace.steps["client"])
         fits = blank_table(Fit, self.trace.threads.height)
         job = self.assemble(defaults, steps, fits, [load_policy("recorded")])
-        return infer(self.trace, pl.Series(self.local.detailed(job).usage["count"].copy()))
+        return infer(self.trace, pl.Series(self.local.detailed(job).usage["client_count"].copy()))
 
     @cached_property
     def resolver(self) -> Resolver:
@@ -135,7 +137,15 @@ class Workload:
             self.encoder.lists,
             rules,
             int(threads["group"].max()) + 1,
+            max(len(policy.layer_names) for policy in policies),
+            self._labels if any(rules.calls) else None,
         )
+
+    @cached_property
+    def _labels(self) -> Labels:
+        results = self.trace.results
+        files = results.select(pl.when(pl.col("use") != SKILL).then("file")).to_series()
+        return Labels(self.trace.threads["name"].to_list(), self.trace.tools, files)
 
     def detail(self, policy: Policy) -> Outcome:
         """One policy, with totals for each thread, its events and every request."""
@@ -159,7 +169,8 @@ class Workload:
         largest = self.trace.steps.select(pl.max("model_window")).item()
         in_force = self.in_force(policies[0])
         found = [
-            idle_settings(each.values, {**in_force, **each.values}, largest) for each in policies
+            ineffective_settings(each.values, {**in_force, **each.values}, largest)
+            for each in policies
         ]
         return [Notice(message) for message in found[0] if all(message in other for other in found)]
 

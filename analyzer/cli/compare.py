@@ -26,6 +26,7 @@ USUAL = ("inferred", "claude-code", "all-layers")
     multiple=True,
     help="An agent's own settings file. Give it once for each; each policy is tried with each.",
 )
+@options.layers
 @options.changes
 @options.selection
 @options.output
@@ -36,11 +37,10 @@ def command(policy: tuple[str, ...], files: tuple[Path, ...], **shared: Any) -> 
     from analyzer.reporting.pages.compare import compare_page
 
     run = Invocation(**shared)
-    names = policy or (("inferred",) if files else USUAL)
-    rows: list[tuple[str, Path | None]] = [
-        (name, file) for name in names for file in files or [None]
-    ]
-    if not rows[1:] or (files and not policy):
-        rows.insert(0, ("inferred", None))
-    policies = named_apart([run.policy(*row) for row in rows])
+    changed = bool(files or run.layers)
+    names = policy or (("inferred",) if changed else USUAL)
+    policies = [run.policy(name, file) for name in names for file in files or (None,)]
+    if not policies[1:] or (changed and not policy):
+        policies.insert(0, run.policy("inferred").without_layers())
+    policies = named_apart(policies)
     run.show(compare_page(run.work, compare(run.work, policies)))

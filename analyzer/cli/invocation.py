@@ -1,11 +1,13 @@
 """One run of a command: from its options to a workload, and from a page to its output."""
 
 import shutil
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -15,11 +17,12 @@ from analyzer.cli import console
 from analyzer.errors import InputError
 from analyzer.policy.catalog import Catalog
 from analyzer.policy.policy import Policy, load_policy
+from analyzer.policy.user_layer import UserLayer, declare, run_file
 from analyzer.process import usable_cores
 from analyzer.reporting import terminal, text
 from analyzer.reporting.exports import to_json
 from analyzer.reporting.page import JSON_SCHEMA, Page
-from analyzer.simulation.runner import Engine, Runner
+from analyzer.running.runner import Engine, Runner
 from analyzer.store.database import store_for
 from analyzer.store.history import History, Notice, read_history
 from analyzer.trace.ownership import Filters
@@ -39,6 +42,7 @@ class Invocation:
     models: Path | None = None
     changes: dict[str, str] = field(default_factory=dict)
     settings: Path | None = None
+    layer_files: Sequence[Path] = ()
     window: str | None = None
     buffer: str | None = None
     ttl: str | None = None
@@ -46,6 +50,7 @@ class Invocation:
     scheduler: str | None = None
     as_json: bool = False
     report: Path | None = None
+    _stdout: TextIO = field(default_factory=lambda: sys.stdout)
     _policies: list[Policy] = field(default_factory=list)
 
     @property
@@ -57,6 +62,12 @@ class Invocation:
         shorthands = {"window": self.window, "buffer": self.buffer, "ttl": self.ttl}
         return {key: value for key, value in shorthands.items() if value is not None} | self.changes
 
+    @cached_property
+    def layers(self) -> tuple[UserLayer, ...]:
+        if self.layer_files:  # what they print must not get into the results
+            click.get_current_context().with_resource(redirect_stdout(sys.stderr))
+        return declare(each for path in self.layer_files for each in run_file(path))
+
     def policy(self, name: str, settings: Path | None = None) -> Policy:
         """Call this before `work`, so that a wrong setting is refused before a long load."""
         pairs = [f"{key}={value}" for key, value in self.stated.items()]
@@ -64,7 +75,7 @@ class Invocation:
         path = settings or self.settings
         file = read_settings_file(path) if path else None
         self._policies.append(
-            replace(load_policy(name).changed(self.stated), tweaks=tweaks, file=file)
+            replace(load_policy(name, self.layers).changed(self.stated), tweaks=tweaks, file=file)
         )
         return self._policies[-1]
 
@@ -113,11 +124,15 @@ class Invocation:
         console.warn([*(each for each in notices if not each.file), *page.cautions], most=100)
         if self.as_json:
             click.echo(
-                to_json({"schema": JSON_SCHEMA, **page.data(), **self._inputs(notices, loaded)})
+                to_json({"schema": JSON_SCHEMA, **page.data(), **self._inputs(notices, loaded)}),
+                self._stdout,
             )
         else:
             width = max(terminal.WIDTH, shutil.get_terminal_size().columns)
-            click.echo(terminal.render(page, width) if printed is None else printed.rstrip("\n"))
+            click.echo(
+                terminal.render(page, width) if printed is None else printed.rstrip("\n"),
+                self._stdout,
+            )
         if self.report:
             from analyzer.reporting.report import write_report
 

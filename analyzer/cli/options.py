@@ -110,6 +110,13 @@ changes = _together(
         help="The results are the same.",
     ),
 )
+layers = click.option(
+    "--layer",
+    "layer_files",
+    type=FILE,
+    multiple=True,
+    help="Run this Python file, and turn on the layers that it defines.",
+)
 settings_file = click.option(
     "--settings",
     type=FILE,

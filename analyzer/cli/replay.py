@@ -11,6 +11,7 @@ from analyzer.cli import options
 @options.sources
 @options.policy
 @options.settings_file
+@options.layers
 @click.option("--at", metavar="N|ID", help="Show the context at request N, or at a message id.")
 @options.selection
 @options.output

@@ -21,6 +21,7 @@ from analyzer.cli import options
 @click.option("--by", type=click.Choice(["model", "project", "role"]), help="Split the results.")
 @options.policy
 @options.settings_file
+@options.layers
 @options.scheduler
 @options.selection
 @options.output
@@ -37,13 +38,10 @@ def command(
     **shared: Any,
 ) -> None:
     """How results move over a grid of settings."""
-    from analyzer.policy.grid import Grid
-
-    grid = Grid(vary) if vary else None
-
     from analyzer.analysis.sweep import rows_frame, stored_rows, sweep
     from analyzer.cli import console
     from analyzer.cli.invocation import Invocation
+    from analyzer.policy.grid import Grid
     from analyzer.reporting import exports
     from analyzer.reporting.pages.sweep import sweep_page
     from analyzer.store.sweeps import save_sweep
@@ -52,6 +50,7 @@ def command(
         exports.check_row_format(output)
     run = Invocation(**shared)
     chosen = run.policy(policy)
+    grid = Grid(vary, chosen.known) if vary else None
     result = sweep(run.work, chosen, grid, by)
     printed = exports.to_csv(rows_frame(result.rows)) if as_csv else None
     run.show(sweep_page(run.work, result), printed, [row.policy for row in result.rows])

@@ -3,28 +3,26 @@
 from collections.abc import Mapping
 from functools import partial
 
-from analyzer.policy.kinds import Value
 from analyzer.policy.lines import lines_of
 from analyzer.policy.settings import number_in
+from analyzer.settings.kinds import Value
+from analyzer.simulation.registry import LAYERS
 
-# While a layer is on, its first setting must not exceed its second.
-_ORDERED = (
-    ("snip", "target_percent", "trigger_percent"),
-    ("collapse", "commit_percent", "block_percent"),
-    ("memory", "min_tokens", "max_tokens"),
-    ("micro_cached", "keep", "trigger_results"),
-)
+_ORDERED = [(name, *pair) for name, each in LAYERS.items() for pair in each.ordered]
 _ALWAYS_READ = (
     "auto.reserve_tokens",
     "restore.other_tokens",
     "restore.hook_tokens",
     "restore.skill_listing",
 )
-_USE_THE_WINDOW = ("auto", "snip", "collapse", "truncate")
+_USE_THE_WINDOW = [name for name, each in LAYERS.items() if each.uses_window]
 
 
 # No other section bears on `conflict`.
-CHECKED_SECTIONS = ("window.", "truncate.", "auto.", *(f"{each[0]}." for each in _ORDERED))
+CHECKED_SECTIONS = (
+    "window.",
+    *(f"{name}." for name, each in LAYERS.items() if each.ordered or each.uses_window),
+)
 
 
 def conflict(values: Mapping[str, Value], model_window: int) -> str | None:
@@ -45,7 +43,7 @@ def conflict(values: Mapping[str, Value], model_window: int) -> str | None:
     return None
 
 
-def idle_settings(
+def ineffective_settings(
     stated: Mapping[str, Value], in_force: Mapping[str, Value], largest_window: int
 ) -> list[str]:
     """A warning for each stated setting that cannot change the result."""
@@ -59,9 +57,7 @@ def idle_settings(
     limit = number_in(in_force, "window.model_tokens", largest_window)
     if isinstance(window, int) and window > limit:
         warnings.append(f"The window of {window:,} has no effect above the model's {limit:,}.")
-    elif isinstance(window, int) and not any(
-        in_force[f"{s}.enabled"] for s in (*_USE_THE_WINDOW, "micro_size")
-    ):
+    elif isinstance(window, int) and not any(in_force[f"{s}.enabled"] for s in _USE_THE_WINDOW):
         warnings.append("The window has no effect while no layer that uses it is on.")
     if in_force["collapse.enabled"] is True and "auto.buffer_tokens" in stated:
         warnings.append("auto.buffer_tokens has no effect: auto never fires while collapse is on.")

@@ -5,8 +5,10 @@ from itertools import product
 from math import prod
 
 from analyzer.errors import UsageError
-from analyzer.policy.kinds import Value, parse_number
 from analyzer.policy.policy import full_key, parse_setting
+from analyzer.policy.settings import SETTINGS
+from analyzer.settings.declaring import Setting
+from analyzer.settings.kinds import Value, parse_number
 
 GRID_LIMIT = 20_000
 
@@ -14,8 +16,10 @@ GRID_LIMIT = 20_000
 class Grid:
     """`axes` maps each key, as the user spelled it, to its distinct values."""
 
-    def __init__(self, vary: Mapping[str, str | Sequence[object]]) -> None:
-        if len({full_key(key) for key in vary}) < len(vary):
+    def __init__(
+        self, vary: Mapping[str, str | Sequence[object]], known: Mapping[str, Setting] = SETTINGS
+    ) -> None:
+        if len({full_key(key, known) for key in vary}) < len(vary):
             raise UsageError("One setting is varied twice, under two names.")
         parts = {key: _parts(key, given) for key, given in vary.items()}
         size = prod(sum(map(_length, each)) for each in parts.values())
@@ -26,7 +30,9 @@ class Grid:
             )
         self.axes: dict[str, list[Value]] = {
             key: list(
-                dict.fromkeys(parse_setting(key, v)[1] for part in each for v in _values(part))
+                dict.fromkeys(
+                    parse_setting(key, v, known)[1] for part in each for v in _values(part)
+                )
             )
             for key, each in parts.items()
         }

@@ -9,8 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from analyzer.errors import InputError, UsageError
-from analyzer.policy.kinds import Value
-from analyzer.policy.settings import DEFAULTS, SETTINGS
+from analyzer.policy.settings import SETTINGS
+from analyzer.policy.user_layer import Call, UserLayer
+from analyzer.settings.declaring import Setting
+from analyzer.settings.kinds import Value
+from analyzer.simulation.codes import LAYERS
 
 FILE_FORMAT = 1
 FILE_LIMIT_CHARS = 10_000_000
@@ -36,52 +39,85 @@ class Policy:
     about: str = ""
     tweaks: str = ""  # what the command line changed, for a heading
     file: AgentFile | None = None  # stands for all of the user's own settings
+    layers: tuple[UserLayer, ...] = ()
+
+    @property
+    def known(self) -> Mapping[str, Setting]:
+        return _known(self.layers)
+
+    @property
+    def layer_names(self) -> tuple[str, ...]:
+        """By code."""
+        return (*LAYERS, *(each.name for each in self.layers))
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for n, each in enumerate(self.layers) if (call := each.call(n, self.values))]
+
+    def without_layers(self) -> "Policy":
+        """With the user's own turned off."""
+        off = {f"{each.name}.enabled": False for each in self.layers}
+        return replace(self, values={**self.values, **off})
 
     @property
     def label(self) -> str:
-        parts = filter(None, (self.file and self.file.path.name, self.tweaks))
+        parts = filter(
+            None,
+            (
+                self.file and self.file.path.name,
+                *(each.function.__name__ for each in self.calls),
+                self.tweaks,
+            ),
+        )
         return " with ".join(filter(None, (self.name, " and ".join(map(str, parts)))))
 
     def __getitem__(self, key: str) -> Value:
-        return self.values.get(key, DEFAULTS[key])
+        return self.values[key] if key in self.values else self.known[key].default
 
     def changed(self, changes: Mapping[str, object], name: str | None = None) -> "Policy":
         """A copy with `changes`, whose keys may be shorthands and whose values may be text."""
         implied = {"auto.enabled": True} if any(key in changes for key in _TURN_AUTO_ON) else {}
-        parsed = dict(parse_setting(key, value) for key, value in changes.items())
+        parsed = dict(parse_setting(key, value, self.known) for key, value in changes.items())
         values = dict(self.values)
         if "window.tokens" in parsed:  # it goes on top of any window for one model
             values.pop("window.by_model", None)
         return replace(self, name=name or self.name, values=values | implied | parsed, tweaks="")
 
 
-def full_key(key: str) -> str:
+@cache
+def _known(layers: tuple[UserLayer, ...]) -> Mapping[str, Setting]:
+    return SETTINGS | {key: setting for each in layers for key, setting in each.settings.items()}
+
+
+def full_key(key: str, known: Mapping[str, Setting] = SETTINGS) -> str:
     key = SHORTHANDS.get(key, key)
-    if key not in SETTINGS:
-        same_name = [known for known in SETTINGS if known.partition(".")[2] == key]
-        hint = f"Did you mean {same_name[0]}?" if same_name else _nearest(key, SETTINGS)
+    if key not in known:
+        same_name = [each for each in known if each.partition(".")[2] == key]
+        hint = f"Did you mean {same_name[0]}?" if same_name else _nearest(key, known)
         raise UsageError(f"Unknown setting {key!r}. {hint or 'See `analyze policies`.'}")
     return key
 
 
-def parse_setting(key: str, given: object) -> tuple[str, Value]:
-    key = full_key(key)
-    kind = SETTINGS[key].kind
+def parse_setting(
+    key: str, given: object, known: Mapping[str, Setting] = SETTINGS
+) -> tuple[str, Value]:
+    key = full_key(key, known)
+    kind = known[key].kind
     value = kind.parse(given)
     if value is None:
         raise UsageError(f"{key} must be {kind.describe()}, not {given!r}.")
     return key, value
 
 
-def load_policy(name: str | Path) -> Policy:
-    """A preset by name, or a policy file by path."""
+def load_policy(name: str | Path, layers: tuple[UserLayer, ...] = ()) -> Policy:
+    """A preset by name, or a policy file by path. A file may hold settings for `layers`."""
     if str(name) in PRESETS:
-        return _preset(str(name))
+        return replace(_preset(str(name)), layers=layers)
     path = Path(name)
     if path.suffix.lower() != ".toml" and not path.is_file():
         hint = _nearest(str(name), PRESETS) or f"The presets are {', '.join(PRESETS)}."
         raise UsageError(f"Unknown policy {str(name)!r}. {hint}")
-    return _read_policy(path)
+    return _read_policy(path, layers)
 
 
 def read_text(path: Path) -> str:
@@ -117,7 +153,7 @@ def _preset(name: str) -> Policy:
     return _read_policy(PRESET_FOLDER / f"{name}.toml")
 
 
-def _read_policy(path: Path) -> Policy:
+def _read_policy(path: Path, layers: tuple[UserLayer, ...] = ()) -> Policy:
     document = read_toml(path)
     if str(document.pop("format", FILE_FORMAT)) != str(FILE_FORMAT):
         raise InputError(f"{path} is not in policy format {FILE_FORMAT}: upgrade analyze.")
@@ -127,10 +163,10 @@ def _read_policy(path: Path) -> Policy:
     values = dict(_preset(base).values) if base else {}
     for key, given in flattened(document):
         try:
-            values.update([parse_setting(key, given)])
+            values.update([parse_setting(key, given, _known(layers))])
         except UsageError as error:
             raise UsageError(f"{path}{_line_of(path, key)}: {error}") from error
-    return Policy(path.stem, values, about)
+    return Policy(path.stem, values, about, layers=layers)
 
 
 def flattened(document: dict[str, Any]) -> Iterator[tuple[str, object]]:

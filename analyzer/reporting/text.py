@@ -3,7 +3,7 @@
 import unicodedata
 from datetime import datetime
 
-from analyzer.policy.kinds import Value
+from analyzer.settings.kinds import Value
 
 # Control and format characters, and line separators: all can act on a terminal or reorder text.
 _ACTIVE = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})

@@ -4,12 +4,13 @@ The recording says what the cache did. A replay departs from that only as far as
 by a context of another size, an edit, another lifetime, or a recorded compaction undone.
 """
 
-from analyzer import codes
-from analyzer.policy.kinds import UNSET
+from analyzer.settings.kinds import UNSET
+from analyzer.simulation import codes
 from analyzer.simulation.context import round_tokens, stated_or
 from analyzer.simulation.prices import price
 from analyzer.simulation.primitives import inlined
 from analyzer.simulation.records import Step
+from analyzer.simulation.rules import BEFORE_EDIT
 from analyzer.simulation.state import Run
 
 LOOKBACK_BLOCKS = 20
@@ -29,10 +30,10 @@ def warm_prefix(run: Run, step: Step) -> int:
 
 @inlined
 def break_to(run: Run, surviving: int, cause: int) -> None:
-    ledger = run.ledger
-    ledger.surviving = min(ledger.surviving, surviving)
-    if ledger.edit_cause != codes.COMPACTION:
-        ledger.edit_cause = cause
+    status = run.status
+    status.surviving = min(status.surviving, surviving)
+    if status.edit_cause != codes.COMPACTION:
+        status.edit_cause = cause
     run.context.entries_from = run.context.rounds - 1
 
 
@@ -43,13 +44,14 @@ def break_messages(run: Run, step: Step, cause: int) -> None:
 
 @inlined
 def break_at(run: Run, step: Step, edited_round: int) -> None:
-    """An automatic cache keeps all that precedes an edit. An explicit one loses every message,
-    unless an earlier request's entry lies within the lookback."""
+    """An automatic cache keeps all that precedes an edit, and so does a breakpoint just before it.
+    Otherwise every message is lost, unless an earlier request's entry lies within the lookback."""
     context, rounds = run.context, run.work.rounds
     if edited_round >= context.rounds - 1:
         return  # that round has not been sent
     entry = edited_round - 1
-    if step.caching != codes.AUTOMATIC and (
+    keeps_start = step.caching == codes.AUTOMATIC or run.rules.cache.breakpoints == BEFORE_EDIT
+    if not keeps_start and (
         entry < context.entries_from or context.blocks - rounds[entry].blocks > LOOKBACK_BLOCKS
     ):
         break_messages(run, step, codes.CLEARING)
@@ -63,7 +65,7 @@ def break_at(run: Run, step: Step, edited_round: int) -> None:
 @inlined
 def _stated_lifetime(run: Run, step: Step) -> int:
     rules = run.rules.cache
-    if step.caching != codes.EXPLICIT:
+    if step.caching != codes.EXPLICIT and not step.cacheable:
         return UNSET
     return rules.subagent_ttl if run.thread.role == codes.SUBAGENT else rules.ttl
 
@@ -74,37 +76,44 @@ def lifetime_of(run: Run, step: Step, recorded_ms: int) -> int:
 
 
 @inlined
-def _lapsed(run: Run, step: Step) -> bool:
-    return step.gap_ms + run.ledger.unsent_ms > lifetime_of(run, step, step.lifetime_before_ms)
+def _is_given(run: Run, step: Step) -> bool:
+    """The recording used no cache, and the policy gives it one."""
+    return step.cacheable and _stated_lifetime(run, step) != UNSET
+
+
+@inlined
+def lapsed(run: Run, step: Step) -> bool:
+    return step.gap_ms + run.status.unsent_ms > lifetime_of(run, step, step.lifetime_before_ms)
 
 
 @inlined
 def _unrecorded(run: Run, step: Step) -> bool:
     """The recording does not say what the cache would do here."""
-    undone = step.cache_fate == codes.UNDONE and not run.ledger.reproduced
-    return undone or step.cache_fate == codes.HIDDEN
+    undone = step.cache_fate == codes.UNDONE and not run.status.reproduced
+    return undone or step.cache_fate == codes.HIDDEN or _is_given(run, step)
 
 
 @inlined
 def _expired_by_policy(run: Run, step: Step) -> bool:
     """A recorded hit stays a hit, unless the lifetime is shorter or requests were blocked."""
-    ledger, recorded = run.ledger, step.lifetime_before_ms
-    sooner = lifetime_of(run, step, recorded) < recorded or ledger.unsent_ms > 0
-    return ledger.has_sent and (sooner or _unrecorded(run, step)) and _lapsed(run, step)
+    status, recorded = run.status, step.lifetime_before_ms
+    sooner = lifetime_of(run, step, recorded) < recorded or status.unsent_ms > 0
+    return status.has_sent and (sooner or _unrecorded(run, step)) and lapsed(run, step)
 
 
 @inlined
 def readable(run: Run, step: Step) -> int:
     """How much of the context a call made now would read from the cache."""
-    context, ledger = run.context, run.ledger
+    context, status = run.context, run.status
     shift = context.cached - step.cached_before
     if step.caching == codes.UNCACHED:
-        return 0
+        warm = _is_given(run, step) and not lapsed(run, step) and step.cause != codes.MODEL_SWITCH
+        return min(context.cached, status.surviving, context.tokens) if warm else 0
     if step.cache_fate == codes.HIT:
         read = step.read + shift
-    elif (step.cache_fate == codes.EXPIRED and not _lapsed(run, step)) or _unrecorded(run, step):
+    elif (step.cache_fate == codes.EXPIRED and not lapsed(run, step)) or _unrecorded(run, step):
         read = context.cached
-    elif step.read <= run.thread.prefix or not step.prompt_before or ledger.reproduced:
+    elif step.read <= run.thread.prefix or not step.prompt_before or status.reproduced:
         read = step.read + run.rules.window.prefix_change_tokens if step.read else 0
     elif shift >= 0:
         read = step.read + shift  # the miss lay in the newest messages
@@ -112,18 +121,21 @@ def readable(run: Run, step: Step) -> int:
         read = min(step.read, context.cached)
     if step.cache_fate != codes.EXPIRED and _expired_by_policy(run, step):
         read = min(read, _prefix_read(run, run.fits[step.fit].cold_read))
-    return max(0, min(read, ledger.surviving, context.tokens))
+    return max(0, min(read, status.surviving, context.tokens))
 
 
 @inlined
 def send(run: Run, step: Step) -> None:
     """Bill the request, and leave its prompt in the cache."""
-    context, ledger = run.context, run.ledger
+    context, status = run.context, run.status
     tariff = run.tariffs[step.tariff]
     prompt = context.tokens
     read = readable(run, step)
-    if prompt < tariff.min_cached and prompt != step.prompt:
+    given = _is_given(run, step)
+    if prompt < tariff.min_cached and (given or prompt != step.prompt):
         plain, read = prompt, 0
+    elif given:
+        plain = 0
     elif not step.write and (step.caching != codes.EXPLICIT or not step.read):
         plain = prompt - read
     else:
@@ -151,21 +163,21 @@ def send(run: Run, step: Step) -> None:
             usage = run.usage[step.seq]
             usage.input, usage.write, usage.write_1h, usage.read = plain, write, write_1h, read
             usage.cost, usage.sent = cost, True
-        if ledger.has_sent and step.caching != codes.UNCACHED:
+        if status.has_sent and (given or step.caching != codes.UNCACHED):
             _judge_break(run, step, read, max(0, min(context.cached, cached) - read))
     if read <= context.prefix < context.cached:
         context.entries_from = context.rounds - 1  # the messages missed, so older entries are gone
-    context.cached, ledger.unsent_ms, ledger.has_sent = cached, 0, True
+    context.cached, status.unsent_ms, status.has_sent = cached, 0, True
 
 
 @inlined
 def _judge_break(run: Run, step: Step, read: int, rewritten: int) -> None:
-    ledger, totals = run.ledger, run.totals
+    status, totals = run.status, run.totals
     totals.comparable_requests += 1
     left = run.context.cached + step.cached_lead
     if left - read < codes.BREAK_TOKENS or (left - read) * 100 <= left * codes.BREAK_PERCENT:
         return
-    cause = ledger.edit_cause
+    cause = status.edit_cause
     announced = cause != codes.UNEXPLAINED
     if not announced:
         cause = codes.EXPIRY if _expired_by_policy(run, step) else step.cause

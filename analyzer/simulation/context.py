@@ -1,7 +1,7 @@
 """Takes things out of the context, keeping its sums right and a journal for rewinds."""
 
-from analyzer.codes import NO_LAYER
-from analyzer.policy.kinds import UNSET
+from analyzer.settings.kinds import UNSET
+from analyzer.simulation.codes import NO_LAYER, RECORDING
 from analyzer.simulation.primitives import copy_record, inlined, jitable
 from analyzer.simulation.state import LIVE, Context, HeldResult, HeldRound, Pool, Run
 
@@ -15,13 +15,13 @@ def stated_or(stated: int, otherwise: int) -> int:
 @inlined
 def client_count(run: Run) -> int:
     """The context as the client reckons it, less whatever has just been freed."""
-    return max(0, run.context.tokens - run.ledger.uncounted)
+    return max(0, run.context.tokens - run.status.undercount)
 
 
 @inlined
-def recount(run: Run, tokens: int, counted: int) -> None:
-    """The newest round has changed by `tokens`, which are `counted` by characters / 4."""
-    run.ledger.uncounted += tokens - counted * run.rules.count.since_percent // 100
+def recount(run: Run, tokens: int, rough: int) -> None:
+    """The newest round has changed by `tokens`, which are `rough` by characters / 4."""
+    run.status.undercount += tokens - rough * run.rules.client_count.since_percent // 100
 
 
 @inlined
@@ -55,7 +55,7 @@ def rewind(run: Run, snapshot: int) -> None:
 def _count_in(pool: Pool, held: HeldResult, sign: int) -> None:
     pool.count += sign
     pool.tokens += sign * held.tokens
-    pool.counted += sign * held.counted
+    pool.rough += sign * held.rough
 
 
 @inlined
@@ -73,6 +73,8 @@ def drop_result(run: Run, index: int, leave: int, layer: int) -> int:
     count_in_pools(run.context, held, -1)
     held.local = held.server = False
     if held.dropped_by == NO_LAYER:
+        never_sent = held.round == run.context.rounds - 1 and layer != RECORDING
+        run.totals.unseen_results_dropped += never_sent and run.status.billed
         held.dropped_by = layer
     freed = max(0, held.tokens - leave)
     held.tokens -= freed
@@ -91,6 +93,7 @@ def drop_round(run: Run, index: int, layer: int, keep_human: bool) -> int:
     held.reply = held.thinking = held.calls = held.other = 0
     if not keep_human:
         freed += held.human
+        run.totals.human_tokens_dropped += held.human * (run.status.billed and layer != RECORDING)
         held.human = 0
     run.context.tokens -= freed
     if held.dropped_by == NO_LAYER:
@@ -129,21 +132,22 @@ def round_tokens(run: Run, index: int) -> int:
 
 
 @inlined
-def round_counted(run: Run, index: int) -> int:
+def rough_round(run: Run, index: int) -> int:
     """A round by the client's characters / 4."""
     held = run.work.rounds[index]
     tokens = held.human + held.reply + held.thinking + held.calls + held.other
-    counted = tokens * 100 // run.steps[held.step].count_percent
+    rough = tokens * 100 // run.steps[held.step].count_percent
     for result in range(held.first_result, held.first_result + held.result_count):
         own = run.work.held[result]
-        counted += own.counted if own.dropped_by == NO_LAYER else own.tokens
-    return counted
+        rough += own.rough if own.dropped_by == NO_LAYER else own.tokens
+    return rough
 
 
 @inlined
 def refilled_quickly(run: Run) -> bool:
     context = run.context
-    return context.same_turn and context.requests_since <= run.rules.auto.thrash_turns
+    turns: int = run.rules.auto.thrash_turns
+    return context.same_turn and context.requests_since <= turns
 
 
 @inlined

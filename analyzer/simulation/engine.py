@@ -2,28 +2,18 @@
 
 from collections.abc import Sequence
 
-from analyzer import codes
-from analyzer.policy.settings import Rules
-from analyzer.simulation import cache, growth
-from analyzer.simulation.context import client_count, rewind
-from analyzer.simulation.layers import (
-    api_thinking,
-    api_tools,
-    auto,
-    collapse,
-    idle,
-    manual,
-    memory,
-    micro_cached,
-    micro_size,
-    micro_time,
-    reactive,
+from analyzer.simulation import (
+    cache,
+    codes,
+    compaction,
+    growth,
     recorded,
-    snip,
-    truncate,
+    summary,
+    user_layers,
     window,
 )
-from analyzer.simulation.ledger import add_bill
+from analyzer.simulation.context import client_count, rewind
+from analyzer.simulation.events import add_bill
 from analyzer.simulation.primitives import copy_record, inlined, jitable
 from analyzer.simulation.records import (
     Bill,
@@ -37,6 +27,8 @@ from analyzer.simulation.records import (
     Totals,
     Usage,
 )
+from analyzer.simulation.registry import after_request, before_request
+from analyzer.simulation.rules import Rules
 from analyzer.simulation.state import BLANK, LIVE, OPENING, Log, Run, Workspace
 
 
@@ -70,7 +62,7 @@ def replay_threads(
                     rules[policy][own_steps[index].situation],
                     thread,
                     work.contexts[LIVE],
-                    work.ledgers[LIVE],
+                    work.statuses[LIVE],
                     totals[policy][thread.group],
                     logs[0],
                     own_steps,
@@ -85,7 +77,7 @@ def replay_threads(
                     own_usage,
                 )
                 index = _replay_from(run, index)
-            failed[policy][number] = work.ledgers[LIVE].failed
+            failed[policy][number] = work.statuses[LIVE].failed
 
 
 @inlined
@@ -108,9 +100,9 @@ def _replay_from(run: Run, index: int) -> int:
 def _begin(run: Run) -> None:
     work, context = run.work, run.context
     copy_record(work.contexts, LIVE, work.contexts, BLANK)
-    copy_record(work.ledgers, LIVE, work.ledgers, BLANK)
-    for file in range(run.thread.files):
-        work.files[file].holder = work.files[file].seen_by = 0
+    copy_record(work.statuses, LIVE, work.statuses, BLANK)
+    for subject in range(run.thread.subjects):
+        work.subjects[subject].holder = work.subjects[subject].seen_by = 0
     context.tokens = context.prefix = window.prefix_tokens(run)
     if run.thread.snapshots:
         copy_record(work.contexts, OPENING, work.contexts, LIVE)
@@ -118,24 +110,24 @@ def _begin(run: Run) -> None:
 
 @inlined
 def _replay_step(run: Run, step: Step) -> None:
-    ledger = run.ledger
+    status = run.status
     if step.rewind_to:
         rewind(run, step.rewind_to)
-    ledger.surviving, ledger.edit_cause = cache.UNEDITED, codes.UNEXPLAINED
-    ledger.reproduced = ledger.compacted = False
+    status.surviving, status.edit_cause = cache.UNEDITED, codes.UNEXPLAINED
+    status.reproduced = status.compacted = status.refused = False
+    status.billed, status.calls = step.billed, 0
     growth.add_round(run, step)
     count = client_count(run)
     if run.thread.role != codes.SUMMARY_CALL:
         _apply_layers(run, step)
     if len(run.usage):
         usage = run.usage[step.seq]
-        usage.prompt, usage.growth, usage.count = run.context.tokens, ledger.growth, count
-        usage.trigger, usage.blocking_line = ledger.trigger, window.blocking_line(run)
+        usage.prompt, usage.growth, usage.client_count = run.context.tokens, status.growth, count
+        usage.trigger, usage.blocking_line = status.trigger, window.blocking_line(run)
     if step.is_request:
         if window.fits(run) or run.thread.role == codes.SUMMARY_CALL:
             cache.send(run, step)
-            if run.rules.memory.enabled:
-                memory.take_notes(run, step)
+            after_request(run, step)
         else:
             window.block(run, step)
         run.context.requests_since += 1
@@ -147,37 +139,12 @@ def _replay_step(run: Run, step: Step) -> None:
 
 @inlined
 def _apply_layers(run: Run, step: Step) -> None:
-    """Each layer's `due` says when, and its `apply` says what."""
     if recorded.due(step):
         recorded.apply(run, step)
-    if idle.due(run, step):
-        idle.apply(run, step)
-    if manual.due(run, step):
-        manual.apply(run, step)
-    if not step.is_request:
-        # Nothing shows that another request was coming, unless the client compacted for it.
-        if step.recorded_layer == codes.AUTO and auto.due(run, step):
-            auto.apply(run, step)
-        return
-    if snip.due(run):
-        snip.apply(run, step)
-    if micro_time.due(run, step):
-        micro_time.apply(run, step)
-    if micro_size.due(run):
-        micro_size.apply(run, step)
-    if micro_cached.due(run):
-        micro_cached.apply(run, step)
-    if api_thinking.due(run):
-        api_thinking.apply(run, step)
-    if api_tools.due(run):
-        api_tools.apply(run, step)
-    if collapse.due(run):
-        collapse.apply(run, step)
-    if auto.due(run, step):
-        auto.apply(run, step)
-    if truncate.due(run):
-        truncate.apply(run, step)
-    if not window.fits(run):
+    if step.planned and not run.status.compacted:
+        compaction.summarise(run, step, codes.MANUAL, summary.kept_from(run), 0)
+    if run.rules.user_layers and step.is_request:
+        user_layers.apply(run, step)
+    before_request(run, step)
+    if step.is_request and not window.fits(run):
         window.refuse(run, step)
-        if reactive.due(run):
-            reactive.apply(run, step)

@@ -1,6 +1,7 @@
 """Adds a step's round to the context, as the recording demands it."""
 
-from analyzer.codes import NO_LAYER, RECORDING, REREAD_REQUESTS
+from analyzer.simulation import loss, restore
+from analyzer.simulation.codes import NO_LAYER, RECORDING, REREAD_REQUESTS
 from analyzer.simulation.context import (
     count_in_pools,
     drop_result,
@@ -10,7 +11,7 @@ from analyzer.simulation.context import (
     recount,
     stated_or,
 )
-from analyzer.simulation.layers import output_limit, restore, result_cap
+from analyzer.simulation.layers import output_limit
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Step
 from analyzer.simulation.state import Run
@@ -25,7 +26,7 @@ def add_round(run: Run, step: Step) -> None:
     held.human, held.reply, held.thinking = step.human, step.reply, step.thinking
     held.calls, held.other = step.calls, step.other
     held.first_result, held.result_count = context.results, step.result_count
-    held.dropped_by = held.thinking_dropped_by = NO_LAYER
+    held.dropped_by = held.thinking_dropped_by = held.calls_dropped_by = NO_LAYER
     context.blocks += step.messages + 2 * step.result_count + (step.thinking > 0)
     held.blocks = context.blocks
     context.turns += step.human_turn
@@ -37,36 +38,31 @@ def add_round(run: Run, step: Step) -> None:
     context.rounds += 1
     context.reasoning += step.reasoning
     context.same_turn &= not step.human_turn
-    run.ledger.uncounted = _uncounted(run, step)
+    run.status.undercount = _undercount(run, step)
     for source in range(step.first_result, step.first_result + step.result_count):
         _add_result(run, step, source)
     added = context.tokens - before
-    run.ledger.uncounted = min(run.ledger.uncounted, added)
+    run.status.undercount = min(run.status.undercount, added)
     if step.shrink:
         already_gone = step.prompt_before + rules.window.prefix_change_tokens - before
         shrink(run, step.shrink, max(0, already_gone), step.strips_thinking)
-        run.ledger.uncounted -= before + added - context.tokens  # the client does not see this go
-    run.ledger.growth = context.tokens - before
-    context.growth_since_notes += added
-    context.calls_since_notes += step.result_count
-    if output_limit.due(run, step):
-        output_limit.apply(run, step)
-    if rules.result_cap.enabled and step.is_request:
-        result_cap.apply(run, step)
+        run.status.undercount -= before + added - context.tokens  # the client does not see this go
+    run.status.growth = context.tokens - before
+    context.grown += added
 
 
 @inlined
-def _uncounted(run: Run, step: Step) -> int:
+def _undercount(run: Run, step: Step) -> int:
     """How far the client's count falls short of the recorded round."""
-    rules = run.rules.count
+    rules = run.rules.client_count
     if not step.prompt_before:
         return 0
-    counted = step.reply + step.thinking + step.calls
+    rough = step.reply + step.thinking + step.calls
     if rules.since_percent:
-        counted = step.output_before + (step.since + step.unseen) * rules.since_percent // 100
+        rough = step.output_before + (step.since + step.unseen) * rules.since_percent // 100
     if rules.earlier_reasoning:
-        counted += run.context.earlier_reasoning
-    return step.growth - counted
+        rough += run.context.earlier_reasoning
+    return step.growth - rough
 
 
 @inlined
@@ -74,22 +70,24 @@ def _add_result(run: Run, step: Step, source: int) -> None:
     context, rules, result = run.context, run.rules, run.results[source]
     held = run.work.held[context.results]
     held.index, held.source, held.round = context.results, source, context.rounds - 1
-    held.tokens, held.counted = result.tokens, result.counted
-    held.dropped_by, held.restored_by, held.capped = NO_LAYER, 0, False
-    if output_limit.restores(run, result):
-        held.counted = min(result.whole_counted, rules.output_limit.max_chars // 4)
-        held.tokens = result.whole_tokens * held.counted // result.whole_counted
-        recount(run, held.tokens - result.tokens, held.counted - result.counted)
+    held.tokens, held.rough = result.tokens, result.rough
+    held.dropped_by, held.restored_by, held.cut_by = NO_LAYER, 0, NO_LAYER
+    if output_limit.restores(result, rules.output_limit):
+        held.rough = min(result.whole_rough, rules.output_limit.max_chars // 4)
+        held.tokens = result.whole_tokens * held.rough // result.whole_rough
+        recount(run, held.tokens - result.tokens, held.rough - result.rough)
     if context.reread_balance < 0:
         # This is partly re-reading after a recorded compaction that this replay did not make.
         spared = min(-context.reread_balance, held.tokens // 2)
         context.reread_balance += spared
         held.tokens -= spared
+    held.shown = held.tokens
+    restore.note_use(run, result)
+    loss.note_need(run, step, result, held)
     held.local = run.lists[rules.micro.tools + result.tool] != 0
     held.server = run.lists[rules.api_tools.exclude_tools + result.tool] == 0
     count_in_pools(context, held, 1)
     context.tokens += held.tokens
-    restore.note_use(run, step, result)
     context.results += 1
 
 

@@ -14,7 +14,8 @@ class Thread:
     steps: int
     first_result: int
     results: int
-    files: int
+    number: int  # in the trace
+    subjects: int
     snapshots: int
     role: int
     group: int  # the totals that it adds to
@@ -102,6 +103,7 @@ class Step:
     human_turn: bool
     agent_turn: bool
     headless: bool
+    cacheable: bool  # it used no cache, and a stated lifetime gives it one
     strips_thinking: bool
     planned: bool  # a full summary placed here by an analysis
     repeated: bool  # an analysis wants what was recorded here, whatever the policy
@@ -110,13 +112,14 @@ class Step:
 @dataclass(slots=True)
 class Result:
     tokens: int
-    counted: int
+    rough: int
     call_tokens: int
     tool: int
-    file: int  # or -1
+    subject: int  # its file or, with none, its call if that is repeated; else -1
+    has_file: bool
     use: int
     whole_tokens: int
-    whole_counted: int  # of an output that the recording cut
+    whole_rough: int  # of an output that the recording cut
     answered: bool
 
 
@@ -173,6 +176,9 @@ class Totals:
     blocked_requests: int
     thrashing_threads: int
     needed_again: int
+    refetched_tokens: int
+    human_tokens_dropped: int
+    unseen_results_dropped: int
     wait_seconds: int
     calls_wasted: int
     calls_saved: int
@@ -204,6 +210,7 @@ class Event:
     streak: int
     correction: int  # what a reproduced compaction left beyond the rules' size
     overhead: int
+    extends_streak: bool
 
 
 @dataclass(slots=True)
@@ -217,7 +224,7 @@ class Usage:
     read: int
     cost: int
     growth: int
-    count: int
+    client_count: int
     trigger: int
     blocking_line: int
     rewritten: int

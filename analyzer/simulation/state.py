@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from analyzer.policy.settings import Rules
 from analyzer.simulation.records import (
     Bill,
     Event,
@@ -17,8 +16,9 @@ from analyzer.simulation.records import (
     Totals,
     Usage,
 )
+from analyzer.simulation.rules import Rules
 
-# Slots in the tables of contexts and ledgers. Snapshots for rewinds follow.
+# Slots in the tables of contexts and statuses. Snapshots for rewinds follow.
 LIVE, BLANK, OPENING, FIRST_SNAPSHOT = range(4)
 
 
@@ -39,6 +39,7 @@ class HeldRound:
     blocks: int  # content blocks up to and including it
     dropped_by: int
     thinking_dropped_by: int
+    calls_dropped_by: int
 
 
 @dataclass(slots=True)
@@ -47,17 +48,20 @@ class HeldResult:
     source: int
     round: int
     tokens: int
-    counted: int
+    rough: int
     dropped_by: int
     restored_by: int  # the compaction that attached its file again
-    capped: bool
+    cut_by: int
+    shown: int  # the size of its content when that was last whole
     local: bool  # live, and the micro layers may clear it
     server: bool  # live, and api_tools may clear it
 
 
 @dataclass(slots=True)
-class FileState:
-    holder: int  # 1 + the held result that last showed its content
+class Subject:
+    """A file, or a call that its thread makes more than once."""
+
+    holder: int  # 1 + the held result that last showed it
     seen_by: int  # the last scan of the LRU that met it
 
 
@@ -68,7 +72,7 @@ class Pool:
     cursor: int  # none lies before this
     count: int
     tokens: int
-    counted: int
+    rough: int
 
 
 @dataclass(slots=True)
@@ -87,7 +91,7 @@ class Context:
     turns: int
     local: Pool
     server: Pool
-    snip_cursor: int
+    first_live: int  # no result before this is live
     thinking_cursor: int
     shrink_cursor: int
     lru_start: int
@@ -95,10 +99,7 @@ class Context:
     skills: int
     unfinished: int
     carried: int
-    notes: int
-    notes_round: int
-    growth_since_notes: int
-    calls_since_notes: int
+    grown: int  # all that was ever added
     compaction_id: int
     requests_since: int
     same_turn: bool  # no human turn has begun since the compaction
@@ -110,9 +111,13 @@ class Context:
     rounds_journaled: int
     results_journaled: int
 
+    if TYPE_CHECKING:
+
+        def __getattr__(self, layer: str) -> Any: ...  # the registry adds each layer's `State`
+
 
 @dataclass(slots=True)
-class Ledger:
+class Status:
     """What a rewind does not undo, and notes on the request in hand."""
 
     compactions: int
@@ -129,7 +134,7 @@ class Ledger:
     effective: int
     trigger: int
     # The request in hand.
-    uncounted: int
+    undercount: int
     growth: int
     surviving: int  # the most that it can read from the cache, after edits
     edit_cause: int
@@ -138,23 +143,38 @@ class Ledger:
     overhead: int
     reproduced: bool
     compacted: bool
+    refused: bool
+    just_failed: bool
+    billed: bool
+    calls: int  # summary calls tried
 
 
 @dataclass(slots=True)
 class Log:
     events: int  # may pass the table's length, which tells the caller to try a longer one
+    callback: int  # the address of what runs the user's layers
+
+
+@dataclass(slots=True)
+class UserRequest:
+    """What a user's layer asks for."""
+
+    marks: int
+    keep_tokens: int  # with a summary; or -1
 
 
 class Workspace(NamedTuple):
     """Scratch tables, large enough for any thread of the job."""
 
     contexts: Sequence[Context]
-    ledgers: Sequence[Ledger]
+    statuses: Sequence[Status]
     rounds: Sequence[HeldRound]
     held: Sequence[HeldResult]
-    files: Sequence[FileState]
+    subjects: Sequence[Subject]
     round_journal: Sequence[HeldRound]
     result_journal: Sequence[HeldResult]
+    requests: Sequence[UserRequest]
+    marks: list[int]  # the held results that a user's layer wants cleared
 
 
 class Run(NamedTuple):
@@ -163,7 +183,7 @@ class Run(NamedTuple):
     rules: Rules
     thread: Thread
     context: Context
-    ledger: Ledger
+    status: Status
     totals: Totals
     log: Log
     steps: Sequence[Step]

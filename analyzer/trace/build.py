@@ -15,13 +15,14 @@ from analyzer.trace.counting import with_client_count
 from analyzer.trace.expressions import of_parent
 from analyzer.trace.ownership import Filters, assign_owners
 from analyzer.trace.prefix import scopes_of, with_prefixes
+from analyzer.trace.schema import Results, Steps, conform
 from analyzer.trace.timeline import place_requests
 from analyzer.transcripts.tools import claude_code_name
 
 
 @dataclass(frozen=True)
 class Trace:
-    """`steps` has a row for each request and, closing each thread, one that sends nothing."""
+    """`schema` declares the columns of `steps` and `results`."""
 
     threads: pl.DataFrame
     steps: pl.DataFrame
@@ -44,7 +45,9 @@ def build_trace(history: History, filters: Filters, catalog: Catalog) -> Trace |
     threads = summary_calls.link_call_threads(threads, steps)
     passes = _passes(history, threads, steps)
     steps = _with_stripping(steps, [name for name in models if models[name].strips_thinking])
-    steps = classify_cache(steps).with_columns(threads["estimated"].gather(steps["thread"]))
+    steps = classify_cache(steps, clients).with_columns(
+        threads["estimated"].gather(steps["thread"])
+    )
 
     results = rounds.attach_results(steps, history.results)
     steps = rounds.weigh_rounds(steps, results)
@@ -65,6 +68,8 @@ def build_trace(history: History, filters: Filters, catalog: Catalog) -> Trace |
     )
     passes = passes.join(billed, on="step").sort(pl.all())
     tools = [(name, claude_code_name(name)) for name in sorted(results["tool"].unique())]
+    steps = conform(steps.with_columns(has_text=pl.col("text_weight") > 0), Steps)
+    results = conform(results, Results)
     return Trace(threads, steps, results, passes, clients, scopes, ratios, tools)
 
 

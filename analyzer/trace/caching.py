@@ -1,8 +1,12 @@
 """What the prompt cache did at each recorded request, and the evidence for why."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
-from analyzer import codes
+from analyzer.agents.behaviour import Client
+from analyzer.simulation import codes
+from analyzer.trace.clients import by_client
 from analyzer.trace.expressions import fell, of_parent, of_previous
 
 # OpenAI documents 5 to 10 idle minutes as typical for its automatic cache.
@@ -23,7 +27,7 @@ _DISTURBANCES = {
 }
 
 
-def classify_cache(steps: pl.DataFrame) -> pl.DataFrame:
+def classify_cache(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
     steps = steps.with_columns(caching=_caching())
     automatic = pl.col("caching") == codes.AUTOMATIC
     written_for = (
@@ -52,6 +56,8 @@ def classify_cache(steps: pl.DataFrame) -> pl.DataFrame:
     return steps.drop("written_for").with_columns(
         cache_fate=_fate().cast(pl.Int64),
         comparable=follows,
+        cacheable=(pl.col("caching") == codes.UNCACHED)
+        & (by_client(clients, lambda _, known: known.usual.get("cacheable", 0)) > 0),
         cached_lead=(of_previous("cached") - pl.col("cached_before")).fill_null(0),
         broke=follows & fell(of_previous("cached"), pl.col("read")).fill_null(False),
     )

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from analyzer import codes
 from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import Behaviour, Client
 from analyzer.policy.catalog import LONG_WINDOW, Catalog, plain_name
 from analyzer.policy.lines import RESERVE_LIMIT, lines_of
 from analyzer.policy.settings import number_in
+from analyzer.simulation import codes
 from analyzer.trace.expressions import of_previous
 from analyzer.trace.ownership import DAY_MS
 

@@ -32,7 +32,7 @@ def with_client_count(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.Data
     room = (grown.cast(pl.Int64) - seen).clip(0)
     # Firing a request late would swallow the next growth too, so doubt leans towards firing.
     allowance = by_client(clients, lambda _, behaviour: behaviour.usual.get("unseen", 0))
-    encrypted = of_parent("reasoning_counted")
+    encrypted = of_parent("reasoning_rough")
     return steps.with_columns(
         demand=pl.when(continues)
         .then(before + pl.col("growth") - pl.col("shrink"))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from analyzer import codes
 from analyzer.agents.behaviour import Client
+from analyzer.simulation import codes
 from analyzer.trace.calibration import Learner, Quantity, Sample, Scope
 from analyzer.trace.clients import behaviour_of
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from analyzer import codes
+from analyzer.simulation import codes
 from analyzer.trace.expressions import code_of, of_parent
 
 # Past this multiple of its estimate a block stops growing, and the rest is unseen text.
@@ -36,7 +36,7 @@ def attach_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
         mean = pl.col(column).cum_sum().over("thread", "tool") // seen.clip(1)
         return pl.when(~pl.col("answered") & pl.col("is_request")).then(mean).otherwise(column)
 
-    return results.with_columns(tokens=typical("tokens"), counted=typical("counted")).drop(
+    return results.with_columns(tokens=typical("tokens"), rough=typical("rough")).drop(
         "id", "seq", "position", "is_request"
     )
 
@@ -44,12 +44,12 @@ def attach_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
 def weigh_rounds(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     sums = results.group_by("step").agg(
         result_weight=pl.sum("tokens"),
-        results_counted=pl.sum("counted"),
+        results_rough=pl.sum("rough"),
         result_count=pl.len(),
         lost_result=~pl.col("answered").all(),
     )
     steps = steps.join(sums, on="step", how="left", maintain_order="left").with_columns(
-        pl.col("result_weight", "results_counted", "result_count").fill_null(0).cast(pl.Int64),
+        pl.col("result_weight", "results_rough", "result_count").fill_null(0).cast(pl.Int64),
         pl.col("lost_result").fill_null(False),
         text_weight=of_parent("text_tokens"),
         thinking_weight=of_parent("thinking_tokens"),
@@ -60,7 +60,7 @@ def weigh_rounds(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     return steps.with_columns(
         reply_weight=pl.col("text_weight") + pl.col("thinking_weight") + pl.col("call_weight"),
         input_weight=pl.col("human_tokens") + pl.col("attached_tokens") + pl.col("result_weight"),
-        since=pl.col("counted") + pl.col("results_counted"),
+        since=pl.col("rough") + pl.col("results_rough"),
     )
 
 
@@ -113,7 +113,7 @@ def with_ratios(steps: pl.DataFrame, ratios: Mapping[str, float]) -> pl.DataFram
     rough = {model: ratio for model, (ratio, _) in _measure(steps, added, pl.col("since")).items()}
     steps = steps.with_columns(ratio=by_model(ratios), rough_ratio=by_model({**ratios, **rough}))
     summary = pl.coalesce(
-        by_model(_measure_prose(steps, False)) * pl.col("summary_counted").replace(0, None),
+        by_model(_measure_prose(steps, False)) * pl.col("summary_rough").replace(0, None),
         by_model({**ratios, **_measure_prose(steps, True)}) * pl.col("recorded_summary"),
     )
     return steps.with_columns(
@@ -172,9 +172,9 @@ def _with_growth(steps: pl.DataFrame) -> pl.DataFrame:
     visible = _tokens(pl.col("reply_estimate") + pl.col("input_estimate"))
     at_boundary = pl.col("recorded_layer") != codes.NO_LAYER
     # The recorded count takes what came since the last response as characters / 4.
-    counted = pl.col("pre_tokens") - before
-    short = (counted - pl.col("output_before")).clip(0) * (pl.col("count_ratio") - 1).clip(0)
-    demanded = pl.when(pl.col("pre_tokens") > 0).then(counted + _tokens(short))
+    rough = pl.col("pre_tokens") - before
+    short = (rough - pl.col("output_before")).clip(0) * (pl.col("count_ratio") - 1).clip(0)
+    demanded = pl.when(pl.col("pre_tokens") > 0).then(rough + _tokens(short))
     refused = pl.when(pl.col("recorded_layer") == codes.REACTIVE, pl.col("pre_tokens") > 0)
     overflow = refused.then(pl.col("model_window") + 1 - before)
     steps = steps.with_columns(
@@ -215,5 +215,5 @@ def _size_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
         .when(is_output)
         .then("whole_tokens")
         .fill_null(0),
-        whole_counted=pl.when(is_output).then((pl.col("whole_chars") + 2) // 4).otherwise(0),
+        whole_rough=pl.when(is_output).then((pl.col("whole_chars") + 2) // 4).otherwise(0),
     )

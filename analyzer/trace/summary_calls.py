@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from analyzer import codes
 from analyzer.agents.behaviour import Client
+from analyzer.simulation import codes
 from analyzer.trace.clients import by_client
 from analyzer.trace.ownership import USAGE
 
@@ -33,7 +33,7 @@ def _compactions(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
     found = steps.filter(pl.col("recorded_compactions") > 0, pl.col("role") != codes.SUMMARY_CALL)
     return found.select(
         threads["session"].gather(found["thread"]),
-        *("step", "recorded_layer", "boundary_ms", "time_ms", "prompt_before", "summary_counted"),
+        *("step", "recorded_layer", "boundary_ms", "time_ms", "prompt_before", "summary_rough"),
         called="model",
     )
 
@@ -87,10 +87,7 @@ def calls_in_statements(
     return calls.select(
         "step",
         "model",
-        *(
-            share(name, "summary_counted" if name == "output" else "prompt_before")
-            for name in USAGE
-        ),
+        *(share(name, "summary_rough" if name == "output" else "prompt_before") for name in USAGE),
         responses=pl.lit(0, pl.Int64),
         summary=True,
     ).with_columns(write_1h=pl.min_horizontal("write_1h", "write"))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from analyzer import codes
+from analyzer.simulation import codes
 from analyzer.trace.expressions import code_of, of_parent, of_previous
 
 
@@ -44,7 +44,7 @@ def _with_boundaries(steps: pl.DataFrame, boundaries: pl.DataFrame) -> pl.DataFr
             boundary_ms=pl.col("time_ms").last(),
             pre_tokens=pl.col("pre_tokens").filter(full).first(),
             recorded_summary=pl.col("summary_tokens").last(),
-            summary_counted=pl.col("summary_counted").last(),
+            summary_rough=pl.col("summary_rough").last(),
             kept_rounds=pl.col("kept_rounds").last(),
             summary_parts=pl.col("summary_parts").last(),
             recorded_seconds=pl.col("seconds").sum(),

@@ -38,6 +38,13 @@ def canonical_json(value: Any) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value, order="sorted").decode()
 
 
+def _call_key(tool: str, arguments: Any, text: str) -> int:
+    """Equal for calls that do the same. A description is for the person, and is worded anew."""
+    if isinstance(arguments, dict) and "description" in arguments and "command" in arguments:
+        text = canonical_json({**arguments, "description": ""})
+    return request_key(tool, text)
+
+
 class ThreadBuilder:
     """`upcoming` gathers input until `respond` turns it into a request."""
 
@@ -82,7 +89,7 @@ class ThreadBuilder:
             self.attachment(content, time_ms)
             return None
         result.answered = True
-        result.counted += self._add_content(result, "tokens", content)
+        result.rough += self._add_content(result, "tokens", content)
         if time_ms is not None:
             self.upcoming.started_ms = time_ms
         return result
@@ -95,7 +102,7 @@ class ThreadBuilder:
     def summary(self, text: str, time_ms: int | None) -> None:
         """The text that a compaction left. Some clients record nothing else about it."""
         boundary = self.open_boundary or self.boundary("auto", time_ms)
-        boundary.summary_tokens, boundary.summary_counted = count_tokens(text), rough_tokens(text)
+        boundary.summary_tokens, boundary.summary_rough = count_tokens(text), rough_tokens(text)
         if time_ms is not None:
             self.upcoming.started_ms = time_ms
 
@@ -112,7 +119,7 @@ class ThreadBuilder:
         self._weigh()
         request.input = request.write = request.write_1h = request.read = request.output = 0
         request.key = request.text_tokens = request.thinking_tokens = 0
-        request.reasoning = request.reasoning_counted = 0
+        request.reasoning = request.reasoning_rough = 0
         request.thought, request.message_id = False, ""
         self.upcoming = request
 
@@ -145,7 +152,13 @@ class ThreadBuilder:
         self._hold(request, "call_tokens", text)
         use, file, whole_chars = describe_call(tool, arguments, self.thread.project)
         result = ToolResult(
-            request.seq, tool[:NAME_CHARS], file, use, whole_chars=whole_chars, call_chars=len(text)
+            request.seq,
+            tool[:NAME_CHARS],
+            file,
+            use,
+            whole_chars=whole_chars,
+            call_chars=len(text),
+            call_key=_call_key(tool, arguments, text),
         )
         self.calls[call_id] = result
         self.thread.results.append(result)
@@ -160,9 +173,9 @@ class ThreadBuilder:
         return finish_thread(self.thread, self.logs_usage)
 
     def _add_input(self, field: str, content: Content, time_ms: int | None) -> None:
-        counted = self._add_content(self.upcoming, field, content)
+        rough = self._add_content(self.upcoming, field, content)
         if not self.open_boundary:  # the client counted before it compacted
-            self.upcoming.counted += counted
+            self.upcoming.rough += rough
         if time_ms is not None:
             self.upcoming.started_ms = time_ms
 

@@ -1,7 +1,7 @@
 """What a reader makes of a transcript: numbers, ids, tool names and paths, never text.
 
 Fields named `*_tokens` on content are tiktoken counts or estimates of them. They are weights:
-the trace scales them to recorded usage. Fields named `*counted` are the client's own estimate.
+the trace scales them to recorded usage. Fields named `*rough` are the client's own: characters / 4.
 """
 
 from typing import Literal
@@ -67,7 +67,7 @@ class Request(Usage):
     agent_turn: bool = False  # another agent's message began a turn
     human_tokens: int = 0
     attached_tokens: int = 0
-    counted: int = 0
+    rough: int = 0
     tokenized: bool = False  # the round before this request went through tiktoken
     failures: int = 0  # compactions that failed before it
     refusals: int = 0  # prompts refused as too long before it
@@ -78,7 +78,7 @@ class Request(Usage):
     thought: bool = False  # newer models bill thinking that they do not show
     # Reasoning that the client counts again in later turns: as billed, and by its own estimate.
     reasoning: int = 0
-    reasoning_counted: int = 0
+    reasoning_rough: int = 0
 
 
 class ToolResult(Struct):
@@ -89,9 +89,10 @@ class ToolResult(Struct):
     file: str = ""
     use: Use = ""
     tokens: int = 0
-    counted: int = 0
+    rough: int = 0
     whole_chars: int = 0  # of the file, plan, skill or cut output, however little was sent
     call_chars: int = 0
+    call_key: int = 0  # a hash of tool and arguments
     answered: bool = False
 
 
@@ -105,7 +106,7 @@ class Boundary(Struct):
     saved_tokens: int = 0
     cleared_results: int = 0
     summary_tokens: int = 0
-    summary_counted: int = 0
+    summary_rough: int = 0
     summary_parts: int = 1  # each written by a call of its own
     kept_rounds: int = -1  # word for word, where the file says
     seconds: int = 0

@@ -78,7 +78,7 @@ def test_a_stated_window_gives_such_a_model_a_trigger():
     [("2.1.352", OPUS, 1_900), ("2.1.353", "claude-sonnet-4-6", 2_660), ("2.1.353", OPUS, 3_458)],
 )
 def test_the_count_that_fires(version, model, since):
-    assert own(steady(1, version=version, model=model)).request(2)["count"] == 20_200 + since
+    assert own(steady(1, version=version, model=model)).request(2)["client_count"] == 20_200 + since
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_codex_fires_at_90_percent():
 def test_codex_counts_earlier_turns_reasoning_again(encrypted, again):
     rollout = Rollout().human().reply(reasoning=5_000, encrypted=encrypted).human().commands(2)
     played = own(rollout.write())
-    assert [each["count"] - each["prompt"] for each in played.requests] == [0, 0, again]
+    assert [each["client_count"] - each["prompt"] for each in played.requests] == [0, 0, again]
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.simulation import cache, growth
-from analyzer.simulation.layers import auto, compaction
+from analyzer.simulation import cache, compaction, growth
+from analyzer.simulation.layers import auto
 from tests.support import LONG, analyze, analyze_json, steady
 from tests.synthetic.builder import Session
 
@@ -87,7 +87,7 @@ def test_other_commands_state_their_trust_and_its_limits(tmp_path):
     [
         (auto, "due", lambda *_: False, "triggers", "exact", lambda n: n == 0),
         (auto, "apply", lambda *_: None, "triggers", "near", lambda n: n == 0),
-        (growth, "_uncounted", lambda *_: 9_000, "triggers", "late", lambda n: n == 3),
+        (growth, "_undercount", lambda *_: 9_000, "triggers", "late", lambda n: n == 3),
         (cache, "readable", lambda *_: 0, "cache_reads", "exact_rate", lambda rate: rate < 0.1),
         (cache, "readable", lambda *_: 0, "after_compaction", "cost_median_error", lambda e: e > 1),
         (

@@ -7,7 +7,6 @@ method gives a size plus a constant, and the constant is fitted on the other own
 """
 
 import sys
-from collections import defaultdict
 from pathlib import Path
 from statistics import mean, median
 
@@ -16,8 +15,9 @@ from analyzer.analysis.validation.aftermath import check_aftermath
 from analyzer.analysis.workload import Workload
 from analyzer.policy.catalog import Catalog
 from analyzer.policy.policy import load_policy
-from analyzer.simulation.runner import Runner
+from analyzer.running.runner import Runner
 from analyzer.trace.ownership import Filters
+from tests.benchmarks.owners import folders_by_owner
 from tests.support import history_of
 
 UNCALIBRATED = {"summary.tokens": 0, "restore.other_tokens": 0}
@@ -43,12 +43,9 @@ def held_out_errors(by_owner):
 
 
 def main(folder):
-    folders = defaultdict(list)
-    for path in sorted(filter(Path.is_dir, folder.iterdir())):
-        folders[path.name.partition("__")[0]].append(path)
     loaded = {
         owner: Workload(history_of(*paths), Filters(), Catalog(), Runner("interpreted"))
-        for owner, paths in folders.items()
+        for owner, paths in folders_by_owner([folder]).items()
     }
     for method, settings in METHODS.items():
         errors = list(

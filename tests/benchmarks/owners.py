@@ -19,7 +19,7 @@ from analyzer.analysis.validation.report import score
 from analyzer.analysis.workload import Workload
 from analyzer.policy.catalog import Catalog
 from analyzer.policy.policy import load_policy
-from analyzer.simulation.runner import Runner
+from analyzer.running.runner import Runner
 from analyzer.trace.calibration import WHOLE_THREAD
 from analyzer.trace.ownership import Filters
 from tests.support import history_of
@@ -82,11 +82,16 @@ def held_out(paths, history, usual):
     }
 
 
-def main(folders):
+def folders_by_owner(folders):
     paths = defaultdict(list)
     for path in sorted(each for folder in folders for each in folder.iterdir() if each.is_dir()):
         if (owner := path.name.partition("__")[0]) not in SCRIPTED_OWNERS:
             paths[owner].append(path)
+    return paths
+
+
+def main(folders):
+    paths = folders_by_owner(folders)
     histories = {owner: history_of(*own) for owner, own in paths.items()}
     samples = {owner: samples_of(history) for owner, history in histories.items()}
     cases = defaultdict(list)

@@ -22,7 +22,7 @@ from analyzer.analysis.workload import Workload
 from analyzer.policy.catalog import Catalog
 from analyzer.policy.grid import Grid
 from analyzer.policy.policy import load_policy
-from analyzer.simulation.runner import Runner
+from analyzer.running.runner import Runner
 from analyzer.trace.ownership import Filters
 from tests.benchmarks.corpus import copy_folder, long_session
 from tests.support import COMMAND, history_of

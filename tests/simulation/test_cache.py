@@ -100,3 +100,32 @@ def test_an_automatic_cache_keeps_what_precedes_an_edit_however_far_back():
     last = play(path, clearing).requests[-1]
     # The result that goes is the 14th, and the 13 before it are placeholders of 8 tokens.
     assert last["read"] == 10_100 + 13 * 108
+
+
+@pytest.mark.parametrize(("rounds_back", "kept"), [(10, True), (11, False)])
+def test_an_entry_is_found_up_to_20_blocks_back(rounds_back, kept):
+    """Each round is two blocks: a call and its result."""
+    session = Session(shared_prefix=20_000).human().tool("Agent", 9_000).reads(rounds_back).reply()
+    clearing = {
+        "api_tools.enabled": True,
+        "api_tools.trigger_tokens": 0,
+        "api_tools.exclude_tools": "Agent",
+    }
+    played = play(session, clearing, {"api_tools.keep": rounds_back - 1})
+    assert played.requests[-1]["read"] == (29_200 if kept else 20_000)
+
+
+@pytest.mark.parametrize(("minutes", "warm"), [(2, True), (3, False)])
+def test_the_cache_ages_while_requests_are_blocked(minutes, warm):
+    session = Session().human().reply()
+    fork = session.mark()
+    session.pause(minutes).human(90_000).reply().rewind(fork).pause(minutes).human().reply()
+    played = play(session, {"window.model_tokens": 100_000})
+    assert played.totals["blocked_requests"] == 1
+    assert (played.request(3)["read"] == 20_100) == warm
+
+
+def test_the_wait_for_an_undone_compaction_does_not_age_the_cache():
+    session = Session().human().reads(20).reply().pause(3).human().compact(seconds=200).reply()
+    session.rows[-3]["compactMetadata"]["durationMs"] = 200_000
+    assert play(session).request(22)["read"] == 60_100

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 
 from analyzer.analysis.replay import replay, simulate
-from analyzer.codes import NO_LAYER
 from analyzer.policy.policy import PRESETS, load_policy
 from analyzer.policy.settings import SETTINGS
-from analyzer.simulation.job import interpret_keeping_state
-from analyzer.simulation.runner import Runner
+from analyzer.running.job import interpret_keeping_state
+from analyzer.running.runner import Runner
+from analyzer.simulation.codes import NO_LAYER
 from analyzer.simulation.state import LIVE
 from tests.support import SAMPLES, workload
 from tests.synthetic.chance import VALUES, chances, random_policy, random_session
@@ -47,6 +47,7 @@ def test_until_a_policy_acts_usage_equals_the_recording(chance):
     as_recorded = {
         "window.prefix_change_tokens": 0,
         "ttl": "recorded",
+        "output_limit.enabled": False,
         "cache.subagent_ttl": "recorded",
     }
     for policy in possible_policies(work, chance, 12):
@@ -141,16 +142,18 @@ def varied(tmp_path_factory):
     sessions = [random_session(chance, f"s{n}") for n in range(1, 7)]
     work = workload(*sessions, rollout.write(tmp_path_factory.mktemp("codex")), engine="compiled")
     tight = {"window.model_tokens": 75_000, "window.blocks": False, "auto.trigger_tokens": 74_000}
-    policies = possible_policies(work, chance, 120)
-    return work, policies + [policy.changed(tight) for policy in policies[:20]]
+    policies = possible_policies(work, chance, 400)
+    return work, policies + [load_policy("claude-code").changed(tight)]
 
 
 @pytest.mark.parametrize("key", SETTINGS)
 def test_every_setting_can_change_a_result(varied, key):
     work, policies = varied
-    by_value = [[policy.changed({key: value}) for policy in policies] for value in VALUES[key]]
-    possible = [
-        n for n in range(len(policies)) if not any(work.resolver.conflict(p[n]) for p in by_value)
+    by_value = [[policy.changed({key: value}) for policy in policies] for value in set(VALUES[key])]
+    refused = [[bool(work.resolver.conflict(policy)) for policy in each] for each in by_value]
+    totals = np.stack([work.local.totals(work.job(each)).totals[:, 0] for each in by_value])
+    outcomes = [
+        {row.tolist() for row in own[~no]}
+        for own, no in zip(totals.T, np.array(refused).T, strict=True)
     ]
-    jobs = (work.job([each[n] for n in possible]) for each in by_value)
-    assert len({str(work.local.totals(job).totals.tolist()) for job in jobs}) > 1
+    assert max(map(len, outcomes)) > 1

@@ -121,7 +121,15 @@ class Session:
         """A request whose response calls a tool, and the result of `tokens` that comes back."""
         call = f"toolu_{self.agent or self.name}_{self.requests + 1}"
         self.respond(
-            [{"type": "tool_use", "id": call, "name": name, "input": arguments or {}}], output
+            [
+                {
+                    "type": "tool_use",
+                    "id": call,
+                    "name": name,
+                    "input": arguments or {"n": self.requests},
+                }
+            ],
+            output,
         )
         self.context += tokens
         result = {"type": "tool_result", "tool_use_id": call, "content": self.text(tokens)}

@@ -318,7 +318,7 @@ def _whole_chars(result: ToolResult, display: Raw) -> int:
     if result.use == "shell":
         return min(shown.persisted_output_size or 0, WHOLE_CHARS_LIMIT)
     if shown.file and shown.file.num_lines and shown.file.total_lines:
-        whole = result.counted * 4 * shown.file.total_lines // shown.file.num_lines
+        whole = result.rough * 4 * shown.file.total_lines // shown.file.num_lines
         return min(whole, WHOLE_CHARS_LIMIT)
     text = shown.original_file or shown.original_file_contents or ""
     return len(text) + 7 * text.count("\n")  # a read numbers each line

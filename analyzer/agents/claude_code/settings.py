@@ -4,8 +4,8 @@ from analyzer.agents.agent import SettingsFormat
 from analyzer.agents.behaviour import Behaviour, Client
 from analyzer.agents.document import Document
 from analyzer.policy.catalog import LONG_WINDOW, STANDARD_WINDOW, plain_name
-from analyzer.policy.kinds import Value, parse_number
 from analyzer.policy.lines import RESERVE_LIMIT
+from analyzer.settings.kinds import Value, parse_number
 
 SMALLEST_WINDOW = 100_000
 SMALLEST_IDLE = 100_000
@@ -36,7 +36,7 @@ def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[
     limit = document.whole("bashOutputMaxChars") or OUTPUT_CHARS
     if "bashOutputMaxChars" in behaviour.reads:
         values["output_limit.max_chars"] = min(max(limit, LEAST_OUTPUT_CHARS), MOST_OUTPUT_CHARS)
-        values["output_limit.preview_chars"] = PREVIEW_CHARS
+        values |= {"output_limit.enabled": True, "output_limit.preview_chars": PREVIEW_CHARS}
     return values
 
 

@@ -203,7 +203,7 @@ class CodexReader(Reader[Row]):
             builder.think(request, "")
             if isinstance(item.encrypted_content, str):
                 size = len(item.encrypted_content) * 3 // 4 - _WRAPPING_BYTES
-                request.reasoning_counted += max(0, size) // 4
+                request.reasoning_rough += max(0, size) // 4
         elif kind in _CALLS:
             request = self._response(builder, time_ms)
             self._first_call = self._first_call or item.call_id or ""
@@ -241,7 +241,7 @@ class CodexReader(Reader[Row]):
         request.absorb(usage)
         request.reasoning = min(last.reasoning_output_tokens or 0, usage.output)
         if info.last_usage_includes_reasoning:
-            request.reasoning = request.reasoning_counted = 0
+            request.reasoning = request.reasoning_rough = 0
         # Responses have no id, and a fork rewrites their times but keeps the running total.
         running = total and (total.input_tokens, total.cached_input_tokens, total.output_tokens)
         origin = self._first_call or (0 if request.seq else request.human_tokens)

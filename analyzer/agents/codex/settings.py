@@ -3,8 +3,8 @@
 from analyzer.agents.agent import SettingsFormat
 from analyzer.agents.behaviour import Behaviour, Client
 from analyzer.agents.document import Document
-from analyzer.policy.kinds import Value
 from analyzer.policy.lines import lines_of
+from analyzer.settings.kinds import Value
 
 LIMIT = "model_auto_compact_token_limit"
 OUTPUT_TOKENS = 10_000
@@ -28,7 +28,10 @@ def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[
     if document.get(f"{LIMIT}_scope") not in (None, "total"):
         document.not_simulated(f"{LIMIT}_scope")
     output = whole("tool_output_token_limit", 1) or OUTPUT_TOKENS
-    values: dict[str, Value] = {"output_limit.max_chars": 4 * output + HEADER_CHARS}
+    values: dict[str, Value] = {
+        "output_limit.enabled": True,
+        "output_limit.max_chars": 4 * output + HEADER_CHARS,
+    }
     # A rollout states the window in force, which may have been the user's.
     if window := whole("model_context_window", 1_000) or behaviour.usual.get("window"):
         values["window.model_tokens"] = window

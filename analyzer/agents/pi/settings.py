@@ -4,7 +4,7 @@ from analyzer.agents.agent import SettingsFormat
 from analyzer.agents.behaviour import Behaviour, Client
 from analyzer.agents.document import Document
 from analyzer.policy.catalog import plain_name
-from analyzer.policy.kinds import Value
+from analyzer.settings.kinds import Value
 
 _SIZES = {"reserveTokens": "auto.reserve_tokens", "keepRecentTokens": "summary.keep_tokens"}
 

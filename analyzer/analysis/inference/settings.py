@@ -7,14 +7,15 @@ from functools import partial
 
 import polars as pl
 
-from analyzer import codes
 from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import Behaviour, Client
 from analyzer.analysis.inference.triggers import Stretch, Trigger, TriggerLearner, stretches_of
 from analyzer.analysis.resolution import Default, Situation, default_of, peers_of
-from analyzer.policy.kinds import Value
 from analyzer.policy.lines import Lines, lines_of
-from analyzer.policy.settings import WARNING_TOKENS, number_in
+from analyzer.policy.settings import number_in
+from analyzer.settings.kinds import Value
+from analyzer.simulation import codes
+from analyzer.simulation.rules import WARNING_TOKENS
 from analyzer.trace.build import Trace
 from analyzer.trace.clients import behaviour_of, by_client
 
@@ -38,7 +39,7 @@ def infer(trace: Trace, counts: pl.Series) -> Inference:
     clients = trace.clients
     mid_turn = by_client(clients, lambda _, known: int(number_in(known.values, "auto.mid_turn")))
     steps = trace.steps.with_columns(
-        count=counts,
+        client_count=counts,
         usual=by_client(clients, _usual_trigger),
         headroom=by_client(clients, _headroom),
         checks=(mid_turn > 0) | pl.col("human_turn"),
@@ -61,7 +62,7 @@ def infer(trace: Trace, counts: pl.Series) -> Inference:
         chosen[thread]["idle.enabled"] = idles
     situations, places = situations_of(trace, [tuple(sorted(each.items())) for each in chosen])
     unseen = _unseen(steps.with_columns(situation=places), situations)
-    steps = pl.DataFrame({"situation": places, "count": counts, "unseen": unseen})
+    steps = pl.DataFrame({"situation": places, "client_count": counts, "unseen": unseen})
     return Inference(situations, steps, triggers, learner, _accounts(clients, shown))
 
 
@@ -184,10 +185,10 @@ def _idling(steps: pl.DataFrame, clients: Sequence[Client]) -> list[tuple[int, b
 def _kept_tails(steps: pl.DataFrame, clients: Sequence[Client]) -> list[tuple[int, int]]:
     """The threads whose last compaction kept a tail that their client's default would not."""
     usual = by_client(clients, lambda _, known: number_in(known.values, "summary.keep_tokens"))
-    counted = (pl.col("since") + pl.col("reply_weight")).cum_sum()
+    rough = (pl.col("since") + pl.col("reply_weight")).cum_sum()
 
     def newest(rounds: pl.Expr) -> pl.Expr:
-        return counted - counted.gather((pl.col("step") - rounds).clip(0, pl.col("step")))
+        return rough - rough.gather((pl.col("step") - rounds).clip(0, pl.col("step")))
 
     tails = steps.with_columns(
         usual=usual, least=newest(pl.col("kept_rounds") - 1), most=newest(pl.col("kept_rounds") + 1)
@@ -206,7 +207,7 @@ def _unseen(steps: pl.DataFrame, situations: Sequence[Situation]) -> pl.Series:
     clears = pl.lit(pl.Series([each.cleared for each in situations])).gather(pl.col("situation"))
     quiet = pl.col("recorded_layer") == codes.NO_LAYER
     rooms = (
-        pl.when(quiet & (pl.col("count") < line)).then(line - 1 - pl.col("count"))
+        pl.when(quiet & (pl.col("client_count") < line)).then(line - 1 - pl.col("client_count"))
         for line in (trigger, pl.when(clears).then(trigger - WARNING_TOKENS))
     )
     likely = pl.min_horizontal("likely_unseen", *rooms)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from analyzer import codes
+from analyzer.simulation import codes
 from analyzer.trace.calibration import Scope
 
 # How far the client's count may differ from our reckoning of it.
@@ -55,11 +55,11 @@ def stretches_of(steps: pl.DataFrame) -> list[Stretch]:
             time_ms=pl.last("time_ms"),
             usual=pl.last("usual"),
             headroom=pl.last("headroom"),
-            passed=pl.col("count")
+            passed=pl.col("client_count")
             .filter(~compacted & alike & untried & (pl.col("parent") >= 0) & pl.col("checks"))
             .max()
             .fill_null(0),
-            fired=pl.col("count").filter(pl.col("recorded_layer") == codes.AUTO).last(),
+            fired=pl.col("client_count").filter(pl.col("recorded_layer") == codes.AUTO).last(),
             refused=pl.last("recorded_layer") == codes.REACTIVE,
         )
     )

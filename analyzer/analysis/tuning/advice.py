@@ -12,10 +12,10 @@ from analyzer.analysis.tuning.search import Found, search
 from analyzer.analysis.tuning.settings_file import settings_json
 from analyzer.analysis.tuning.space import KEEP, TRIGGER_BELOW_WINDOW, Choice, Mask, Numbers, Space
 from analyzer.analysis.workload import Workload
-from analyzer.codes import MAIN
-from analyzer.policy.kinds import UNSET, Value
 from analyzer.policy.policy import Policy
-from analyzer.simulation.job import Job
+from analyzer.running.job import Job
+from analyzer.settings.kinds import UNSET, Value
+from analyzer.simulation.codes import MAIN
 
 CHANGE, KEEP_SETTINGS, TOO_LITTLE_DATA = "change", "keep what you have", "too little data"
 LEAST_SESSIONS = 5

@@ -10,12 +10,14 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from analyzer.analysis.resolution import AS_RECORDED_ONLY
 from analyzer.analysis.workload import Workload
-from analyzer.codes import REREAD_REQUESTS
 from analyzer.policy.policy import Policy
-from analyzer.policy.settings import TOKEN_LIMIT, number_in
-from analyzer.simulation.job import Job
-from analyzer.simulation.primitives import Table, with_fields
+from analyzer.policy.settings import number_in
+from analyzer.running.job import Job
+from analyzer.running.tables import Table, with_fields
+from analyzer.settings.declaring import TOKEN_LIMIT
+from analyzer.simulation.codes import REREAD_REQUESTS
 
 PROBE_EVERY = 10
 INSTRUCTION_TOKENS = number_in({}, "summary.instruction_tokens")
@@ -23,7 +25,7 @@ INSTRUCTION_TOKENS = number_in({}, "summary.instruction_tokens")
 WORTH_PLANNING = 1.2
 # The search looks no further ahead than this, which keeps it linear in a very long thread.
 LONGEST_STRETCH = 4_000
-UNMANAGED = {f"{layer}.enabled": False for layer in ("auto", "idle", "reactive", "micro_size")}
+
 
 Floats = NDArray[np.float64]
 
@@ -46,7 +48,7 @@ class _Thread:
 def plan(work: Workload, policy: Policy, threads: list[int]) -> NDArray[np.bool_]:
     """For each step of the trace, whether hindsight would compact before it."""
     unbounded = policy.changed(
-        {**UNMANAGED, "window.model_tokens": TOKEN_LIMIT, "window.tokens": "none"}
+        {**AS_RECORDED_ONLY, "window.model_tokens": TOKEN_LIMIT, "window.tokens": "none"}
     )
     job = work.job([unbounded], only=threads)
     free = work.local.detailed(job)

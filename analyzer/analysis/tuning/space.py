@@ -12,16 +12,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from analyzer import codes
 from analyzer.analysis.totals import spend
 from analyzer.analysis.workload import Workload
 from analyzer.errors import InputError
 from analyzer.policy.catalog import STANDARD_WINDOW, plain_name
-from analyzer.policy.kinds import Value
 from analyzer.policy.lines import lines_of
 from analyzer.policy.policy import Policy
-from analyzer.simulation.job import Job
-from analyzer.simulation.primitives import Table
+from analyzer.running.job import Job
+from analyzer.running.tables import Table
+from analyzer.settings.kinds import Value
+from analyzer.simulation import codes
 
 KEEP = 0  # the first option of every setting is the value in force
 TRIGGER_BELOW_WINDOW = STANDARD_WINDOW - lines_of({}, STANDARD_WINDOW).trigger

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from analyzer import codes
 from analyzer.analysis.totals import summed_money
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy, load_policy
-from analyzer.simulation.primitives import Table, to_table, with_fields
+from analyzer.running.tables import Table, to_table, with_fields
+from analyzer.simulation import codes
 from analyzer.simulation.records import MONEY_PER_USD, Fit
 
 # What a policy may say about a compaction's size. Its triggers have no part here.

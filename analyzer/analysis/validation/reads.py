@@ -7,10 +7,10 @@ left the recording, and it cannot foresee a miss that has no cause in the file.
 import numpy as np
 import polars as pl
 
-from analyzer import codes
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy, load_policy
-from analyzer.simulation.primitives import to_table, with_fields
+from analyzer.running.tables import to_table, with_fields
+from analyzer.simulation import codes
 from analyzer.simulation.records import Fit
 from analyzer.trace.calibration import WHOLE_THREAD
 from analyzer.trace.expressions import of_previous

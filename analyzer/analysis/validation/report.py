@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from analyzer import codes
 from analyzer.analysis import breaks
 from analyzer.analysis.totals import recorded_requests, recorded_totals, spend, usd
 from analyzer.analysis.validation import aftermath, reads, triggers
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy
+from analyzer.simulation import codes
 
 SCORES = {
     "triggers": triggers.score_triggers,

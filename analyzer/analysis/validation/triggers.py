@@ -9,15 +9,15 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from analyzer import codes
 from analyzer.analysis.breaks import time_of
 from analyzer.analysis.inference.settings import settings_for_line, situations_of
 from analyzer.analysis.inference.triggers import Stretch, line_shown_by
-from analyzer.analysis.resolution import Items, Resolver
+from analyzer.analysis.resolution import AS_RECORDED_ONLY, Items, Resolver
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy, load_policy
-from analyzer.simulation.job import Outcome
-from analyzer.simulation.primitives import with_fields
+from analyzer.running.job import Outcome
+from analyzer.running.tables import with_fields
+from analyzer.simulation import codes
 from analyzer.simulation.records import OK
 
 NEAR_TOKENS = 3_000
@@ -30,8 +30,7 @@ SETS_THE_TRIGGER = (
 )
 # The recording supplies these, or they would only blur where `auto` fires.
 _LEFT_TO_THE_RECORDING = {
-    "idle.enabled": False,
-    "micro_size.enabled": False,
+    **{key: False for key in AS_RECORDED_ONLY if key not in ("auto.enabled", "reactive.enabled")},
     "auto.thrash_limit": 0,
     "summary.failure_rate": 0,
     "summary.reread_tokens": 0,
@@ -73,7 +72,7 @@ def check_triggers(
         predicted_count=counts.gather(found["step"]),
         count_when_predicted=counts.gather(found["predicted_step"]),
         recorded_count=pl.when("recorded").then(
-            work.inference.steps["count"].gather(found["step"])
+            work.inference.steps["client_count"].gather(found["step"])
         ),
         late_by=pl.when("recorded").then(pl.col("predicted_step") - pl.col("step")),
     )
@@ -145,7 +144,7 @@ def _fired(outcome: Outcome, repeated: np.ndarray, steps: pl.DataFrame) -> np.nd
     """The steps at which the engine itself compacted."""
     events = outcome.events
     at = events["step"][
-        np.isin(events["layer"], (codes.AUTO, codes.MEMORY)) & (events["outcome"] == OK)
+        np.isin(events["layer"], (codes.AUTO, codes.code_of("memory"))) & (events["outcome"] == OK)
     ]
     return np.asarray(at[~(repeated[at] & (steps["recorded_compactions"].to_numpy()[at] > 0))])
 
@@ -156,7 +155,7 @@ def _blind_counts(work: Workload, wanted: pl.Series) -> pl.Series:
     threads = steps["thread"].gather(wanted).unique().sort().to_list() or [0]
     blind = with_fields(work.steps, unseen=steps["likely_unseen"])
     job = work.assemble(work.resolver, blind, work.fits, [load_policy("recorded")], 0, threads)
-    return pl.Series(work.local.detailed(job).usage["count"].copy())
+    return pl.Series(work.local.detailed(job).usage["client_count"].copy())
 
 
 def score_triggers() -> dict[str, pl.Expr]:

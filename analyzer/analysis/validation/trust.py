@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from analyzer import codes
 from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import version_key
 from analyzer.analysis.ranking import Contest
@@ -20,23 +19,13 @@ from analyzer.analysis.workload import Workload
 from analyzer.policy.catalog import plain_name
 from analyzer.policy.policy import Policy, load_policy
 from analyzer.policy.settings import DEFAULTS
+from analyzer.simulation import codes
+from analyzer.simulation.registry import LAYERS
 
 ENOUGH_COMPACTIONS = 5
 # How far beyond the recorded triggers their sizes plausibly carry.
 TRIGGER_REACH = 0.1
 NAMES_LISTED = 3
-_NEVER_RECORDED = (
-    "snip",
-    "micro_time",
-    "micro_cached",
-    "api_tools",
-    "api_thinking",
-    "collapse",
-    "memory",
-    "truncate",
-    "result_cap",
-    "idle",
-)
 
 
 @dataclass(frozen=True)
@@ -54,7 +43,7 @@ class Trust:
 
 def assess_simulation(work: Workload, run: Simulation, recorded: pl.DataFrame) -> Trust:
     events = run.events
-    fired = [codes.LAYERS[layer] for layer in events["layer"].unique()]
+    fired = [run.policy.layer_names[layer] for layer in events["layer"].unique()]
     triggers = events.filter(pl.col("layer") == codes.AUTO, pl.col("threshold") > 0)["threshold"]
     compacted = events.filter(pl.col("compaction_id") > 0)["step"]
     return assess(work, fired, triggers.unique().to_list(), [run.policy], recorded, compacted)
@@ -66,7 +55,11 @@ def assess_contest(work: Workload, contest: Contest) -> Trust:
     situation = work.inference.steps["situation"][work.trace.steps["prompt"].arg_max() or 0]
     compacting = (each for each, did in zip(policies, fired[:, codes.AUTO], strict=True) if did)
     triggers = [line for each in compacting if (line := work.resolver.trigger(each, situation))]
-    layers = [layer for layer, acted in zip(codes.LAYERS, fired.sum(axis=0), strict=True) if acted]
+    layers = [
+        layer
+        for layer, acted in zip(policies[-1].layer_names, fired.sum(axis=0), strict=True)
+        if acted
+    ]
     return assess(work, layers, triggers, policies)
 
 
@@ -89,12 +82,12 @@ def assess(
         recorded = recorded_requests(work) if recorded is None else recorded
         points = score("triggers", check_triggers(work, inferred, work.compacted_threads))
         sizes = score("after_compaction", check_aftermath(work, inferred, recorded))
-    seen = steps.with_columns(work.inference.steps["count"]).filter(
+    seen = steps.with_columns(work.inference.steps["client_count"]).filter(
         "billed", pl.col("recorded_compactions") > 0
     )
     models, versions = _clients_at(seen)
     lines = seen.filter(pl.col("recorded_layer").is_in([codes.AUTO, codes.REACTIVE]))[
-        "count"
+        "client_count"
     ].to_list()
     span = [min(lines), max(lines)] if lines else None
     checked, error = sizes["compactions"] or 0, sizes["cost_median_error"]
@@ -115,9 +108,7 @@ def assess(
             f"Thin data: {checked} recorded compaction(s), so sizes lean on shipped defaults."
         )
     unchecked = _unchecked(fired, policies)
-    if checked and (
-        fired and any(codes.LAYERS.index(each) <= codes.LAST_COMPACTING_LAYER for each in fired)
-    ):
+    if checked and any(LAYERS[each].effect == "compacts" for each in fired if each in LAYERS):
         reach = (
             steps.filter(pl.col("prompt") >= min(triggers, default=0))
             if compacted is None
@@ -188,7 +179,11 @@ def _beyond(
 
 
 def _unchecked(fired: Sequence[str], policies: Sequence[Policy]) -> list[str]:
-    unchecked = [layer for layer in _NEVER_RECORDED if layer in fired]
+    unchecked = [
+        name
+        for name in sorted(fired)
+        if name not in codes.LAYERS or (name in LAYERS and not LAYERS[name].checked)
+    ]
     if any(policy["summary.failure_rate"] for policy in policies):
         unchecked.append("failed compactions")
     if any(policy["summary.model"] != DEFAULTS["summary.model"] for policy in policies):

@@ -10,11 +10,11 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from analyzer.analysis.sweep import Row, Sweep
-from analyzer.policy.kinds import Value
 from analyzer.reporting import text
 from analyzer.reporting.charts import style
 from analyzer.reporting.charts.tradeoff import pareto
 from analyzer.reporting.page import Chart
+from analyzer.settings.kinds import Value
 
 MOST_CHARTED = 4
 MOST_TICKS, MOST_LABELLED_CELLS = 12, 130

@@ -6,20 +6,22 @@ import numpy as np
 import polars as pl
 from matplotlib.ticker import MaxNLocator
 
-from analyzer import codes
 from analyzer.analysis.replay import Simulation
 from analyzer.reporting import text
 from analyzer.reporting.charts import style
 from analyzer.reporting.page import Chart
+from analyzer.simulation import codes
 from analyzer.simulation.records import OK
+from analyzer.simulation.registry import LAYERS
 
 MOST_DOTS = 400
 GOLDEN = 0.618034  # spreads dots evenly without chance
 
 
 def trigger_points(runs: Sequence[Simulation], recorded: pl.DataFrame) -> Iterator[Chart]:
-    summarising = [codes.AUTO, codes.MEMORY, codes.IDLE, codes.REACTIVE, codes.COLLAPSE]
-    automatic = pl.col("layer").is_in(summarising) & (pl.col("outcome") == OK)
+    compacting = [codes.code_of(name) for name, each in LAYERS.items() if each.effect == "compacts"]
+    summarised = pl.col("layer").is_in(compacting) | (pl.col("compaction_id") > 0)
+    automatic = summarised & (pl.col("outcome") == OK) & (pl.col("layer") != codes.MANUAL)
     seen = recorded.filter(
         "billed", pl.col("recorded_layer").is_in([codes.AUTO, codes.IDLE, codes.REACTIVE])
     )
@@ -76,8 +78,6 @@ def failure_streaks(runs: Sequence[Simulation]) -> Iterator[Chart]:
 
 def _streak_lengths(events: pl.DataFrame) -> list[int]:
     """Each failure carries the streak so far, so a streak ends where the next one is shorter."""
-    counted = pl.col("layer").is_in([codes.AUTO, codes.COLLAPSE]) & (pl.col("streak") > 0)
-    failures = events.filter(counted, pl.col("outcome") != OK)
-    goes_on = pl.col("streak").shift(-1).over("thread") >= pl.col("streak")
-    restarts = (pl.col("streak") == 1) & (pl.col("streak").shift(-1).over("thread") == 1)
-    return failures.filter((~goes_on | restarts).fill_null(True))["streak"].to_list()
+    failures = events.filter(pl.col("extends_streak"))
+    ends = (pl.col("streak").shift(-1).over("thread") <= pl.col("streak")).fill_null(True)
+    return failures.filter(ends)["streak"].to_list()

@@ -7,15 +7,15 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from analyzer import codes
 from analyzer.analysis.replay import Simulation
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy
-from analyzer.policy.settings import WARNING_TOKENS
 from analyzer.reporting import text
 from analyzer.reporting.charts import style
 from analyzer.reporting.page import Chart
+from analyzer.simulation import codes
 from analyzer.simulation.records import OK
+from analyzer.simulation.rules import WARNING_TOKENS
 
 THREADS_CHARTED = 3
 CROWDED = 40  # events, past which markers shrink
@@ -72,7 +72,7 @@ def _timeline(file: str, name: str, recorded: pl.DataFrame, runs: Sequence[Simul
             marker="." if len(numbers) < 10 else "",
         )
         _mark_breaks(lanes, requests, number + 1, style.colour(number))
-        _mark_events(axes, events, number, by_layer=len(runs) == 1)
+        _mark_events(axes, events, number, len(runs) == 1, run.policy.layer_names)
         peak = max(peak, requests.select(pl.max("prompt")).item())
         compactions = int((events["compaction_id"] > 0).sum())
         blocked = int((requests["billed"] & ~requests["sent"]).sum())
@@ -118,7 +118,9 @@ def _mark_breaks(lanes: Axes, requests: pl.DataFrame, lane: int, colour: str) ->
     lanes.scatter(broken, [lane] * len(broken), marker="|", color=colour, s=60)
 
 
-def _mark_events(axes: Axes, events: pl.DataFrame, run: int, by_layer: bool) -> None:
+def _mark_events(
+    axes: Axes, events: pl.DataFrame, run: int, by_layer: bool, names: Sequence[str]
+) -> None:
     failed = events.filter(pl.col("outcome") != OK)
     done = events.filter(pl.col("outcome") == OK, pl.lit(by_layer) | (pl.col("compaction_id") > 0))
     for number, layer in enumerate(done["layer"].unique().sort()):
@@ -129,7 +131,7 @@ def _mark_events(axes: Axes, events: pl.DataFrame, run: int, by_layer: bool) -> 
             s=10 if own.height > CROWDED else 36,
             marker=style.MARKERS[(number if by_layer else run) % len(style.MARKERS)],
             color=style.colour(number + 1 if by_layer else run),
-            label=codes.LAYERS[layer] if by_layer else None,
+            label=style.label(names[layer]) if by_layer else None,
             zorder=3,
         )
     if failed.height:

@@ -10,7 +10,6 @@ from analyzer.analysis.sweep import Row, Sweep, rows_frame
 from analyzer.analysis.totals import recorded_requests
 from analyzer.analysis.validation.trust import assess_contest
 from analyzer.analysis.workload import Workload
-from analyzer.codes import LAYERS
 from analyzer.reporting import text
 from analyzer.reporting.page import Block, Chart, Page, Table
 from analyzer.reporting.pages import common
@@ -67,7 +66,11 @@ def compare_page(work: Workload, result: Sweep) -> Page:
 
 def _freed_by_layer(result: Sweep) -> list[dict[str, int]]:
     return [
-        {name: int(each["freed"]) for name, each in zip(LAYERS, row, strict=True) if each["fired"]}
+        {
+            name: int(each["freed"])
+            for name, each in zip(result.rows[-1].policy.layer_names, row, strict=True)
+            if each["fired"]
+        }
         for row in result.contest.tallies[1:]
     ]
 

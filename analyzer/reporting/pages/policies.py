@@ -9,24 +9,26 @@ import polars as pl
 from analyzer.agents.behaviour import NEWEST, Client
 from analyzer.analysis.resolution import client_under
 from analyzer.policy.catalog import STANDARD_WINDOW
-from analyzer.policy.kinds import Value
 from analyzer.policy.lines import RESERVE_LIMIT
 from analyzer.policy.policy import FILE_FORMAT, PRESETS, Policy, load_policy, nested
-from analyzer.policy.settings import DEFAULTS, SETTINGS, STAND_INS
+from analyzer.policy.settings import DEFAULTS, SETTINGS
 from analyzer.reporting import text
 from analyzer.reporting.exports import to_json
 from analyzer.reporting.page import Block, Code, Page, Table
+from analyzer.settings.kinds import Value
+from analyzer.simulation.registry import LAYERS
 from analyzer.trace.clients import behaviour_of
 
 
 def _settings() -> list[dict[str, Any]]:
+    stand_ins = {name for name, each in LAYERS.items() if each.stand_in}
     return [
         {
             "key": key,
             "default": each.default,
             "allowed": each.kind.describe(),
             "evidence": each.evidence,
-            "stand_in": key.partition(".")[0] in STAND_INS,
+            "stand_in": key.partition(".")[0] in stand_ins,
             "claude_code": each.claude_code or None,
             "help": each.help,
         }

@@ -142,6 +142,12 @@ def _totals_table(work: Workload, recorded: Totals, simulated: Totals) -> Table:
         "calls wasted": "calls_wasted",
         "calls saved by the breaker": "calls_saved",
     }
+    trouble |= {
+        "needed again, calls": "needed_again",
+        "  fetched again, tokens": "refetched_tokens",
+        "human text dropped, tokens": "human_tokens_dropped",
+        "results dropped unseen": "unseen_results_dropped",
+    }
     rows[5:5] = [
         [label, *counts(name)]
         for label, name in trouble.items()

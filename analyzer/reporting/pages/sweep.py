@@ -74,6 +74,8 @@ def _answer(work: Workload, result: Sweep, base: Row) -> str:
         else f"For {base.group}, the costliest group"
     )
     best = result.best(base.group)
+    if best is None and (keys := assumed_keys(result)):
+        return f"{lead}, no row is best: they differ in what they assume ({keys}), not in a choice."
     if best is None or best.change is None:
         return (
             f"{lead}, no policy can be ranked: each one blocks or thrashes, or the baseline does."
@@ -85,6 +87,10 @@ def _answer(work: Workload, result: Sweep, base: Row) -> str:
     settings = ", ".join(f"{key}={text.setting(value)}" for key, value in best.settings.items())
     saving = f"{text.percent(-best.change)} ({text.dollars(-(best.change_usd or 0))})"
     return f"{lead}, {settings} is cheapest: {saving} less than `{base.policy.label}`."
+
+
+def assumed_keys(result: Sweep) -> str:
+    return ", ".join(dict.fromkeys(key for row in result.rows for key in row.assumes))
 
 
 def result_cells(row: Row) -> list[str]:
@@ -103,12 +109,14 @@ def _table(result: Sweep, base: Row, rows: list[Row], shown: bool) -> Table:
     room = SCREEN_ROWS if base.group is None else SCREEN_ROWS_OF_A_GROUP
     title = "Simulated"
     if len(rows) > room:
-        rows = sorted(rows, key=lambda row: row.rank or len(rows) + 1)
+        rows = sorted(
+            rows, key=lambda row: (row.change is None, not row.rank, row.rank or row.change or 0)
+        )
         title = "Simulated, cheapest first"
     cells = [["today", *map(text.setting, result.today.values()), *result_cells(base)[:-1], ""]]
     cells += [
         [
-            "best" if row.rank == 1 else "",
+            "best" if row.rank == 1 and (row.change or 0) < 0 else "if" if row.assumes else "",
             *map(text.setting, row.settings.values()),
             *result_cells(row),
         ]
@@ -132,6 +140,11 @@ def failure_notes(result: Sweep) -> list[str]:
         )
         rows = text.plural(len(failing), "row")
         notes.append(f"Not ranked, for blocking or thrashing: {rows}, in {threads}.")
+    if keys := assumed_keys(result):
+        rows = text.plural(sum(bool(row.assumes) for row in result.rows), "row")
+        notes.append(
+            f"Not ranked, for resting on another assumption than the baseline: {rows}, in {keys}."
+        )
     if result.left_out:
         threads = common.listed(result.left_out)
         notes.append(f"Left out of every change, since the baseline fails there: {threads}.")

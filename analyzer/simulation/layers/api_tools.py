@@ -1,29 +1,56 @@
 """The API's `clear_tool_uses`: above a prompt size, all but the newest results go. Documented."""
 
-from analyzer.codes import API_TOOLS
+from dataclasses import dataclass
+
+from analyzer.settings.declaring import (
+    COUNT,
+    TOKENS,
+    setting,
+    switch,
+)
+from analyzer.settings.kinds import (
+    Tools,
+)
 from analyzer.simulation.cache import break_at
+from analyzer.simulation.clearing import clear
+from analyzer.simulation.codes import code_of
 from analyzer.simulation.context import editable_round
-from analyzer.simulation.layers.clearing import clear
-from analyzer.simulation.ledger import log_event
+from analyzer.simulation.events import log_event
+from analyzer.simulation.layer import Layer
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
 
+CODE = code_of(__name__)
+LAYER = Layer(
+    "clears",
+    when="Above a prompt size",
+    what="Clears all but the newest results, of any tool",
+)
+
+
+@dataclass(slots=True)
+class Settings:
+    enabled: bool = switch(False, "documented", "The API's clear_tool_uses")
+    trigger_tokens: int = setting(100_000, TOKENS, "documented", "Acts above this prompt size")
+    keep: int = setting(3, COUNT, "documented", "The newest results that it spares")
+    clear_at_least_tokens: int = setting(0, TOKENS, "documented", "Acts only if it frees this much")
+    exclude_tools: int = setting((), Tools(), "documented", "Tools whose results it never clears")
+    clear_inputs: bool = switch(False, "documented", "Clear the calls' arguments too")
+
 
 @inlined
-def due(run: Run) -> bool:
-    rules = run.rules.api_tools
-    return (
-        rules.enabled
-        and run.context.tokens > rules.trigger_tokens
-        and run.context.server.count > rules.keep
-    )
+def due(run: Run, step: Step, rules: Settings) -> bool:
+    return run.context.tokens > rules.trigger_tokens and run.context.server.count > rules.keep
 
 
 @jitable
-def apply(run: Run, step: Step) -> None:
-    context, rules, pool = run.context, run.rules.api_tools, run.context.server
-    if rules.clear_at_least_tokens and _clearable_tokens(run) < rules.clear_at_least_tokens:
+def apply(run: Run, step: Step, rules: Settings) -> None:
+    context, pool = run.context, run.context.server
+    if (
+        rules.clear_at_least_tokens
+        and _clearable_tokens(run, rules.keep) < rules.clear_at_least_tokens
+    ):
         return
     before, edited = context.tokens, context.rounds
     while pool.count > rules.keep:
@@ -31,19 +58,19 @@ def apply(run: Run, step: Step) -> None:
         pool.cursor += 1
         if held.server:
             edited = min(edited, held.round)
-            clear(run, held, API_TOOLS)
+            clear(run, held, CODE)
             if rules.clear_inputs:
                 calling = editable_round(run, held.round)
                 arguments = min(calling.calls, run.results[held.source].call_tokens)
-                calling.calls -= arguments
+                calling.calls, calling.calls_dropped_by = calling.calls - arguments, CODE
                 context.tokens -= arguments
     break_at(run, step, edited)
-    log_event(run, step, API_TOOLS, OK, before, rules.trigger_tokens)
+    log_event(run, step, CODE, OK, before, rules.trigger_tokens)
 
 
 @jitable
-def _clearable_tokens(run: Run) -> int:
-    pool, keep = run.context.server, run.rules.api_tools.keep
+def _clearable_tokens(run: Run, keep: int) -> int:
+    pool = run.context.server
     tokens = pool.tokens - (pool.count - keep) * run.rules.micro.placeholder_tokens
     index = run.context.results
     while keep:

@@ -4,57 +4,122 @@ The trigger, the breaker and the stop on thrashing are measured.
  It never fires while collapse is on.
 """
 
-from analyzer.codes import AUTO
+from dataclasses import dataclass
+
+from analyzer.settings.declaring import (
+    COUNT,
+    PERCENT,
+    POSITIVE,
+    TOKEN_LIMIT,
+    TOKENS,
+    setting,
+    switch,
+)
+from analyzer.settings.kinds import (
+    Whole,
+)
+from analyzer.simulation import compaction, summary
+from analyzer.simulation.codes import code_of
 from analyzer.simulation.context import client_count, refilled_quickly
-from analyzer.simulation.layers import compaction, memory, summary
-from analyzer.simulation.ledger import count_failure, log_event
+from analyzer.simulation.events import count_failure, log_event
+from analyzer.simulation.layer import Layer
+from analyzer.simulation.layers import memory
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, THRASHING, Step
 from analyzer.simulation.state import Run
 
+CODE = code_of(__name__)
+LAYER = Layer(
+    "compacts",
+    when="At the effective window less a buffer",
+    what="`memory` if it can, else a summary",
+    checked=True,
+    acts="before and at the end",
+    logged=True,
+    uses_window=True,
+)
+
+
+@dataclass(slots=True)
+class Settings:
+    enabled: bool = switch(
+        False, "documented", "Compact when the context reaches the trigger", "autoCompactEnabled"
+    )
+    buffer_tokens: int = setting(
+        13_000, TOKENS, "measured", "The trigger's distance below the effective window"
+    )
+    reserve_tokens: int = setting(
+        "model",
+        Whole(0, TOKEN_LIMIT, "model"),
+        "measured",
+        "Window kept for output; by model it is the output limit, at most 20,000",
+    )
+    percent: int = setting(
+        100, PERCENT, "reported", "Fire at this share of the effective window, if lower"
+    )
+    trigger_tokens: int = setting(
+        "none",
+        Whole(1, TOKEN_LIMIT, "none"),
+        "measured",
+        "Fire at this count, whatever the window, reserve, buffer and percent",
+    )
+    mid_turn: bool = switch(
+        True, "measured", "Fire between tool results too, not only between turns"
+    )
+    max_failures: int = setting(
+        3, COUNT, "reported", "Failures in a row that trip the breaker; 0 is no breaker"
+    )
+    thrash_limit: int = setting(
+        3, COUNT, "documented", "Quick refills in a row that stop the client; 0 is never"
+    )
+    thrash_turns: int = setting(
+        3, POSITIVE, "documented", "A refill is quick within this many requests of one turn"
+    )
+
 
 @inlined
-def due(run: Run, step: Step) -> bool:
-    rules, ledger = run.rules, run.ledger
+def due(run: Run, step: Step, rules: Settings) -> bool:
+    status = run.status
+    # After the last request nothing shows that another was coming, unless the client compacted.
+    checks = (rules.mid_turn or step.human_turn) if step.is_request else step.recorded_layer == CODE
     return (
-        rules.auto.enabled
-        and client_count(run) >= ledger.trigger
-        and (rules.auto.mid_turn or step.human_turn or not step.is_request)
-        and not (rules.collapse.enabled or ledger.thrashed or ledger.compacted)
+        client_count(run) >= status.trigger
+        and checks
+        and not (run.rules.collapse.enabled or status.thrashed or status.compacted)
     )
 
 
 @inlined
 def breaker_holds(run: Run, step: Step) -> bool:
-    tripped = 0 < run.rules.auto.max_failures <= run.ledger.streak
+    tripped: bool = 0 < run.rules.auto.max_failures <= run.status.streak
     run.totals.calls_saved += tripped and step.billed
     return tripped
 
 
 @jitable
-def apply(run: Run, step: Step) -> None:
-    ledger = run.ledger
-    if breaker_holds(run, step) or _thrashes(run, step):
+def apply(run: Run, step: Step, rules: Settings) -> None:
+    status = run.status
+    if breaker_holds(run, step) or _thrashes(run, step, rules):
         return
     outcome = OK
-    if not memory.compact(run, step, ledger.trigger):
-        outcome = compaction.summarise(run, step, AUTO, summary.kept_from(run), ledger.trigger)
+    if not memory.compact(run, step, status.trigger):
+        outcome = compaction.summarise(run, step, CODE, summary.kept_from(run), status.trigger)
     if outcome == OK:
-        ledger.streak = 0
+        status.streak = 0
     else:
         count_failure(run, step)
-        log_event(run, step, AUTO, outcome, run.context.tokens, ledger.trigger)
+        log_event(run, step, CODE, outcome, run.context.tokens, status.trigger)
 
 
 @jitable
-def _thrashes(run: Run, step: Step) -> bool:
-    context, ledger, rules = run.context, run.ledger, run.rules.auto
-    if ledger.streak:
+def _thrashes(run: Run, step: Step, rules: Settings) -> bool:
+    context, status = run.context, run.status
+    if status.streak:
         return False  # another try at the same refill
-    ledger.refills = ledger.refills + 1 if refilled_quickly(run) else 0
-    if 0 < rules.thrash_limit <= ledger.refills:
-        ledger.thrashed = True
-        ledger.failed |= step.billed
+    status.refills = status.refills + 1 if refilled_quickly(run) else 0
+    if 0 < rules.thrash_limit <= status.refills:
+        status.thrashed = True
+        status.failed |= step.billed
         run.totals.thrashing_threads += step.billed
-        log_event(run, step, AUTO, THRASHING, context.tokens, ledger.trigger)
-    return ledger.thrashed
+        log_event(run, step, CODE, THRASHING, context.tokens, status.trigger)
+    return status.thrashed

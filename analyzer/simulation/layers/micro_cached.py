@@ -3,28 +3,52 @@
 The mechanism is reported; its numbers and billing are assumed. Deletions stay pinned.
 """
 
-from analyzer.codes import MICRO_CACHED
-from analyzer.simulation.layers.clearing import clear, oldest_local
-from analyzer.simulation.ledger import log_event
+from dataclasses import dataclass
+
+from analyzer.settings.declaring import (
+    COUNT,
+    POSITIVE,
+    setting,
+    switch,
+)
+from analyzer.simulation.clearing import clear, oldest_local
+from analyzer.simulation.codes import code_of
+from analyzer.simulation.events import log_event
+from analyzer.simulation.layer import Layer
 from analyzer.simulation.primitives import inlined
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
 
+CODE = code_of(__name__)
+LAYER = Layer(
+    "clears",
+    when="Above a number of live results",
+    what="Deletes all but the newest on the server, and the cache survives",
+    ordered=(("keep", "trigger_results"),),
+    tools="micro.tools",
+)
+
+
+@dataclass(slots=True)
+class Settings:
+    enabled: bool = switch(False, "reported", "Delete old results on the server, keeping the cache")
+    trigger_results: int = setting(12, POSITIVE, "assumed", "Acts above this many live results")
+    keep: int = setting(5, COUNT, "assumed", "The newest results that it spares")
+
 
 @inlined
-def due(run: Run) -> bool:
-    rules = run.rules.micro_cached
-    return rules.enabled and run.context.local.count > rules.trigger_results
+def due(run: Run, step: Step, rules: Settings) -> bool:
+    return run.context.local.count > rules.trigger_results
 
 
 @inlined
-def apply(run: Run, step: Step) -> None:
+def apply(run: Run, step: Step, rules: Settings) -> None:
     context = run.context
     before, uncached = context.tokens, 0
-    while context.local.count > run.rules.micro_cached.keep:
+    while context.local.count > rules.keep:
         held = oldest_local(run)
-        freed = clear(run, held, MICRO_CACHED)
+        freed = clear(run, held, CODE)
         if held.round < context.rounds - 1:
             uncached += freed
     context.cached = max(0, context.cached - uncached)  # so that the fall is no break
-    log_event(run, step, MICRO_CACHED, OK, before, 0)
+    log_event(run, step, CODE, OK, before, 0)

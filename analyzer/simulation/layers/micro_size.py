@@ -4,42 +4,79 @@ Measured on 8 records from clients 2.1.12 to 2.1.22. The target and the minimum 
 client's own count of results, characters / 4, which is what those records hold.
 """
 
-from analyzer.codes import MICRO_SIZE
-from analyzer.policy.settings import WARNING_TOKENS
+from dataclasses import dataclass
+
+from analyzer.settings.declaring import (
+    COUNT,
+    TOKEN_LIMIT,
+    TOKENS,
+    setting,
+    switch,
+)
+from analyzer.settings.kinds import (
+    Whole,
+)
+from analyzer.simulation.clearing import clear, finish_local, oldest_local
+from analyzer.simulation.codes import code_of
 from analyzer.simulation.context import client_count, stated_or
-from analyzer.simulation.layers.clearing import clear, finish_local, oldest_local
+from analyzer.simulation.layer import Layer
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Step
+from analyzer.simulation.rules import WARNING_TOKENS
 from analyzer.simulation.state import Run
 
+CODE = code_of(__name__)
+LAYER = Layer(
+    "clears",
+    when="At the warning line, if it frees enough",
+    what="Clears the oldest results down to a size, by the client's count",
+    checked=True,
+    logged=True,
+    uses_window=True,
+    tools="micro.tools",
+)
+
+
+@dataclass(slots=True)
+class Settings:
+    enabled: bool = switch(False, "measured", "Clear old results when the context is large")
+    trigger_tokens: int = setting(
+        "warning",
+        Whole(0, TOKEN_LIMIT, "warning"),
+        "measured",
+        "Acts at or above this; the warning line is 20,000 below auto's trigger",
+    )
+    target_tokens: int = setting(40_000, TOKENS, "measured", "Results left, by the client's count")
+    keep: int = setting(3, COUNT, "assumed", "The newest results that it spares")
+    min_freed_tokens: int = setting(20_000, TOKENS, "measured", "Acts only if it frees this much")
+
 
 @inlined
-def _line(run: Run) -> int:
-    return stated_or(run.rules.micro_size.trigger_tokens, run.ledger.trigger - WARNING_TOKENS)
+def _line(run: Run, rules: Settings) -> int:
+    return stated_or(rules.trigger_tokens, run.status.trigger - WARNING_TOKENS)
 
 
 @inlined
-def due(run: Run) -> bool:
-    rules, pool = run.rules.micro_size, run.context.local
+def due(run: Run, step: Step, rules: Settings) -> bool:
+    pool = run.context.local
     return (
-        rules.enabled
-        and pool.counted > rules.target_tokens
+        pool.rough > rules.target_tokens
         and pool.count > rules.keep
-        and client_count(run) >= _line(run)
+        and client_count(run) >= _line(run, rules)
     )
 
 
 @jitable
-def apply(run: Run, step: Step) -> None:
-    rules, pool = run.rules.micro_size, run.context.local
+def apply(run: Run, step: Step, rules: Settings) -> None:
+    pool = run.context.local
     oldest = oldest_local(run)
     index, count, freed = oldest.index, 0, 0
-    while count < pool.count - rules.keep and pool.counted - freed > rules.target_tokens:
+    while count < pool.count - rules.keep and pool.rough - freed > rules.target_tokens:
         if run.work.held[index].local:
-            count, freed = count + 1, freed + run.work.held[index].counted
+            count, freed = count + 1, freed + run.work.held[index].rough
         index += 1
     if freed >= rules.min_freed_tokens:
         before = run.context.tokens
         for _ in range(count):
-            clear(run, oldest_local(run), MICRO_SIZE)
-        finish_local(run, step, MICRO_SIZE, before, oldest.round, _line(run))
+            clear(run, oldest_local(run), CODE)
+        finish_local(run, step, CODE, before, oldest.round, _line(run, rules))

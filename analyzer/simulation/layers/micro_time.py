@@ -3,27 +3,56 @@
 Reported. Accounts differ on the gap, and one ages each result alone: both are settings.
 """
 
-from analyzer.codes import MAIN, MICRO_TIME, MINUTE_MS
-from analyzer.simulation.layers.clearing import clear, finish_local, oldest_local
+from dataclasses import dataclass
+
+from analyzer.settings.declaring import (
+    COUNT,
+    POSITIVE,
+    setting,
+    switch,
+)
+from analyzer.simulation.clearing import clear, finish_local, oldest_local
+from analyzer.simulation.codes import MAIN, MINUTE_MS, code_of
+from analyzer.simulation.layer import Layer
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Step
 from analyzer.simulation.state import Run
 
+CODE = code_of(__name__)
+LAYER = Layer(
+    "clears",
+    when="After a pause, when the cache is usually cold",
+    what="Clears all but the newest results",
+    tools="micro.tools",
+)
+
+
+@dataclass(slots=True)
+class Settings:
+    enabled: bool = switch(False, "reported", "Clear old results after a pause")
+    gap_minutes: int = setting(
+        60, COUNT, "reported", "The pause since the last response; 0 is every request"
+    )
+    keep: int = setting(5, POSITIVE, "reported", "The newest results that it spares")
+    keep_rounds: int = setting(
+        0, COUNT, "assumed", "Also spare all results of this many newest rounds"
+    )
+    per_result: bool = switch(False, "reported", "Age each result alone, pause or no pause")
+    subagents: bool = switch(False, "reported", "Act in subagents too")
+
 
 @inlined
-def due(run: Run, step: Step) -> bool:
-    rules = run.rules.micro_time
+def due(run: Run, step: Step, rules: Settings) -> bool:
     return (
-        rules.enabled
-        and (rules.per_result or step.pause_ms >= rules.gap_minutes * MINUTE_MS)
+        (rules.per_result or step.pause_ms >= rules.gap_minutes * MINUTE_MS)
         and (rules.subagents or run.thread.role == MAIN)
         and run.context.local.count > rules.keep
     )
 
 
 @jitable
-def apply(run: Run, step: Step) -> None:
-    context, rules = run.context, run.rules.micro_time
+def apply(run: Run, step: Step, rules: Settings) -> None:
+    context = run.context
     before, edited = context.tokens, oldest_local(run).round
     while context.local.count > rules.keep:
         held = oldest_local(run)
@@ -31,6 +60,6 @@ def apply(run: Run, step: Step) -> None:
         too_young = rules.per_result and age_ms < rules.gap_minutes * MINUTE_MS
         if too_young or held.round >= context.rounds - rules.keep_rounds:
             break
-        clear(run, held, MICRO_TIME)
-    if run.ledger.results_cleared:
-        finish_local(run, step, MICRO_TIME, before, edited, 0)
+        clear(run, held, CODE)
+    if run.status.results_cleared:
+        finish_local(run, step, CODE, before, edited, 0)

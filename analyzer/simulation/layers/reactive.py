@@ -3,23 +3,45 @@
 Measured.
 """
 
-from analyzer.codes import REACTIVE
+from dataclasses import dataclass
+
+from analyzer.settings.declaring import (
+    switch,
+)
+from analyzer.simulation import compaction, summary
+from analyzer.simulation.codes import code_of
 from analyzer.simulation.context import round_tokens
-from analyzer.simulation.layers import compaction, summary
-from analyzer.simulation.ledger import log_event
+from analyzer.simulation.events import log_event
+from analyzer.simulation.layer import Layer
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, TOO_LONG, Step
 from analyzer.simulation.state import Run
+from analyzer.simulation.window import fits, refuse
+
+CODE = code_of(__name__)
+LAYER = Layer(
+    "compacts",
+    when="A prompt was refused",
+    what="Sets the newest rounds aside, summarises the rest and retries, once",
+    checked=True,
+    logged=True,
+)
+
+
+@dataclass(slots=True)
+class Settings:
+    enabled: bool = switch(False, "documented", "Compact and retry when a prompt is refused")
 
 
 @inlined
-def due(run: Run) -> bool:
-    return run.rules.reactive.enabled and not run.ledger.thrashed
+def due(run: Run, step: Step, rules: Settings) -> bool:
+    return not (fits(run) or run.status.thrashed)
 
 
 @jitable
-def apply(run: Run, step: Step) -> None:
-    context, window = run.context, run.ledger.model_window
+def apply(run: Run, step: Step, rules: Settings) -> None:
+    refuse(run, step)
+    context, window = run.context, run.status.model_window
     room = min(window, summary.call_window(run))
     cut = summary.kept_from(run)
     aside, sent = context.tokens - summary.tokens_before(run, cut), summary.sent_tokens(run, cut)
@@ -29,6 +51,6 @@ def apply(run: Run, step: Step) -> None:
     size = summary.summary_tokens(run, step, cut)
     outcome = TOO_LONG
     if sent <= room and compaction.size_after(run, step, cut, size + aside) <= window:
-        outcome = compaction.summarise(run, step, REACTIVE, cut, window)
+        outcome = compaction.summarise(run, step, CODE, cut, window)
     if outcome != OK:
-        log_event(run, step, REACTIVE, outcome, context.tokens, window)
+        log_event(run, step, CODE, outcome, context.tokens, window)

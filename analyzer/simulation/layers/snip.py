@@ -4,34 +4,67 @@ A stand-in: in the client the model names what to drop. Here, above a share of t
 window, whole rounds go until a lower share is reached. Human text and the newest rounds stay.
 """
 
-from analyzer.codes import SNIP
+from dataclasses import dataclass
+
+from analyzer.settings.declaring import (
+    PERCENT,
+    POSITIVE,
+    setting,
+    switch,
+)
 from analyzer.simulation.cache import break_at
+from analyzer.simulation.clearing import void_later_thinking
+from analyzer.simulation.codes import code_of
 from analyzer.simulation.context import client_count, drop_round
-from analyzer.simulation.layers.clearing import void_later_thinking
-from analyzer.simulation.ledger import log_event
+from analyzer.simulation.events import log_event
+from analyzer.simulation.layer import Layer
 from analyzer.simulation.primitives import inlined
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
 
+CODE = code_of(__name__)
+LAYER = Layer(
+    "clears",
+    when="Above a share of the effective window",
+    what="Drops the oldest tool rounds, sparing human text and the newest",
+    stand_in=True,
+    uses_window=True,
+    ordered=(("target_percent", "trigger_percent"),),
+)
+
+
+@dataclass(slots=True)
+class Settings:
+    enabled: bool = switch(False, "reported", "Drop the oldest tool rounds, keeping human text")
+    trigger_percent: int = setting(
+        60, PERCENT, "assumed", "Acts above this share of the effective window"
+    )
+    target_percent: int = setting(45, PERCENT, "assumed", "Drops down to this share")
+    keep_rounds: int = setting(10, POSITIVE, "assumed", "The newest rounds that it spares")
+
+
+@dataclass(slots=True)
+class State:
+    cursor: int  # no round before this is left to drop
+
 
 @inlined
-def due(run: Run) -> bool:
-    rules = run.rules.snip
-    return rules.enabled and client_count(run) * 100 > run.ledger.effective * rules.trigger_percent
+def due(run: Run, step: Step, rules: Settings) -> bool:
+    return client_count(run) * 100 > run.status.effective * rules.trigger_percent
 
 
 @inlined
-def apply(run: Run, step: Step) -> None:
-    context, rules, effective = run.context, run.rules.snip, run.ledger.effective
+def apply(run: Run, step: Step, rules: Settings) -> None:
+    context, effective = run.context, run.status.effective
     before, edited = context.tokens, context.rounds
-    index = max(context.snip_cursor, context.first_round)
+    index = max(context.snip.cursor, context.first_round)
     target = effective * rules.target_percent // 100
     while index < context.rounds - rules.keep_rounds and client_count(run) > target:
-        if run.work.rounds[index].result_count and drop_round(run, index, SNIP, True):
+        if run.work.rounds[index].result_count and drop_round(run, index, CODE, True):
             edited = min(edited, index)
         index += 1
-    context.snip_cursor = index
+    context.snip.cursor = index
     if context.tokens < before:
-        void_later_thinking(run, step, edited, SNIP)
+        void_later_thinking(run, step, edited, CODE)
         break_at(run, step, edited)
-        log_event(run, step, SNIP, OK, before, effective * rules.trigger_percent // 100)
+        log_event(run, step, CODE, OK, before, effective * rules.trigger_percent // 100)

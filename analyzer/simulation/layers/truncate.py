@@ -1,26 +1,50 @@
 """A baseline: when the context passes the effective window, the oldest rounds go, unsummarised."""
 
-from analyzer.codes import CLEARING, TRUNCATE
+from dataclasses import dataclass
+
+from analyzer.settings.declaring import (
+    PERCENT,
+    setting,
+    switch,
+)
 from analyzer.simulation.cache import break_messages
+from analyzer.simulation.codes import CLEARING, code_of
 from analyzer.simulation.context import drop_round
-from analyzer.simulation.ledger import log_event
+from analyzer.simulation.events import log_event
+from analyzer.simulation.layer import Layer
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
 
+CODE = code_of(__name__)
+LAYER = Layer(
+    "clears",
+    when="Above the effective window",
+    what="Drops the oldest rounds, with no summary",
+    uses_window=True,
+)
+
+
+@dataclass(slots=True)
+class Settings:
+    enabled: bool = switch(False, "assumed", "Drop the oldest rounds to fit, with no summary")
+    target_percent: int = setting(
+        100, PERCENT, "assumed", "Drops down to this share of the effective window"
+    )
+
 
 @inlined
-def due(run: Run) -> bool:
-    return run.rules.truncate.enabled and run.context.tokens > run.ledger.effective
+def due(run: Run, step: Step, rules: Settings) -> bool:
+    return run.context.tokens > run.status.effective
 
 
 @jitable
-def apply(run: Run, step: Step) -> None:
-    context, effective = run.context, run.ledger.effective
-    before, target = context.tokens, effective * run.rules.truncate.target_percent // 100
+def apply(run: Run, step: Step, rules: Settings) -> None:
+    context, effective = run.context, run.status.effective
+    before, target = context.tokens, effective * rules.target_percent // 100
     while context.tokens > target and context.first_round < context.rounds - 1:
-        drop_round(run, context.first_round, TRUNCATE, False)
+        drop_round(run, context.first_round, CODE, False)
         context.first_round += 1
     if context.tokens < before:
         break_messages(run, step, CLEARING)
-        log_event(run, step, TRUNCATE, OK, before, effective)
+        log_event(run, step, CODE, OK, before, effective)

@@ -5,12 +5,16 @@ ALTER TABLE requests ADD COLUMN headless BOOLEAN DEFAULT false;
 ALTER TABLE requests ADD COLUMN agent_turn BOOLEAN DEFAULT false;
 ALTER TABLE requests ADD COLUMN thrashed BOOLEAN DEFAULT false;
 ALTER TABLE requests ADD COLUMN reasoning BIGINT DEFAULT 0;
-ALTER TABLE requests ADD COLUMN reasoning_counted BIGINT DEFAULT 0;
-ALTER TABLE boundaries ADD COLUMN summary_counted BIGINT DEFAULT 0;
+ALTER TABLE requests ADD COLUMN reasoning_rough BIGINT DEFAULT 0;
+ALTER TABLE boundaries ADD COLUMN summary_rough BIGINT DEFAULT 0;
 ALTER TABLE boundaries ADD COLUMN summary_parts BIGINT DEFAULT 1;
 ALTER TABLE boundaries ADD COLUMN kept_rounds BIGINT DEFAULT -1;
 ALTER TABLE passes ADD COLUMN summary BOOLEAN DEFAULT false;
 ALTER TABLE passes ADD COLUMN key BIGINT DEFAULT 0;
+ALTER TABLE results ADD COLUMN call_key BIGINT DEFAULT 0;
+ALTER TABLE requests RENAME COLUMN counted TO rough;
+ALTER TABLE results RENAME COLUMN counted TO rough;
+ALTER TABLE sources ADD COLUMN person TEXT DEFAULT '';
 
 CREATE TABLE statements (
     source BIGINT NOT NULL, thread BIGINT NOT NULL, position BIGINT, seq BIGINT, model TEXT,

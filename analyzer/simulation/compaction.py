@@ -1,15 +1,15 @@
 """Rebuilds the context around a summary: prefix, summary, kept tail and what is restored."""
 
-from analyzer.codes import COMPACTION, IDLE
+from analyzer.simulation import restore, summary
 from analyzer.simulation.cache import break_messages, readable
+from analyzer.simulation.codes import COMPACTION, IDLE
 from analyzer.simulation.context import drop_round, drop_rounds, stated_or
+from analyzer.simulation.events import log_compaction
 from analyzer.simulation.growth import expect_rereading, resize
-from analyzer.simulation.layers import restore, summary
-from analyzer.simulation.layers.window import prefix_tokens
-from analyzer.simulation.ledger import log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
+from analyzer.simulation.window import prefix_tokens
 
 
 @jitable
@@ -33,7 +33,7 @@ def compact(run: Run, step: Step, layer: int, cut: int, size: int, threshold: in
     if run.context.tokens > before:
         resize(run, before)
     break_messages(run, step, COMPACTION)
-    log_event(run, step, layer, OK, before, threshold)
+    log_compaction(run, step, layer, before, threshold)
 
 
 @jitable
@@ -46,7 +46,7 @@ def size_after(run: Run, step: Step, cut: int, kept: int) -> int:
 def rebuild(run: Run, step: Step, layer: int, cut: int, size: int) -> None:
     context = run.context
     prefix, human = _prefix(run, step), _human(run, cut)
-    restored = human + _attached(run, step, cut, run.ledger.compactions + 1)
+    restored = human + _attached(run, step, cut, run.status.compactions + 1)
     context.lru_start, context.unfinished = context.results, 0
     if layer == IDLE and cut == context.rounds:
         # The human text of this round was typed after the compaction.
@@ -55,6 +55,7 @@ def rebuild(run: Run, step: Step, layer: int, cut: int, size: int) -> None:
     drop_rounds(run, context.first_round, cut, layer)
     context.tokens += prefix + size + restored - context.prefix - context.summary - context.restored
     context.prefix, context.summary = prefix, size
+    run.totals.human_tokens_dropped += (context.kept_human - human) * step.billed
     context.restored, context.kept_human = restored, human
     settle(run, step)
 
@@ -88,6 +89,6 @@ def _human(run: Run, cut: int) -> int:
 @jitable
 def settle(run: Run, step: Step) -> None:
     """What follows any compaction, in this thread only."""
-    run.ledger.uncounted, run.ledger.compacted = 0, True
+    run.status.undercount, run.status.compacted = 0, True
     run.context.reasoning = run.context.earlier_reasoning = 0
     expect_rereading(run, step)

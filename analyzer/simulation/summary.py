@@ -4,22 +4,22 @@ The call is billed as overhead. One that is itself too long is retried without i
 and a seeded share of calls fail.
 """
 
-from analyzer.codes import AUTOMATIC, EXPLICIT, HOUR_MS
-from analyzer.policy.kinds import MILLION, UNSET
-from analyzer.policy.settings import ALWAYS, NEVER
+from analyzer.settings.kinds import MILLION, UNSET
 from analyzer.simulation.cache import warm_prefix
+from analyzer.simulation.codes import AUTOMATIC, EXPLICIT, HOUR_MS
 from analyzer.simulation.context import (
     conversation_tokens,
     refilled_quickly,
-    round_counted,
+    rough_round,
     round_tokens,
     stated_or,
     tail_start,
 )
-from analyzer.simulation.ledger import bill_overhead, log_event
+from analyzer.simulation.events import bill_overhead, log_event
 from analyzer.simulation.prices import price
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import FAILED, OK, TOO_LONG, Step
+from analyzer.simulation.rules import ALWAYS, NEVER
 from analyzer.simulation.state import Run
 
 FAILED_OUTPUT_TOKENS = 100
@@ -59,14 +59,14 @@ def kept_from(run: Run) -> int:
     """The first round of the tail that a summary leaves word for word."""
     context, rules = run.context, run.rules.summary
     most = max(rules.keep_tokens, conversation_tokens(context) * rules.keep_percent // 100)
-    start = _counted_tail_start(run, most) if run.rules.count.tail else tail_start(run, most)
+    start = _rough_tail_start(run, most) if run.rules.client_count.tail else tail_start(run, most)
     if refilled_quickly(run):
         return start
     return min(start, max(context.rounds - rules.keep_rounds, context.first_round + 1))
 
 
 @inlined
-def _counted_tail_start(run: Run, most: int) -> int:
+def _rough_tail_start(run: Run, most: int) -> int:
     """The cut is at the first reply at or after the message that passes `most`."""
     context = run.context
     start = context.rounds
@@ -75,7 +75,7 @@ def _counted_tail_start(run: Run, most: int) -> int:
         reply = (
             (held.reply + held.thinking + held.calls) * 100 // run.steps[held.step].count_percent
         )
-        most -= round_counted(run, start - 1)
+        most -= rough_round(run, start - 1)
         if most + reply <= 0 and start < context.rounds:
             break
         start -= 1
@@ -112,15 +112,15 @@ def sent_tokens(run: Run, cut: int) -> int:
             own = run.work.rounds[index]
             for result in range(own.first_result, own.first_result + own.result_count):
                 held = run.work.held[result]
-                if held.counted > rules.result_tokens:
-                    tokens -= held.tokens - held.tokens * rules.result_tokens // held.counted
+                if held.rough > rules.result_tokens:
+                    tokens -= held.tokens - held.tokens * rules.result_tokens // held.rough
     return tokens if rules.send_prefix else tokens - context.prefix
 
 
 @inlined
 def call_window(run: Run) -> int:
     model = run.rules.summary.model
-    return run.ledger.model_window if model == UNSET else run.tariffs[model].window
+    return run.status.model_window if model == UNSET else run.tariffs[model].window
 
 
 @jitable
@@ -137,10 +137,10 @@ def call(run: Run, step: Step, layer: int, cut: int, cached: int, output: int, s
         # The client covers the excess by its own count, which may not be enough.
         excess, retries, cached = sent - window, retries + 1, min(cached, context.prefix)
         while excess > 0 and oldest < cut - 1:
-            excess -= round_counted(run, oldest)
+            excess -= rough_round(run, oldest)
             sent -= round_tokens(run, oldest)
             oldest += 1
-    if rules.failure_rate and _chance(run, step, layer) < rules.failure_rate:
+    if rules.failure_rate and _chance(run, step) < rules.failure_rate:
         run.totals.calls_wasted += step.billed
         bill(run, step, cut, sent, cached, FAILED_OUTPUT_TOKENS, 0)
         return FAILED
@@ -166,15 +166,15 @@ def bill(run: Run, step: Step, cut: int, sent: int, cached: int, output: int, se
     hourly = write if run.rules.cache.subagent_ttl == HOUR_MS else 0
     tariff = run.tariffs[stated_or(rules.model, step.tariff)]
     cost = price(tariff, sent - read - write, write, hourly, read, output)
-    run.ledger.overhead += cost
+    run.status.overhead += cost
     bill_overhead(run, step, cost, seconds)
 
 
 @jitable
-def _chance(run: Run, step: Step, layer: int) -> int:
-    """A number below a million, from seed, thread and request. No product passes 63 bits."""
-    mixed = 0
-    for part in (run.rules.summary.seed, run.thread.salt, step.seq, layer):
+def _chance(run: Run, step: Step) -> int:
+    """A number below a million, from seed, thread, request and try. No product passes 63 bits."""
+    mixed, run.status.calls = 0, run.status.calls + 1
+    for part in (run.rules.summary.seed, run.thread.salt, step.seq, run.status.calls):
         mixed = ((mixed ^ part) * 1_597_334_677 + 1) & _MASK
         mixed = ((mixed ^ (mixed >> 16)) * 1_103_515_245) & _MASK
         mixed ^= mixed >> 13

@@ -9,11 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from analyzer.errors import UsageError
-from analyzer.policy.kinds import UNSET, ModelName, Requests, Tools, Value
-from analyzer.policy.settings import DEFAULTS, SETTINGS, Rules
-from analyzer.simulation.packing import message_keys
-from analyzer.simulation.primitives import Table, blank_table
-from analyzer.simulation.tariffs import Tariffs
+from analyzer.policy.settings import DEFAULTS, SETTINGS
+from analyzer.running.packing import message_keys
+from analyzer.running.tables import Table, blank_table
+from analyzer.running.tariffs import Tariffs
+from analyzer.settings.kinds import UNSET, ModelName, Requests, Tools, Value
+from analyzer.simulation.registry import AllRules
 
 Values = Mapping[str, Value]
 
@@ -30,7 +31,7 @@ class Encoder:
 
     def bases(self, situations: Sequence[Values]) -> Table:
         """The rules that each of these sets of values makes."""
-        table = blank_table(Rules, len(situations))
+        table = blank_table(AllRules, len(situations))
         for key, value in DEFAULTS.items():
             self._set(table, key, value, ...)
         for (key, value), rows in _rows_by_item(situations).items():
@@ -39,12 +40,17 @@ class Encoder:
 
     def stated(self, policies: Sequence[Values]) -> tuple[Table, Table]:
         """The values alone, and a mask of the fields that hold them."""
-        table, mask = blank_table(Rules, len(policies)), blank_table(Rules, len(policies))
+        table, mask = blank_table(AllRules, len(policies)), blank_table(AllRules, len(policies))
         for (key, value), rows in _rows_by_item(policies).items():
             self._set(table, key, value, rows)
             section, _, name = key.partition(".")
             mask[section][name][rows] = -1  # which a switch takes as true
         return table, mask
+
+    def matches(self, names: Sequence[str]) -> list[bool]:
+        """For each tool in the trace, whether it goes by one of `names`."""
+        named = {name.lower() for name in names}
+        return [not named.isdisjoint(map(str.lower, each)) for each in self.tools]
 
     def _set(self, table: Table, key: str, value: Value, where: Any) -> None:
         if (key, value) not in self._codes:
@@ -59,11 +65,7 @@ class Encoder:
                 raise UsageError(f"{key}: {value!r} has no price. Add it with --models FILE.")
             return UNSET if value == "same" else self.tariffs.current(str(value))
         if isinstance(kind, Tools) and isinstance(value, tuple):
-            every = key == "result_cap.tools" and not value
-            named = {name.lower() for name in value}
-            self._lists += [
-                every or not named.isdisjoint(map(str.lower, names)) for names in self.tools
-            ]
+            self._lists += self.matches(value) if value else [kind.none_is_all] * len(self.tools)
             return start
         if isinstance(kind, Requests) and isinstance(value, tuple):
             ids = pl.Series(
@@ -82,5 +84,6 @@ def _rows_by_item(rows: Sequence[Values]) -> dict[tuple[str, Value], list[int]]:
     found: dict[tuple[str, Value], list[int]] = defaultdict(list)
     for row, values in enumerate(rows):
         for item in values.items():
-            found[item].append(row)
+            if item[0] in SETTINGS:  # the rest are for the user's layers
+                found[item].append(row)
     return found

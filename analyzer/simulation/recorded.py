@@ -4,13 +4,17 @@ The `recorded` policy repeats everything. Any other repeats only the person's ow
 only while no setting would have changed what they left.
 """
 
-from analyzer import codes
-from analyzer.policy.settings import RECORDED
-from analyzer.simulation import cache, growth
-from analyzer.simulation.layers import compaction, summary
-from analyzer.simulation.ledger import add_bill, bill_overhead, count_failure, log_event
+from analyzer.simulation import cache, codes, compaction, growth, summary
+from analyzer.simulation.events import (
+    add_bill,
+    bill_overhead,
+    count_failure,
+    log_compaction,
+    log_event,
+)
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import FAILED, OK, THRASHING, TOO_LONG, Step
+from analyzer.simulation.rules import RECORDED
 from analyzer.simulation.state import Run
 
 
@@ -26,7 +30,7 @@ def stands(run: Run, layer: int) -> bool:
     """Whether this policy repeats the recorded events of `layer`."""
     rules = run.rules
     by_hand = layer == codes.MANUAL and rules.manual.enabled and rules.manual_as_recorded
-    return by_hand or rules.replay.mode == RECORDED
+    return bool(by_hand) or rules.replay.mode == RECORDED
 
 
 @jitable
@@ -48,7 +52,7 @@ def apply(run: Run, step: Step) -> None:
         growth.shrink(run, max(0, before - target), 0, False)
         _break(run, step, codes.CLEARING)
         log_event(run, step, step.recorded_layer, OK, before, 0)
-    run.ledger.reproduced, run.ledger.uncounted = True, 0
+    run.status.reproduced, run.status.undercount = True, 0
 
 
 @inlined
@@ -78,12 +82,12 @@ def _repeat_compaction(run: Run, step: Step, target: int) -> None:
         cached = context.cached if layer == codes.IDLE else cache.readable(run, step)
         summary.bill(run, step, end, sent, cached, output, seconds)
     compaction.rebuild(run, step, layer, cut, size)
-    run.ledger.correction = target - context.tokens
+    run.status.correction = target - context.tokens
     growth.resize(run, target)
     _break(run, step, codes.COMPACTION)
-    run.ledger.streak = 0
+    run.status.streak = 0
     for _ in range(step.recorded_compactions):
-        log_event(run, step, layer, OK, before, 0)
+        log_compaction(run, step, layer, before, 0)
         before = context.tokens
 
 
@@ -94,11 +98,11 @@ def _repeat_failures(run: Run, step: Step) -> None:
         count_failure(run, step)
         log_event(run, step, codes.AUTO, FAILED, tokens, 0)
     for _ in range(step.refusals):
-        log_event(run, step, codes.WINDOW, TOO_LONG, tokens, run.ledger.model_window)
+        log_event(run, step, codes.WINDOW, TOO_LONG, tokens, run.status.model_window)
     if step.thrashed:
         log_event(run, step, codes.AUTO, THRASHING, tokens, 0)
     if step.billed:
-        run.totals.thrashing_threads += step.thrashed and not run.ledger.thrashed
-        run.ledger.thrashed |= step.thrashed
+        run.totals.thrashing_threads += step.thrashed and not run.status.thrashed
+        run.status.thrashed |= step.thrashed
         run.totals.calls_wasted += step.failures + step.refusals
         run.totals.blocked_requests += step.refusals

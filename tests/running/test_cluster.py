@@ -13,7 +13,7 @@ from distributed import Client
 
 from analyzer.policy.grid import Grid
 from analyzer.policy.policy import load_policy
-from analyzer.simulation.runner import Runner
+from analyzer.running.runner import Runner
 from tests.support import SAMPLES, analyze_json, environment, refusal, steady, workload
 
 LOCAL_ONLY = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
@@ -69,6 +69,17 @@ def test_a_worker_killed_in_mid_run_changes_nothing(cluster):
     assert remote.totals.tolist() == work.local.totals(job).totals.tolist()
 
 
+def test_a_users_layer_travels_with_its_shards(cluster):
+    Path("mine.py").write_text(
+        "import analyzer\n@analyzer.layer\ndef mine(context, most=0):\n"
+        "    if context.tokens > most: context.clear(context.results[:-3])\n"
+    )
+    command = ("sweep", SAMPLES, "--layer", "mine.py", "--vary", "mine.most=60k,90k")
+    found = analyze_json(*command, "--scheduler", cluster[0])
+    assert found == analyze_json(*command)
+    assert found["rows"][0]["simulated"] != found["rows"][1]["simulated"]
+
+
 def test_only_numbers_travel():
     work = workload(steady(3, name="secret", project="/secret"))
     shard = work.job([load_policy("inferred")]).shard(slice(0, 1), slice(0, 1))
@@ -77,7 +88,7 @@ def test_only_numbers_travel():
 
 
 def test_an_unreachable_scheduler_gets_a_clear_error(monkeypatch):
-    monkeypatch.setattr("analyzer.simulation.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("analyzer.running.cluster.CONNECT_SECONDS", 0.2)
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"

@@ -1,17 +1,19 @@
 """A piece of work for the engine: plain numeric tables in, plain numeric tables out."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from analyzer.codes import LAYERS
-from analyzer.policy.settings import Rules
+from analyzer.running.rulebook import Rulebook
+from analyzer.running.tables import Table, blank_table, to_records, to_table
+from analyzer.running.user_context import Host, Labels
 from analyzer.simulation import records, state
+from analyzer.simulation.codes import LAYERS
 from analyzer.simulation.engine import replay_threads
-from analyzer.simulation.primitives import Table, blank_table, to_records, to_table
-from analyzer.simulation.rulebook import Rulebook
+from analyzer.simulation.registry import AllRules, WholeContext
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Job:
     lists: NDArray[np.int64]
     rules: Rulebook
     groups: int = 1
+    layers: int = len(LAYERS)  # with the user's
+    labels: Labels | None = None
     event_room: int = 0  # above 0, the one policy's events and requests are kept
 
     @property
@@ -44,8 +48,17 @@ class Job:
         chosen["group"] -= chosen["group"].min()
         groups = int(chosen["group"].max()) + 1
         rules = self.rules[policies]
+        labels = self.labels and self.labels._replace(
+            files=self.labels.files.slice(first["first_result"], len(results))
+        )
         return replace(
-            self, threads=chosen, steps=steps, results=results, rules=rules, groups=groups
+            self,
+            threads=chosen,
+            steps=steps,
+            results=results,
+            rules=rules,
+            groups=groups,
+            labels=labels,
         )
 
 
@@ -62,7 +75,7 @@ def blank_outcome(job: Job) -> Outcome:
     policies = len(job.rules)
     return Outcome(
         blank_table(records.Totals, (policies, job.groups)),
-        blank_table(records.Tally, (policies, len(LAYERS))),
+        blank_table(records.Tally, (policies, job.layers)),
         np.zeros((policies, len(job.threads)), np.bool_),
         blank_table(state.Log, 1),
         blank_table(records.Event, job.event_room),
@@ -71,17 +84,18 @@ def blank_outcome(job: Job) -> Outcome:
 
 
 _WORKSPACE = (
-    state.Context,
-    state.Ledger,
+    WholeContext,
+    state.Status,
     state.HeldRound,
     state.HeldResult,
-    state.FileState,
+    state.Subject,
     state.HeldRound,
     state.HeldResult,
+    state.UserRequest,
 )
 
 
-def blank_workspace(job: Job) -> list[Table]:
+def blank_workspace(job: Job) -> list[Any]:
     threads = job.threads
     steps, results = threads["steps"], threads["results"]
     # Along one path a round or a result is edited only a few times, by different layers.
@@ -91,11 +105,22 @@ def blank_workspace(job: Job) -> list[Table]:
         state.BLANK + 1,
         steps.max(),
         results.max() + 1,
-        threads["files"].max(),
+        threads["subjects"].max(),
         journal,
         journal,
+        1,
     )
-    return [blank_table(record, int(n)) for record, n in zip(_WORKSPACE, lengths, strict=True)]
+    tables = [blank_table(record, int(n)) for record, n in zip(_WORKSPACE, lengths, strict=True)]
+    return [*tables, np.zeros(results.max(), np.int64)]
+
+
+def hosting(job: Job, work: state.Workspace) -> AbstractContextManager[int]:
+    """While it lasts, the engine can call the user's layers at the address that it gives."""
+    if job.labels is None:
+        return nullcontext(0)
+    return Host(
+        job.rules.calls, job.labels, (job.threads, job.steps, job.results), work
+    ).listening()
 
 
 def interpret(job: Job) -> Outcome:
@@ -106,29 +131,31 @@ def interpret(job: Job) -> Outcome:
 def interpret_keeping_state(job: Job) -> tuple[Outcome, state.Workspace]:
     """Also returns the workspace, which holds the last thread's final context."""
     blank = blank_outcome(job)
-    tables: list[Any] = list(map(to_records, _WORKSPACE, blank_workspace(job)))
-    work = state.Workspace(*tables)
+    *tables, marks = blank_workspace(job)
+    work = state.Workspace._make([*map(to_records, _WORKSPACE, tables), marks.tolist()])
     totals = [to_records(records.Totals, row) for row in blank.totals]
     tallies = [to_records(records.Tally, row) for row in blank.tallies]
     failed, log = blank.failed.tolist(), to_records(state.Log, blank.log)
     events, usage = to_records(records.Event, blank.events), to_records(records.Usage, blank.usage)
-    replay_threads(
-        to_records(records.Thread, job.threads),
-        to_records(records.Step, job.steps),
-        to_records(records.Result, job.results),
-        to_records(records.Tariff, job.tariffs),
-        to_records(records.Fit, job.fits),
-        to_records(records.Bill, job.bills),
-        job.lists.tolist(),
-        [to_records(Rules, row) for row in job.rules.table()],
-        work,
-        totals,
-        tallies,
-        failed,
-        log,
-        events,
-        usage,
-    )
+    with hosting(job, work) as log[0].callback:
+        replay_threads(
+            to_records(records.Thread, job.threads),
+            to_records(records.Step, job.steps),
+            to_records(records.Result, job.results),
+            to_records(records.Tariff, job.tariffs),
+            to_records(records.Fit, job.fits),
+            to_records(records.Bill, job.bills),
+            job.lists.tolist(),
+            [to_records(AllRules, row) for row in job.rules.table()],
+            work,
+            totals,
+            tallies,
+            failed,
+            log,
+            events,
+            usage,
+        )
+    log[0].callback = 0
     outcome = Outcome(
         np.stack([to_table(records.Totals, row) for row in totals]),
         np.stack([to_table(records.Tally, row) for row in tallies]),

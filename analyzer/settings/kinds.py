@@ -83,6 +83,17 @@ class Chance(Kind):
         return round(float(str(value)) * MILLION)
 
 
+class Real(Kind):
+    """Only a user's layer takes one, since the engine has no fractions."""
+
+    def parse(self, given: object) -> Value | None:
+        number = given if isinstance(given, float) else parse_number(str(given))
+        return None if number is None else float(number)
+
+    def describe(self) -> str:
+        return "a number"
+
+
 class Choice(Kind):
     def __init__(self, codes: dict[str, int]) -> None:
         self.codes = codes
@@ -103,7 +114,7 @@ class Name(Kind):
         return given.strip() or None if isinstance(given, str) else None
 
     def describe(self) -> str:
-        return 'the name of an agent, or "own"'
+        return "a name"
 
 
 class ModelName(Name):
@@ -124,7 +135,10 @@ class Names(Kind):
         return tuple(name for each in given if (name := str(each).strip().strip("\"'")))
 
 
+@dataclass(frozen=True)
 class Tools(Names):
+    none_is_all: bool = False
+
     def describe(self) -> str:
         return "a list of tool names"
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from analyzer.policy.catalog import Catalog, Model
 from analyzer.policy.lines import RESERVE_LIMIT
-from analyzer.simulation.primitives import Table, dtype_of
+from analyzer.running.tables import Table, dtype_of
 from analyzer.simulation.records import MONEY_PER_USD, Tariff
 
 US_ONLY_FACTOR = 1.1

@@ -2,7 +2,7 @@
 
 from analyzer.simulation.cache import break_at
 from analyzer.simulation.context import count_in_pools, drop_result, drop_thinking, recount
-from analyzer.simulation.ledger import log_event
+from analyzer.simulation.events import log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import HeldResult, Run
@@ -19,20 +19,20 @@ def oldest_local(run: Run) -> HeldResult:
 
 @inlined
 def clear(run: Run, held: HeldResult, layer: int) -> int:
-    run.ledger.results_cleared += 1
+    run.status.results_cleared += 1
     return drop_result(run, held.index, run.rules.micro.placeholder_tokens, layer)
 
 
 @inlined
-def cut_new_result(run: Run, held: HeldResult, tokens: int) -> None:
+def cut_new_result(run: Run, held: HeldResult, tokens: int, layer: int) -> None:
     """It has not been sent, so no cache breaks."""
-    counted = held.counted * tokens // max(1, held.tokens)
+    rough = held.rough * tokens // max(1, held.tokens)
     count_in_pools(run.context, held, -1)
     run.context.tokens -= held.tokens - tokens
-    recount(run, tokens - held.tokens, counted - held.counted)
-    held.tokens, held.counted, held.capped = tokens, counted, True
+    recount(run, tokens - held.tokens, rough - held.rough)
+    held.tokens, held.rough, held.cut_by = tokens, rough, layer
     count_in_pools(run.context, held, 1)
-    run.ledger.results_cleared += 1
+    run.status.results_cleared += 1
 
 
 @jitable

@@ -1,4 +1,4 @@
-"""Runs shards on a Dask cluster. A shard is numeric tables only: no name, id or path travels."""
+"""Runs shards on a Dask cluster. A shard is numeric tables, with names only for a user's layers."""
 
 import logging
 import time
@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from analyzer.errors import InputError, UsageError
-from analyzer.simulation.compiled import run_compiled
-from analyzer.simulation.job import Job, Outcome
+from analyzer.running.compiled import run_compiled
+from analyzer.running.job import Job, Outcome
 from analyzer.version import VERSION
 
 if TYPE_CHECKING:

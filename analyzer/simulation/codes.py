@@ -1,46 +1,21 @@
 """The numbers that stand for names in a trace, so that it can be plain arrays."""
 
-LAYERS = (
-    "",
-    "auto",
-    "memory",
-    "idle",
-    "reactive",
-    "manual",
-    "collapse",
-    "snip",
-    "micro_time",
-    "micro_size",
-    "micro_cached",
-    "api_tools",
-    "api_thinking",
-    "truncate",
-    "result_cap",
-    "output_limit",
-    "window",
-    "recording",  # what left the context in the recording, with no boundary to say so
+from analyzer.simulation.layers import ORDER
+
+# `window` refuses a prompt. `recording` is what left the context with no boundary to say so.
+# The user's own layers follow these.
+LAYERS = ("", "window", "recording", *ORDER)
+NO_LAYER, WINDOW, RECORDING = range(3)
+
+
+def code_of(module: str) -> int:
+    return LAYERS.index(module.rpartition(".")[2])
+
+
+# The layers that a transcript can record.
+AUTO, IDLE, REACTIVE, MANUAL, MICRO_SIZE = map(
+    code_of, ("auto", "idle", "reactive", "manual", "micro_size")
 )
-(
-    NO_LAYER,
-    AUTO,
-    MEMORY,
-    IDLE,
-    REACTIVE,
-    MANUAL,
-    COLLAPSE,
-    SNIP,
-    MICRO_TIME,
-    MICRO_SIZE,
-    MICRO_CACHED,
-    API_TOOLS,
-    API_THINKING,
-    TRUNCATE,
-    RESULT_CAP,
-    OUTPUT_LIMIT,
-    WINDOW,
-    RECORDING,
-) = range(len(LAYERS))
-LAST_COMPACTING_LAYER = MANUAL  # layers up to this one count as compactions
 
 ROLES = ("main", "subagent", "summary")
 MAIN, SUBAGENT, SUMMARY_CALL = range(len(ROLES))

@@ -11,19 +11,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from analyzer.running.job import Job, Outcome, blank_outcome, blank_workspace, hosting
 from analyzer.simulation import primitives
 from analyzer.simulation.engine import replay_threads
-from analyzer.simulation.job import Job, Outcome, blank_outcome, blank_workspace
 from analyzer.simulation.state import Workspace
 
 _PACKAGE = Path(__file__).parent.parent
-_ENGINE_SOURCE = (
-    "simulation/**/*.py",
-    "policy/settings.py",
-    "policy/kinds.py",
-    "codes.py",
-    "policy/lines.py",
-)
+_ENGINE_SOURCE = ("simulation/**/*.py", "settings/*.py")
 # The engine allocates nothing, so it needs no reference counts, which would triple its time.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _LOADING = threading.Lock()
@@ -52,7 +46,8 @@ def is_ready() -> bool:
 @cache
 def _kernel() -> Callable[..., None]:
     import numba
-    from numba.extending import overload, register_jitable
+    from llvmlite import ir
+    from numba.extending import intrinsic, overload, register_jitable
 
     inlining: Any = {**_OPTIONS, "forceinline": True}
 
@@ -62,6 +57,20 @@ def _kernel() -> Callable[..., None]:
             to[at] = source[index]
 
         return copy
+
+    @intrinsic
+    def call_address(typing, address, policy, place, thread, seq, tokens, cold):  # type: ignore[no-untyped-def]
+        def emit(context, builder, signature, arguments):  # type: ignore[no-untyped-def]
+            kind = ir.FunctionType(ir.IntType(64), [ir.IntType(64)] * 6)
+            return builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
+
+        return numba.int64(*[numba.int64] * 7), emit
+
+    @overload(primitives.call_out, jit_options=inlining)
+    def call_out(address, policy, place, thread, seq, tokens, cold):  # type: ignore[no-untyped-def]
+        return lambda address, policy, place, thread, seq, tokens, cold: call_address(  # type: ignore[call-arg]
+            address, policy, place, thread, seq, tokens, cold
+        )
 
     for function, inline in primitives.ENGINE_FUNCTIONS.items():
         register_jitable(forceinline=inline, **_OPTIONS)(function)
@@ -96,7 +105,8 @@ def run_compiled(job: Job) -> Outcome:
     )
     # A read-only or strided table would be another type to numba, and compile again.
     inputs = [t if t.flags.writeable and t.flags.c_contiguous else t.copy() for t in tables]
-    scratch: list[Any] = blank_workspace(job)
-    outcome = blank_outcome(job)
-    kernel(*inputs, Workspace(*scratch), *outcome)
+    work, outcome = Workspace._make(blank_workspace(job)), blank_outcome(job)
+    with hosting(job, work) as outcome.log["callback"]:
+        kernel(*inputs, work, *outcome)
+    outcome.log["callback"] = 0
     return outcome

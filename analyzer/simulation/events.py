@@ -1,7 +1,6 @@
 """Counts and logs what the layers do. Copies of requests are replayed but never counted."""
 
-from analyzer.codes import LAST_COMPACTING_LAYER
-from analyzer.simulation.primitives import inlined
+from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import OK, Step
 from analyzer.simulation.state import Run
 
@@ -9,8 +8,19 @@ from analyzer.simulation.state import Run
 @inlined
 def log_event(run: Run, step: Step, layer: int, outcome: int, before: int, threshold: int) -> None:
     """Record that `layer` took the context from `before` to what it is now."""
-    context, ledger, totals = run.context, run.ledger, run.totals
-    compacted = outcome == OK and layer <= LAST_COMPACTING_LAYER
+    _log(run, step, layer, outcome, before, threshold, False)
+
+
+@inlined
+def log_compaction(run: Run, step: Step, layer: int, before: int, threshold: int) -> None:
+    _log(run, step, layer, OK, before, threshold, True)
+
+
+@jitable
+def _log(
+    run: Run, step: Step, layer: int, outcome: int, before: int, threshold: int, compacted: bool
+) -> None:
+    context, status, totals = run.context, run.status, run.totals
     if step.billed:
         if outcome == OK:
             run.tallies[layer].fired += 1
@@ -25,16 +35,17 @@ def log_event(run: Run, step: Step, layer: int, outcome: int, before: int, thres
                 outcome,
             )
             event.tokens_before, event.tokens_after = before, context.tokens
-            event.threshold, event.streak = threshold, ledger.streak
-            event.compaction_id = ledger.compactions + 1 if compacted else 0
+            event.threshold, event.streak = threshold, status.streak
+            event.compaction_id = status.compactions + 1 if compacted else 0
             event.previous_id, event.requests_since = context.compaction_id, context.requests_since
-            event.results_cleared, event.correction = ledger.results_cleared, ledger.correction
-            event.overhead = ledger.overhead
+            event.results_cleared, event.correction = status.results_cleared, status.correction
+            event.overhead, event.extends_streak = status.overhead, status.just_failed
         run.log.events += 1
-    ledger.results_cleared = ledger.correction = ledger.overhead = 0
+    status.results_cleared = status.correction = status.overhead = 0
+    status.just_failed = False
     if compacted:
-        ledger.compactions += 1
-        context.compaction_id, context.requests_since = ledger.compactions, 0
+        status.compactions += 1
+        context.compaction_id, context.requests_since = status.compactions, 0
         context.same_turn = True
 
 
@@ -48,10 +59,11 @@ def bill_overhead(run: Run, step: Step, cost: int, seconds: int) -> None:
 @inlined
 def count_failure(run: Run, step: Step) -> None:
     """One more automatic attempt in a row has failed."""
-    run.ledger.streak += 1
+    run.status.streak += 1
+    run.status.just_failed = True
     if step.billed:
         totals = run.totals
-        totals.longest_failure_streak = max(totals.longest_failure_streak, run.ledger.streak)
+        totals.longest_failure_streak = max(totals.longest_failure_streak, run.status.streak)
 
 
 @inlined

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from analyzer.running.tables import Table, blank_table, dtype_of
+from analyzer.running.tariffs import Tariffs
 from analyzer.simulation.prices import price
-from analyzer.simulation.primitives import Table, blank_table, dtype_of
 from analyzer.simulation.records import Bill, Result, Step, Thread
 from analyzer.simulation.state import FIRST_SNAPSHOT, OPENING
-from analyzer.simulation.tariffs import Tariffs
 from analyzer.trace.build import Trace
 from analyzer.trace.expressions import of_parent
 
@@ -33,11 +33,18 @@ def message_keys(message_ids: pl.Series) -> pl.Series:
 def pack(trace: Trace, tariffs: Tariffs) -> Packed:
     tools = [name for name, _ in trace.tools]
     has_file = pl.col("file") != ""
+    repeated = (pl.col("call_key") != 0) & (pl.len().over("thread", "call_key") > 1)
+    # A file's key is even and a call's odd, so the two never meet.
+    subject = (
+        pl.when(has_file)
+        .then(2 * pl.col("file").rank("dense").cast(pl.Int64))
+        .when(repeated)
+        .then("call_key")
+    )
     results = trace.results.with_columns(
-        tool=pl.col("tool").cast(pl.Enum(tools)).to_physical(),
-        file=(
-            pl.when(has_file).then("file").rank("dense").over("thread").cast(pl.Int64) - 1
-        ).fill_null(-1),
+        tool=pl.col("tool").cast(pl.Enum(tools)).to_physical(), has_file=has_file, subject=subject
+    ).with_columns(
+        (pl.col("subject").rank("dense").over("thread").cast(pl.Int64) - 1).fill_null(-1)
     )
     passes = _priced(trace.passes, tariffs)
     bills = _bills(passes)
@@ -48,7 +55,7 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
         tariff=tariffs.of_requests(trace.steps),
         fit="thread",
         first_result=pl.col("result_count").cum_sum().over("thread") - pl.col("result_count"),
-        messages=pl.col("human_turn").cast(pl.Int64) + (pl.col("text_weight") > 0),
+        messages=pl.col("human_turn").cast(pl.Int64) + pl.col("has_text"),
     )
     extents = steps.group_by("thread", maintain_order=True).agg(
         first_step=pl.first("step"),
@@ -57,12 +64,13 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
         snapshots=((pl.col("rewind_to") > 0) | (pl.col("save_as") > 0)).sum(),
         ratio=pl.first("ratio"),
     )
-    files = results.group_by("thread").agg(files=pl.max("file") + 1)
+    subjects = results.group_by("thread").agg(subjects=pl.max("subject") + 1)
     threads = (
         trace.threads.join(extents, on="thread", maintain_order="left")
-        .join(files, on="thread", how="left", maintain_order="left")
+        .join(subjects, on="thread", how="left", maintain_order="left")
         .with_columns(
-            pl.col("files").fill_null(0),
+            pl.col("subjects").fill_null(0),
+            number="thread",
             first_result=pl.col("results").cum_sum() - pl.col("results"),
             listing=pl.min_horizontal(pl.col("listing_tokens") * pl.col("ratio"), "prefix"),
             side_bill=_bill_of("thread", bills.filter(~pl.col("summary"))),

@@ -2,8 +2,8 @@ import subprocess
 from pathlib import Path
 
 from analyzer.policy.policy import load_policy
-from analyzer.simulation import compiled
-from analyzer.simulation.runner import Runner
+from analyzer.running import compiled
+from analyzer.running.runner import Runner
 from tests.support import COMMAND, SAMPLES, analyze, environment, steady, workload
 
 

@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 
 from analyzer.process import usable_cores
-from analyzer.simulation import compiled
-from analyzer.simulation.job import Job, Outcome, blank_outcome, interpret
-from analyzer.simulation.primitives import Table
+from analyzer.running import compiled
+from analyzer.running.job import Job, Outcome, blank_outcome, interpret
+from analyzer.running.tables import Table
 from analyzer.simulation.records import MAXIMUM_TOTALS
 
 Engine = Literal["auto", "interpreted", "compiled"]
@@ -53,7 +53,7 @@ class Runner:
     def totals(self, job: Job) -> Outcome:
         spans = _spans(job, self.workers)
         if self.scheduler:
-            from analyzer.simulation.cluster import run_on_cluster
+            from analyzer.running.cluster import run_on_cluster
 
             parts = run_on_cluster(
                 [job.shard(*span) for span in spans], self.scheduler, self.notify
@@ -63,7 +63,8 @@ class Runner:
         if run is interpret:
             spans = _spans(job, 1, SHARD_STEPS // 100)
             return self._merged(job, spans, (run(job.shard(*span)) for span in spans))
-        pool = ThreadPoolExecutor(self.workers)
+        # A user's layer holds the GIL, and may not expect threads.
+        pool = ThreadPoolExecutor(1 if job.labels else self.workers)
         try:
             return self._merged(job, spans, pool.map(lambda span: run(job.shard(*span)), spans))
         finally:

@@ -4,29 +4,37 @@ The effective window is the smaller of the model's and the user's, less a reserv
 prompt is refused when the API would refuse it or, where the client blocks, at the blocking line.
 """
 
-from analyzer.codes import SUBAGENT, WINDOW
-from analyzer.policy.kinds import UNSET
-from analyzer.policy.lines import draw
+from analyzer.settings.kinds import UNSET
+from analyzer.simulation.codes import SUBAGENT, WINDOW
 from analyzer.simulation.context import client_count, stated_or
-from analyzer.simulation.ledger import log_event
+from analyzer.simulation.events import log_event
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import TOO_LONG, Step
 from analyzer.simulation.state import Run
 
 BLOCKING_TOKENS = 3_000  # below the model's effective window
 
-inlined(draw)
+
+@inlined
+def draw(
+    model_window: int, stated: int, reserve: int, buffer: int, percent: int, fixed: int
+) -> tuple[int, int, int]:
+    """`stated` is the user's window, and `fixed` a trigger that replaces the rule."""
+    window = model_window if stated == UNSET else min(model_window, stated)
+    effective = window - reserve
+    by_rule = min(effective - buffer, effective * percent // 100)
+    return window, effective, by_rule if fixed == UNSET else fixed
 
 
 @inlined
 def draw_lines(run: Run, step: Step) -> None:
-    rules, ledger = run.rules, run.ledger
-    ledger.model_window = stated_or(rules.window.model_tokens, step.model_window)
+    rules, status = run.rules, run.status
+    status.model_window = stated_or(rules.window.model_tokens, step.model_window)
     stated = rules.window.tokens
     if rules.window.subagent_tokens != UNSET and run.thread.role == SUBAGENT:
-        stated = min(stated_or(stated, ledger.model_window), rules.window.subagent_tokens)
-    ledger.window, ledger.effective, ledger.trigger = draw(
-        ledger.model_window,
+        stated = min(stated_or(stated, status.model_window), rules.window.subagent_tokens)
+    status.window, status.effective, status.trigger = draw(
+        status.model_window,
         stated,
         stated_or(rules.auto.reserve_tokens, run.tariffs[step.tariff].reserve),
         rules.auto.buffer_tokens,
@@ -37,8 +45,8 @@ def draw_lines(run: Run, step: Step) -> None:
 
 @inlined
 def blocking_line(run: Run) -> int:
-    ledger = run.ledger
-    return ledger.model_window - (ledger.window - ledger.effective) - BLOCKING_TOKENS
+    status = run.status
+    return status.model_window - (status.window - status.effective) - BLOCKING_TOKENS
 
 
 @inlined
@@ -49,18 +57,21 @@ def prefix_tokens(run: Run) -> int:
 @inlined
 def fits(run: Run) -> bool:
     held_back = run.rules.window.blocks and client_count(run) >= blocking_line(run)
-    return run.context.tokens <= run.ledger.model_window and not held_back
+    return run.context.tokens <= run.status.model_window and not held_back
 
 
 @jitable
 def refuse(run: Run, step: Step) -> None:
+    if run.status.refused:
+        return
+    run.status.refused = True
     run.totals.calls_wasted += step.billed
-    log_event(run, step, WINDOW, TOO_LONG, run.context.tokens, run.ledger.model_window)
+    log_event(run, step, WINDOW, TOO_LONG, run.context.tokens, run.status.model_window)
 
 
 @inlined
 def block(run: Run, step: Step) -> None:
     """The request is not billed, and its growth stays."""
-    run.ledger.unsent_ms += step.gap_ms
-    run.ledger.failed |= step.billed
+    run.status.unsent_ms += step.gap_ms
+    run.status.failed |= step.billed
     run.totals.blocked_requests += step.billed

@@ -1,12 +1,15 @@
 """The engine's rules for many policies in many situations, kept small until a shard needs them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from analyzer.policy.settings import SETTINGS
-from analyzer.simulation.primitives import Table
+from analyzer.policy.user_layer import Call
+from analyzer.running.tables import Table
+from analyzer.simulation.registry import LAYERS
 
 _BILLING_ONLY = (
     *("analysis_tokens", "instruction_tokens", "result_tokens", "reread_tokens", "seconds"),
@@ -26,7 +29,7 @@ _RESHAPING = [
     (section, name)
     for section, _, name in (key.partition(".") for key in SETTINGS)
     if (section in ("summary", "restore") and name not in _BILLING_ONLY)
-    or (section, name) == ("memory", "enabled")
+    or (section in LAYERS and LAYERS[section].reshapes and name == "enabled")
 ]
 
 
@@ -37,6 +40,7 @@ class Rulebook:
     basis: NDArray[np.int64]  # by policy
     stated: Table  # by policy
     is_stated: Table  # the same shape, with every bit set in each field that a policy states
+    calls: Sequence[Sequence[Call]]  # by policy: the user's layers that it runs
 
     def __len__(self) -> int:
         return len(self.basis)
@@ -46,6 +50,7 @@ class Rulebook:
             self,
             basis=self.basis[policies],
             stated=self.stated[policies],
+            calls=self.calls[policies],
             is_stated=self.is_stated[policies],
         )
 
@@ -65,4 +70,6 @@ class Rulebook:
                 for section, name in _RESHAPING
             ]
         )
+        table["number"] = np.arange(len(self))[:, None]
+        table["user_layers"] = np.array([len(each) for each in self.calls])[:, None]
         return table

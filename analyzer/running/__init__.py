@@ -1,0 +1,1 @@
+"""Runs the engine: packs a trace and policies into tables, and shares the work out."""

@@ -1,0 +1,123 @@
+"""The columns of a trace. Building it uses others on the way, and leaves only these.
+
+Sizes are in the model's tokens unless they say otherwise. Names in capitals are in `codes`.
+"""
+
+from typing import get_type_hints
+
+import polars as pl
+
+
+class Steps:
+    """A row for each request and, closing each thread, one that sends nothing."""
+
+    # Its place.
+    step: int  # the row's number
+    thread: int
+    seq: int  # within the thread
+    parent: int  # the step that it continues, or -1
+    role: int  # ROLES
+    message_id: str
+    is_request: bool
+    billed: bool  # not a copy, and within the filters
+    time_ms: int  # when it was sent; 0 if the file has no times
+    pause_ms: int  # since the last response ended
+    gap_ms: int  # since the last request was sent, less any wait for a recorded compaction
+    human_turn: bool
+    agent_turn: bool
+
+    # Who sent it.
+    model: str
+    version: str
+    client: int  # a place in `Trace.clients`
+    model_window: int
+    headless: bool
+    fast: bool
+    us_only: bool
+
+    # Its recorded usage.
+    prompt: int  # input + write + read
+    input: int
+    write: int
+    write_1h: int  # part of `write`
+    read: int
+    output: int
+    estimated: bool  # its thread has no usage, so these come from text
+    prompt_before: int  # the parent's
+    output_before: int
+
+    # Its round: prompt = prompt_before + growth - shrink - recorded_freed.
+    growth: int  # the sum of the next five and of its results
+    human: int
+    reply: int
+    thinking: int
+    calls: int
+    other: int  # attachments, and text that the file does not show
+    result_count: int
+    has_text: bool  # the reply says something
+    shrink: int  # what left with no boundary to say so
+    strips_thinking: bool
+    demand: int  # the prompt, had nothing compacted or cleared just before it
+    prefix: int  # the thread's fixed prefix
+    system: int  # the part of that which precedes the messages
+
+    # What the client counted of the round, as characters / 4.
+    since: int  # all that followed the last response
+    reply_weight: int  # that response
+    unseen: int  # beyond `since`, by its own record of the count
+    likely_unseen: int  # the same without that record
+    reasoning: int  # what it will count again in later turns
+    count_ratio: float  # the model's tokens for each of these
+    ratio: float  # and for each of tiktoken's
+
+    # The cache.
+    caching: int  # CACHINGS
+    cacheable: bool  # it had none, and a stated lifetime would give it one
+    cache_fate: int  # HIT, EXPIRED, UNDONE or MISSED
+    cause: int  # CAUSES: the likeliest, should it have missed
+    comparable: bool  # it has a predecessor, and a cache
+    broke: bool
+    cached: int  # what it left in the cache
+    cached_before: int  # the parent's
+    cached_lead: int  # how much more the previous request in time left
+    lifetime_ms: int
+    lifetime_before_ms: int
+
+    # What the recording did just before it.
+    recorded_layer: int  # LAYERS
+    recorded_compactions: int
+    recorded_freed: int
+    recorded_summary: int
+    recorded_draft: int  # null unless the call's output is logged
+    recorded_seconds: int
+    summary_parts: int
+    kept_rounds: int  # -1 if the file does not say
+    pre_tokens: int  # the client's count, or 0
+    boundary_ms: int  # null with no boundary
+    instructed: bool  # a /compact with instructions
+    call_logged: bool
+    failures: int
+    refusals: int
+    thrashed: bool
+
+
+class Results:
+    """A row for each tool result, at each step whose round holds it."""
+
+    thread: int
+    step: int
+    tool: str
+    file: str  # or ""
+    use: int  # USES
+    call_key: int  # equal for the same call; 0 if not known
+    answered: bool
+    tokens: int
+    rough: int  # characters / 4
+    call_tokens: int
+    whole_tokens: int  # of the file, or of an output that the client cut
+    whole_rough: int  # of such an output
+
+
+def conform(frame: pl.DataFrame, declared: type) -> pl.DataFrame:
+    columns = get_type_hints(declared)
+    return frame.select(*columns).cast(pl.Schema(columns))
