@@ -201,6 +201,8 @@ def _labels(work: Workload, by: str | None) -> list[str | None]:
 def _today(work: Workload, baseline: Policy, key: str) -> Value:
     """Where threads differ, the value under which most tokens were sent."""
     steps = work.trace.steps
+    if key not in SETTINGS:
+        return "off"  # the baseline runs none of the user's layers
     if key == "cache.ttl" and baseline[key] == "recorded":
         hourly = steps.filter(pl.col("lifetime_ms") == codes.HOUR_MS)["prompt"].sum()
         return "1h" if 2 * hourly > steps["prompt"].sum() else "5m"
