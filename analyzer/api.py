@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from analyzer.agents.settings_file import read_settings_file
+from analyzer.agents.in_force import with_settings
 from analyzer.analysis import replay as replaying
 from analyzer.analysis import sweep as sweeping
 from analyzer.analysis.tuning.advice import tune
@@ -81,13 +81,14 @@ class Transcripts:
     def sweep(
         self,
         vary: Mapping[str, str | Sequence[object]] | None = None,
-        policy: StrPath = "inferred",
+        policy: StrPath | None = None,
         settings: Settings = None,
         *,
         by: str | None = None,
         settings_file: StrPath | None = None,
         layers: Sequence[Function] = (),
     ) -> pl.DataFrame:
+        policy = policy or ("inferred" if settings_file else "today")
         chosen = self._policy(policy, settings, settings_file, declare(layers))
         found = sweeping.sweep(self._work, chosen, Grid(vary, chosen.known) if vary else None, by)
         return sweeping.rows_frame(found.rows)
@@ -128,8 +129,9 @@ class Transcripts:
         settings: Settings = None,
         *,
         settings_file: StrPath | None = None,
+        plan: str | None = None,
     ) -> dict[str, Any]:
-        return tune(self._work, self._policy(policy, settings, settings_file)).summary
+        return tune(self._work, self._policy(policy, settings, settings_file), plan).summary
 
     def validate(
         self, policy: StrPath = "inferred", settings: Settings = None
@@ -148,7 +150,7 @@ class Transcripts:
         layers: tuple[UserLayer, ...] = (),
     ) -> Policy:
         policy = load_policy(Path(name), layers).changed(settings or {})
-        policy = replace(policy, file=read_settings_file(Path(file)) if file else None)
+        policy = with_settings(policy, Path(file) if file else None)
         for warning in self._work.resolver.warnings(policy):
             _notify(warning)
         return policy

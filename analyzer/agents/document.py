@@ -17,7 +17,7 @@ SHOWN_CHARS = 60
 class Document:
     """Each getter gives None for a key that is absent, or that this client would not read."""
 
-    path: Path
+    path: Path | None
     content: Mapping[str, Any]
     needs: Callable[[str], str | None] = lambda key: None  # the later version that reads a key
     warnings: list[str] = field(default_factory=list)
@@ -68,20 +68,21 @@ class Document:
                 self.warn(key, "bears on the context or the cache, and is not simulated")
 
     def warn(self, key: Key, what: str) -> None:
-        self.warnings.append(f"{self.path}: {'.'.join(key)} {what}.")
+        self.warnings.append(f"{self.path or 'Your settings'}: {'.'.join(key)} {what}.")
 
     def refuse(self, key: Key, allowed: str, value: object) -> NoReturn:
         shown = json.dumps(value, default=str)[:SHOWN_CHARS]
-        place = f"{self.path}{self._line_of(key)}"
+        place = f"{self.path}{_line_of(self.path, key)}" if self.path else "The environment"
         raise InputError(f"{place}: {'.'.join(key)} must be {allowed}, not {shown}.")
 
-    def _line_of(self, key: Key) -> str:
-        """Parsers keep no positions, so look for each part after the one before."""
-        text, position = read_text(self.path), 0
-        for part in key:
-            if (position := text.find(part, position)) < 0:
-                return ""
-        return f":{text.count(chr(10), 0, position) + 1}"
+
+def _line_of(path: Path, key: Key) -> str:
+    """Parsers keep no positions, so look for each part after the one before."""
+    text, position = read_text(path), 0
+    for part in key:
+        if (position := text.find(part, position)) < 0:
+            return ""
+    return f":{text.count(chr(10), 0, position) + 1}"
 
 
 def read_document(path: Path) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from analyzer.agents.document import Document, read_document
 from analyzer.policy.policy import AgentFile
 from analyzer.settings.kinds import Value
 
-NO_SETTINGS = AgentFile(Path(), {}, tuple(AGENTS))
+NO_SETTINGS = AgentFile(None, {name: {} for name in AGENTS})
 
 
 def translate(file: AgentFile, client: Client) -> tuple[dict[str, Value], list[str]]:
@@ -21,7 +21,7 @@ def translate(file: AgentFile, client: Client) -> tuple[dict[str, Value], list[s
     def needs(key: str) -> str | None:
         return None if key in behaviour.reads else agent.table.first_to_read(key)
 
-    document = Document(file.path, file.content, needs)
+    document = Document(file.path, file.contents[client.agent], needs)
     return agent.settings.translate(document, client, behaviour), document.warnings
 
 
@@ -35,4 +35,4 @@ def read_settings_file(path: Path) -> AgentFile:
         if agent.settings and agent.settings.file_name.endswith(".toml") == is_toml
     }
     owners = [name for name, each in formats.items() if not each.own_keys.isdisjoint(content)]
-    return AgentFile(path, content, tuple(owners or formats))
+    return AgentFile(path, dict.fromkeys(owners or formats, content))

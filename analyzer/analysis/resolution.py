@@ -153,9 +153,9 @@ class Resolver:
         if policy.file is None:
             return []
         clients = [client_under(policy, each.client) for each in self.situations]
-        own = [client for client in clients if client.agent in policy.file.agents]
-        if not own:
-            whose = " or ".join(AGENTS[name].title for name in policy.file.agents)
+        own = [client for client in clients if client.agent in policy.file.contents]
+        if not own and policy.file.path:
+            whose = " or ".join(AGENTS[name].title for name in policy.file.contents)
             return [f"{policy.file.path} has no effect: it is for {whose}, and no thread here is."]
         return [each for client in own for each in translate(policy.file, client)[1]]
 
@@ -181,7 +181,7 @@ class Resolver:
     def _resolve(self, policy: Policy, situation: Situation) -> Values:
         client, mode = client_under(policy, situation.client), policy["replay.mode"]
         is_own = policy["replay.client"] == "own"
-        file = policy.file if policy.file and client.agent in policy.file.agents else None
+        file = policy.file if policy.file and client.agent in policy.file.contents else None
         values: dict[str, Value] = {}
         default = Default("none", False)
         if _has_client(policy):
@@ -217,8 +217,11 @@ def client_under(policy: Policy, recorded: Client) -> Client:
     name = str(policy["replay.client"])
     if name == "own":
         return recorded
+    name = recorded.agent if name == "newest" else name
     if name not in AGENTS:
-        raise UsageError(f"replay.client must be one of own, {', '.join(AGENTS)}; not {name!r}.")
+        raise UsageError(
+            f"replay.client must be one of own, newest, {', '.join(AGENTS)}; not {name!r}."
+        )
     provider = recorded.provider if name == recorded.agent else ""
     return recorded._replace(agent=name, era=NEWEST, provider=provider)
 

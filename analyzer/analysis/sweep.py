@@ -112,7 +112,7 @@ def named_apart(policies: Sequence[Policy]) -> list[Policy]:
     """Rows go by name, which must then tell their files and layers apart."""
 
     def name(policy: Policy) -> str:
-        files = [str(policy.file.path)] if policy.file else []
+        files = [str(policy.file.path)] if policy.file and policy.file.path else []
         return "+".join([policy.name, *files, *(each.function.__name__ for each in policy.calls)])
 
     return [replace(each, name=name(each)) for each in policies]

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 import click
 
-from analyzer.agents.settings_file import read_settings_file
+from analyzer.agents.in_force import with_settings
 from analyzer.analysis.workload import Workload
 from analyzer.cli import console
 from analyzer.errors import InputError
@@ -72,11 +72,8 @@ class Invocation:
         """Call this before `work`, so that a wrong setting is refused before a long load."""
         pairs = [f"{key}={value}" for key, value in self.stated.items()]
         tweaks = text.plural(len(pairs), "change") if pairs[2:] else " and ".join(pairs)
-        path = settings or self.settings
-        file = read_settings_file(path) if path else None
-        self._policies.append(
-            replace(load_policy(name, self.layers).changed(self.stated), tweaks=tweaks, file=file)
-        )
+        policy = replace(load_policy(name, self.layers).changed(self.stated), tweaks=tweaks)
+        self._policies.append(with_settings(policy, settings or self.settings))
         return self._policies[-1]
 
     @cached_property
@@ -169,7 +166,11 @@ class Invocation:
                 " ".join(
                     [
                         f"{policy.name}:",
-                        *([f"--settings {policy.file.path}"] if policy.file else []),
+                        *(
+                            [f"--settings {policy.file.path}"]
+                            if policy.file and policy.file.path
+                            else []
+                        ),
                         *(f"{key}={text.setting(v)}" for key, v in policy.values.items()),
                     ]
                 )

@@ -122,17 +122,20 @@ settings_file = click.option(
     type=FILE,
     help="An agent's own settings.json or config.toml, in place of all of your settings.",
 )
-policy = _together(
-    click.option(
+
+
+def policy_or(default: str | None, shown: str = "") -> Callable[[CommandT], CommandT]:
+    named = click.option(
         "--policy",
-        default="inferred",
-        show_default=True,
+        default=default,
         metavar="NAME|FILE",
         shell_complete=complete_policy,
-        help="A preset or a TOML file.",
-    ),
-    changes,
-)
+        help=f"A preset or a TOML file.  [default: {shown or default}]",
+    )
+    return _together(named, changes)
+
+
+policy = policy_or("inferred")
 output = _together(
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     click.option(

@@ -19,7 +19,7 @@ from analyzer.cli import options
     help="Values are 5k,13k,20k or 5k:50k:5k.  [default: window against buffer]",
 )
 @click.option("--by", type=click.Choice(["model", "project", "role"]), help="Split the results.")
-@options.policy
+@options.policy_or(None, "today; with --settings, inferred")
 @options.settings_file
 @options.layers
 @options.scheduler
@@ -30,7 +30,7 @@ from analyzer.cli import options
     "--output", type=options.FILE, help="Also write the rows to a .csv, .parquet or .json file."
 )
 def command(
-    policy: str,
+    policy: str | None,
     vary: dict[str, str],
     by: str | None,
     as_csv: bool,
@@ -49,7 +49,7 @@ def command(
     if output:
         exports.check_row_format(output)
     run = Invocation(**shared)
-    chosen = run.policy(policy)
+    chosen = run.policy(policy or ("inferred" if run.settings else "today"))
     grid = Grid(vary, chosen.known) if vary else None
     result = sweep(run.work, chosen, grid, by)
     printed = exports.to_csv(rows_frame(result.rows)) if as_csv else None

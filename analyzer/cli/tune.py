@@ -1,25 +1,79 @@
 """`analyze tune`."""
 
-from typing import Any
+import sys
+import time
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from analyzer.cli import options
 
+if TYPE_CHECKING:
+    from analyzer.analysis.tuning.advice import Tuning
+
 
 @click.command("tune")
 @options.sources
+@click.option(
+    "--plan",
+    type=click.Choice(["api", "subscription"]),
+    help="How you pay.  [default: inferred]",
+)
+@click.option(
+    "--apply", is_flag=True, help="Show the change to your settings file, ask, and make it."
+)
+@click.option("--yes", is_flag=True, help="With --apply, don't ask.")
+@click.option("--undo", is_flag=True, help="Take back the last --apply.")
 @options.policy
 @options.settings_file
 @options.scheduler
 @options.selection
 @options.output
-def command(policy: str, **shared: Any) -> None:
-    """What to put in Claude Code's settings.json. Edits nothing."""
-    from analyzer.analysis.tuning.advice import tune
+def command(
+    policy: str, plan: str | None, apply: bool, yes: bool, undo: bool, **shared: Any
+) -> None:
+    """What to put in your agent's settings, and whether that worked. Only --apply and --undo
+    edit."""
+    if undo and apply:
+        raise click.UsageError("Give either --apply or --undo.")
+    if yes and not (apply or undo):
+        raise click.UsageError("--yes goes with --apply.")
     from analyzer.cli.invocation import Invocation
-    from analyzer.reporting.pages.tune import tune_page
 
     run = Invocation(**shared)
+    if undo:
+        from analyzer.agents import changes
+        from analyzer.reporting.page import Page
+
+        told = changes.undo()
+        run.show(Page("tune", "\n".join(told), [], lambda: {"undone": told}))
+        return
+    from analyzer.analysis.tuning.advice import tune
+    from analyzer.reporting.pages.tune import tune_page
+
     chosen = run.policy(policy)
-    run.show(tune_page(run.work, chosen, tune(run.work, chosen)))
+    result = tune(run.work, chosen, plan)
+    run.show(tune_page(run.work, chosen, result, applying=apply))
+    if apply:
+        _apply(result, yes)
+
+
+def _apply(result: "Tuning", yes: bool) -> None:
+    from analyzer.agents import changes
+    from analyzer.cli.console import notify
+
+    wanted = [change for section in result.sections if (change := section.change())]
+    if not wanted:
+        notify("There is nothing to apply.")
+        return
+    for line in (line for change in wanted for line in ("", *change.diff().split("\n"))):
+        notify(line.expandtabs(4))
+    if not (yes or sys.stdin.isatty()):
+        raise click.ClickException(
+            "Nothing was written: there is no terminal to ask on. Add --yes."
+        )
+    if yes or click.confirm("Make this change?", err=True):
+        changes.apply(wanted, time.time_ns() // 1_000_000)
+        notify("Done. It holds for new sessions; `analyze tune` will then say whether it worked.")
+    else:
+        notify("Nothing was written.")

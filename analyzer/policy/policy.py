@@ -25,11 +25,10 @@ _TURN_AUTO_ON = ("window", "buffer")
 
 @dataclass(frozen=True, eq=False)
 class AgentFile:
-    """An agent's own settings file."""
+    """Agents' own settings."""
 
-    path: Path
-    content: Mapping[str, Any]
-    agents: tuple[str, ...]  # whose it can be
+    path: Path | None  # None for those in force, which several files make up
+    contents: Mapping[str, Mapping[str, Any]]  # by agent
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Policy:
         parts = filter(
             None,
             (
-                self.file and self.file.path.name,
+                self.file and self.file.path and self.file.path.name,
                 *(each.function.__name__ for each in self.calls),
                 self.tweaks,
             ),

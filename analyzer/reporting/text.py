@@ -76,3 +76,7 @@ def setting(value: Value) -> str:
     if isinstance(value, int) and abs(value) >= 1_000 and not value % 1_000:
         return f"{value // 1_000}k" if value % 1_000_000 else f"{value // 1_000_000}M"
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def folder_name(path: str) -> str:
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2]

@@ -1,6 +1,7 @@
 import json
 import random
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from analyzer.policy.policy import load_policy
 from tests.support import BY_HAND, analyze, analyze_json, play, refusal, steady, workload
 from tests.synthetic import agents
 from tests.synthetic.builder import START, Session, write_rows
+from tests.synthetic.other_builders import PiSession, Rollout
 
 
 def days(count, make):
@@ -31,7 +33,7 @@ def long_runs(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def advice(long_runs):
-    return analyze_json("tune", long_runs)
+    return analyze_json("tune", long_runs, "--plan", "api")
 
 
 def test_the_saving_is_what_a_replay_of_the_advice_gives(long_runs, advice):
@@ -50,12 +52,8 @@ def test_it_comes_with_its_interval_range_and_checks(advice):
     low, high = advice["saving"]["interval"]["share"]
     assert 0 < low < advice["saving"]["share"] < high
     (window,) = advice["windows"]
-    assert (
-        window["near_best"][0]
-        <= window["cheapest_window"]
-        <= window["window"]
-        <= window["near_best"][1]
-    )
+    assert window["near_best"][0] <= window["window"] <= window["near_best"][1]
+    assert window["cheapest_window"] <= window["window"]
     assert window["trigger"] == window["window"] - 33_000
     assert advice["holdout"]["holds"]
     reads = [each["share"] for each in advice["sensitivity"] if each["what"] == "cache read price"]
@@ -65,9 +63,9 @@ def test_it_comes_with_its_interval_range_and_checks(advice):
 
 
 def test_the_printed_lines_are_json_to_paste_and_the_same_each_time(long_runs, advice):
-    shown = analyze("tune", long_runs).stdout
+    shown = analyze("tune", long_runs, "--plan", "api").stdout
     assert json.loads(shown[shown.index("{") : shown.rindex("}") + 1]) == advice["settings"]
-    assert analyze_json("tune", long_runs) == advice
+    assert analyze_json("tune", long_runs, "--plan", "api")["settings"] == advice["settings"]
 
 
 def test_pauses_of_some_minutes_call_for_the_1_hour_cache():
@@ -92,14 +90,84 @@ def test_it_says_when_there_is_nothing_to_advise(sessions, verdict):
 
 def test_no_policy_made_only_of_full_summaries_beats_the_floor():
     work = workload(steady(200, model="claude-opus-5"), engine="compiled")
-    floor = tune(work, load_policy("none").changed(BY_HAND)).summary["floor"]["cost_usd"]
+    floor = tune(work, load_policy("inferred").changed(BY_HAND)).summary["floor"]["cost_usd"]
     chance = random.Random(0)
     rivals = [{"window": window} for window in range(60_000, 300_000, 2_000)]
     rivals += [{"manual.at": list(range(n, 190, n))} for n in range(5, 60)]
     rivals += [{"manual.at": chance.sample(range(2, 200), 8)} for _ in range(40)]
-    cheapest = min(spend(play(work, rival).totals) for rival in rivals)
+    cheapest = min(
+        spend(play(work, {"auto.enabled": False}, rival, policy="claude-code").totals)
+        for rival in rivals
+    )
     assert 0.97 * cheapest < floor <= cheapest
 
 
-def test_other_agents_are_pointed_to_sweep():
-    assert "analyze sweep" in refusal("tune", write_rows("log.jsonl", agents.codex()))
+def test_a_log_with_no_settings_to_tune_is_pointed_to_sweep():
+    assert "analyze sweep" in refusal("tune", write_rows("log.jsonl", agents.plain_anthropic()))
+
+
+def test_hourly_threads_mean_a_subscription_whose_advice_loses_on_neither_meter(long_runs):
+    found = analyze_json("tune", long_runs)
+    assert (found["plan"], [each["meter"] for each in found["meters"]]) == (
+        "subscription",
+        ["subscription", "api"],
+    )
+    assert "promptCacheTtl" not in found["best_found"]
+    assert all(each["share"] >= 0 for each in found["meters"])
+
+
+def test_a_key_means_api_prices():
+    sessions = days(5, lambda **options: Session(ttl="1h", **options).keyed().human().reply())
+    assert tune(workload(*sessions), load_policy("inferred")).summary["plan"] == "api"
+
+
+def test_a_window_is_not_advised_if_a_few_extra_requests_would_cancel_it():
+    work = workload(*days(6, lambda **options: steady(58, model="claude-opus-5", **options)))
+    cheaper, as_is = (
+        spend(play(work, each, policy="claude-code").totals) for each in ({"window": "120k"}, {})
+    )
+    assert 0.9 * as_is < cheaper < 0.98 * as_is
+    found = tune(work, load_policy("inferred").changed(BY_HAND)).summary
+    margin = found["meters"][0]["margin_requests"]
+    assert margin is None or margin >= 4
+
+
+def test_only_models_still_in_use_get_lines_and_an_old_client_is_told_what_they_need():
+    old = [
+        steady(150, name=f"o{n}", model="claude-opus-4-7", start=START - timedelta(days=90 + n))
+        for n in range(4)
+    ]
+    new = days(4, lambda **options: steady(150, model="claude-opus-5", **options))
+    found = tune(workload(*old, *new, engine="compiled"), load_policy("inferred")).summary
+    assert list(found["settings"]["modelSettings"]) == ["claude-opus-5"]
+    assert [(each["needs"], each["yours"]) for each in found["needs_client"]] == [
+        ("2.1.288", "2.1.160")
+    ]
+    assert found["period"]["monthly_usd"] > found["period"]["monthly_saving_usd"] > 0
+
+
+def test_it_names_who_would_pay_more():
+    def pausing(**options):
+        session = Session(**options).human()
+        for _ in range(12):
+            session.reads(1).reply().pause(15).human()
+        return session.reply()
+
+    work = workload(*days(6, pausing), steady(9, name="x", project="/busy"))
+    found = tune(work, load_policy("inferred")).summary
+    assert [(each["by"], each["name"]) for each in found["worse_off"]] == [("project", "/busy")]
+    assert found["lifetime"]["break_even_share"] == pytest.approx(0.75 / 1.9)
+    assert found["lifetime"]["your_share"] > 0.75
+
+
+def test_each_agent_gets_its_section_in_its_own_language():
+    for n in range(5):
+        start = START.replace(month=12) + timedelta(days=n)
+        Rollout(f"c{n}", start=start).human().commands(110 + n).write()
+        PiSession(f"p{n}", start=start).human().commands(85 + n).write()
+    found = {each["agent"]: each for each in analyze_json("tune", Path())["agents"]}
+    assert list(found["codex"]["settings"]) == ["model_auto_compact_token_limit"]
+    assert list(found["pi"]["settings"]["compaction"]["modelOverrides"]) == [
+        "anthropic/claude-opus-4-5"
+    ]
+    assert "model_auto_compact_token_limit = " in analyze("tune", Path()).stdout

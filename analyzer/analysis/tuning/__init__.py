@@ -1,1 +1,1 @@
-"""What a Claude Code user should set, and how sure that is."""
+"""What a user should set, how sure that is, and whether it worked."""

@@ -17,7 +17,7 @@ from analyzer.policy.settings import number_in
 from analyzer.running.job import Job
 from analyzer.running.tables import Table, with_fields
 from analyzer.settings.declaring import TOKEN_LIMIT
-from analyzer.simulation.codes import REREAD_REQUESTS
+from analyzer.simulation.codes import REREAD_REQUESTS, SUMMARY_CALL
 
 PROBE_EVERY = 10
 INSTRUCTION_TOKENS = number_in({}, "summary.instruction_tokens")
@@ -62,7 +62,11 @@ def plan(work: Workload, policy: Policy, threads: list[int]) -> NDArray[np.bool_
         steps, usage, fit = job.steps[span], free.usage[span], job.fits[number]
         at = np.flatnonzero(probes[span])
         sizes = probed["prompt"][span][at]
-        if not len(at) or usage["prompt"].max() < WORTH_PLANNING * sizes.min():
+        if (
+            row["role"] == SUMMARY_CALL
+            or not len(at)
+            or usage["prompt"].max() < WORTH_PLANNING * sizes.min()
+        ):
             continue
 
         stated = partial(number_in, work.resolver.values(policy, work.thread_situations[number]))

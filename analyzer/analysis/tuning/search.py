@@ -1,115 +1,134 @@
-"""Finds the choice to advise: near the cheapest, changing and compacting as little as it can."""
+"""Finds the choice to advise: near the cheapest, changing and compacting as little as it can.
 
-from dataclasses import dataclass, replace
+It may not lose on any meter that applies, even if the agent reacts as live experiments show.
+"""
+
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
-from analyzer.analysis.tuning.space import IDLING, KEEP, LIFETIMES, Choice, Mask, Numbers, Space
+from analyzer.analysis.tuning.space import KEEP, SESSIONS_FOR_A_WINDOW, Choice, Mask, Space
 
 NEAR_BEST = 0.02
 # A setting is worth changing only if it saves this share of the whole.
 WORTH_CHANGING = 0.005
 Z_90 = 1.645
-SESSIONS_TO_SET_A_WINDOW = 3
-_FAILS = 2.0**80  # above any real cost
+# With a 100K window, short tasks took a median of 28 turns in place of 24, for about one
+# compaction.
+EXTRA_REQUESTS = 4
+ROUNDS = 4
 
-
-@dataclass(frozen=True)
-class Curve:
-    """One group's results for each window, with the other settings as advised."""
-
-    spend: np.ndarray[tuple[int], np.dtype[np.float64]]  # infinite where a thread fails
-    compactions: Numbers
-
-    @property
-    def near_best(self) -> Numbers:
-        return np.flatnonzero(self.spend <= self.spend.min() * (1 + NEAR_BEST))
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class Found:
     advised: Choice
     cheapest: Choice
-    curves: list[Curve]
+    near_best: list[list[int]]  # by group: window options
 
 
 def search(space: Space, threads: Mask) -> Found:
-    """Choose on `threads` alone."""
+    """Choose on `threads` alone. It goes on from its own advice until that would stand."""
+    searcher = _Searcher(space, threads)
+    first = found = searcher.improve(space.as_is)
+    for _ in range(ROUNDS):
+        found = searcher.improve(start := found.advised)
+        if found.advised == start:
+            break
+    return Found(found.advised, first.cheapest, found.near_best)
 
-    def by_group(values: np.ndarray, subagent: bool) -> np.ndarray:
-        members = [
-            threads & (space.group == g) & (space.subagent == subagent)
-            for g in range(len(space.groups))
+
+class _Searcher:
+    def __init__(self, space: Space, threads: Mask) -> None:
+        self.space, self.threads = space, threads
+        reacted = space.spend * (1 + EXTRA_REQUESTS * space.compactions / space.requests.clip(1))
+        # Each case that may apply, as a share of what the threads cost today. Recent use first.
+        cases = np.concatenate([reacted * space.weight, reacted, space.spend]) * threads
+        today = space.pick(cases, space.as_is).sum(axis=1).clip(1)
+        self.cases: Floats = np.where(
+            space.failed & threads, np.inf, cases / today[:, None, None, None]
+        )
+        self.sums = {
+            role: self._by_group(self.cases, role) for role in (False, True)
+        }  # by case, window, mix and group
+        self.counts = {
+            role: self._by_group(space.compactions * threads, role) for role in (False, True)
+        }
+        self.settable = [
+            group.in_use
+            and space.large_sessions(threads & (space.group == number)) >= SESSIONS_FOR_A_WINDOW
+            for number, group in enumerate(space.groups)
         ]
-        return np.stack([values[..., each].sum(axis=-1) for each in members])
 
-    priced = np.where(space.failed, _FAILS, space.spend)
-    cost = by_group(priced, False), by_group(priced, True)
-    count = (
-        by_group(space.totals["compactions"], False),
-        by_group(space.totals["compactions"], True),
-    )
-    windows = np.arange(len(space.windows))
-    settable = np.array(
-        [
-            space.large_sessions(threads & (space.group == g)) >= SESSIONS_TO_SET_A_WINDOW
-            for g in range(len(space.groups))
+    def _by_group(self, values: np.ndarray, role: bool) -> np.ndarray:
+        space = self.space
+        members = ((space.group == g) & (space.subagent == role) for g in range(len(space.groups)))
+        return np.stack([values[..., each].sum(axis=-1) for each in members], axis=-1)
+
+    def _with(self, sums: dict[bool, np.ndarray], knobs: tuple[int, ...]) -> np.ndarray:
+        main, sub = (sums[role][..., self.space.mix(knobs, role), :] for role in (False, True))
+        return np.asarray(main + sub)
+
+    def _total(self, choice: Choice) -> Floats:
+        """By case."""
+        groups = np.arange(len(choice.windows))
+        return np.asarray(
+            self._with(self.sums, choice.knobs)[:, list(choice.windows), groups].sum(axis=1)
+        )
+
+    def _objective(self, cases: Floats) -> Floats:
+        return np.asarray(cases[: len(self.space.meters)].mean(axis=0))
+
+    def _curves(self, knobs: tuple[int, ...], start: Choice) -> Floats:
+        """The objective by window and group; infinite where that would lose in some case."""
+        cases = self._with(self.sums, knobs)
+        kept = cases[:, list(start.windows), np.arange(len(start.windows))]
+        allowed = np.logical_and((cases <= kept[:, None]).all(axis=0), self.settable)
+        allowed[list(start.windows), np.arange(len(start.windows))] = True
+        return np.where(allowed, self._objective(cases), np.inf)
+
+    def _cheapest(self, knobs: tuple[int, ...], start: Choice) -> Choice:
+        return Choice(tuple(self._curves(knobs, start).argmin(axis=0).tolist()), knobs)
+
+    def improve(self, start: Choice) -> Found:
+        today = self._total(start)
+        every = (
+            self._cheapest(knobs, start)
+            for knobs in product(*(range(len(each)) for each in self.space.options))
+        )
+        safe = [each for each in every if (self._total(each) <= today).all()]
+        best = cheapest = min(safe, key=lambda each: float(self._objective(self._total(each))))
+        for knob in reversed(range(len(best.knobs))):
+            knobs = (*best.knobs[:knob], start.knobs[knob], *best.knobs[knob + 1 :])
+            if (simpler := self._cheapest(knobs, start)) in safe and not self._clearly_cheaper(
+                best, simpler
+            ):
+                best = simpler
+        curves, counts = self._curves(best.knobs, start), self._with(self.counts, best.knobs)
+        near = [
+            np.flatnonzero(curve <= curve.min() * (1 + NEAR_BEST)).tolist() for curve in curves.T
         ]
-    )
+        windows = tuple(
+            kept
+            if kept in options
+            else min(options, key=lambda option: (counts[option, group], option != KEEP))
+            for group, (kept, options) in enumerate(zip(start.windows, near, strict=True))
+        )
+        mild = Choice(windows, best.knobs)
+        return Found(mild if (self._total(mild) <= today).all() else best, cheapest, near)
 
-    def by_window(sums: tuple[np.ndarray, np.ndarray], choice: Choice) -> np.ndarray:
-        lowered = np.maximum(windows, choice.subagent_window)
-        main = sums[0][:, :, choice.lifetime, choice.idling]
-        return np.asarray(main + sums[1][:, lowered, choice.subagent_lifetime, KEEP])
-
-    def allowed(choice: Choice) -> np.ndarray:
-        return np.where(settable[:, None] | (windows == KEEP), by_window(cost, choice), _FAILS)
-
-    def least(choice: Choice) -> float:
-        return float(allowed(choice).min(axis=1).sum())
-
-    def with_best_windows(choice: Choice) -> Choice:
-        return replace(choice, windows=tuple(allowed(choice).argmin(axis=1).tolist()))
-
-    enough_subagents = space.large_sessions(threads & space.subagent) >= SESSIONS_TO_SET_A_WINDOW
-    options = product(
-        windows.tolist() if enough_subagents else [KEEP],
-        range(len(LIFETIMES)),
-        range(len(LIFETIMES)),
-        range(len(IDLING)),
-    )
-    best = min((Choice((), *option) for option in options), key=least)
-    cheapest = with_best_windows(best)
-
-    for setting in ("subagent_window", "subagent_lifetime", "idling", "lifetime"):
-        simpler = replace(best, **{setting: KEEP})  # type: ignore[arg-type]
-        if not _clearly_cheaper(
-            space, threads, with_best_windows(best), with_best_windows(simpler)
-        ):
-            best = simpler
-    curves = [
-        Curve(np.where(spend >= _FAILS, np.inf, spend), compactions)
-        for spend, compactions in zip(by_window(cost, best), by_window(count, best), strict=True)
-    ]
-    own = {group: _fewest_compactions(curves[group]) for group in np.flatnonzero(settable).tolist()}
-    # Models with too few sessions of their own take the mildest window that was advised.
-    mildest = min((window for window in own.values() if window != KEEP), default=KEEP)
-    advised = tuple(
-        own.get(group, mildest if np.isfinite(curve.spend[mildest]) else KEEP)
-        for group, curve in enumerate(curves)
-    )
-    return Found(replace(best, windows=advised), cheapest, curves)
-
-
-def _clearly_cheaper(space: Space, threads: Mask, choice: Choice, simpler: Choice) -> bool:
-    """Whether the saving matters, and is more than the luck of a few sessions."""
-    before, after = (space.spend[space.cells(each)][threads] for each in (simpler, choice))
-    saved = np.bincount(space.session[threads], before - after)
-    noise = Z_90 * saved.std() * np.sqrt(len(saved))
-    return bool(saved.sum() > max(noise, WORTH_CHANGING * before.sum()))
-
-
-def _fewest_compactions(curve: Curve) -> int:
-    near = curve.near_best
-    return KEEP if KEEP in near else int(near[curve.compactions[near].argmin()])
+    def _clearly_cheaper(self, choice: Choice, simpler: Choice) -> bool:
+        """Whether on each meter it loses nothing, and in all it saves more than luck would."""
+        space = self.space
+        before, after = (space.pick(self.cases, each) for each in (simpler, choice))
+        saved = np.bincount(
+            space.session[self.threads], self._objective(before - after)[self.threads]
+        )
+        noise = Z_90 * saved.std() * np.sqrt(len(saved))
+        loses = ((before - after).sum(axis=1) < 0).any()
+        return bool(
+            not loses and saved.sum() > max(noise, WORTH_CHANGING * self._objective(before).sum())
+        )

@@ -1,54 +1,34 @@
-"""The settings that a Claude Code user can really set, and what each choice of them costs.
+"""The settings that one agent's user can really set, and what each choice of them costs.
 
-Threads are independent, so one run of every (window, lifetime, idle) on every thread prices any
-joint choice of windows by model, a subagent window, both lifetimes and idle compaction.
+Every choice is an edit of the agent's own file, read as the client would read it. Threads are
+independent, so one run of each window with each of the other options prices any joint choice.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from analyzer.agents.in_force import InForce
+from analyzer.agents.tunable import Edits, ModelInUse
 from analyzer.analysis.totals import spend
+from analyzer.analysis.tuning.meters import API, SUBSCRIPTION, infer_plan, on_meter
 from analyzer.analysis.workload import Workload
-from analyzer.errors import InputError
-from analyzer.policy.catalog import STANDARD_WINDOW, plain_name
-from analyzer.policy.lines import lines_of
-from analyzer.policy.policy import Policy
+from analyzer.policy.policy import AgentFile, Policy
 from analyzer.running.job import Job
 from analyzer.running.tables import Table
 from analyzer.settings.kinds import Value
 from analyzer.simulation import codes
+from analyzer.trace.ownership import DAY_MS
 
 KEEP = 0  # the first option of every setting is the value in force
-TRIGGER_BELOW_WINDOW = STANDARD_WINDOW - lines_of({}, STANDARD_WINDOW).trigger
-# Largest first, so that a later option always compacts sooner.
-WINDOWS = (
-    1_000_000,
-    800_000,
-    600_000,
-    500_000,
-    400_000,
-    350_000,
-    300_000,
-    250_000,
-    225_000,
-    *range(200_000, 99_999, -10_000),
-)
-LIFETIMES = ("recorded", "5m", "1h")
-IDLING: tuple[dict[str, Value], ...] = (
-    {},
-    {"idle.enabled": False},
-    {"idle.enabled": True},
-    {"idle.enabled": True, "idle.min_tokens": 100_000},
-)
-# Advice is for today's client, so both it and the baseline get today's rules.
-TODAYS_CLIENT = {"replay.client": "claude-code"}
-OTHER_MODELS = "other models"
-SESSIONS_FOR_OWN_WINDOW = 5
+HALF_LIFE_DAYS = 30  # of a session's weight in the choice
+IN_USE_DAYS = 60  # a model not used for this long before the newest session gets no advice
+SESSIONS_FOR_A_WINDOW = 3
+_WINDOW_SETTINGS = ("window.tokens", "window.by_model", "auto.trigger_tokens")
 
 Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -59,118 +39,223 @@ class Choice:
     """An option's number for each setting."""
 
     windows: tuple[int, ...]  # by group of models
-    subagent_window: int = KEEP
-    lifetime: int = KEEP
-    subagent_lifetime: int = KEEP
-    idling: int = KEEP
+    knobs: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Models that get one window."""
+
+    models: tuple[ModelInUse, ...]
+    in_use: bool
+
+    @property
+    def name(self) -> str:
+        return ", ".join(dict.fromkeys(model.name for model in self.models))
+
+    @property
+    def window(self) -> int:
+        return max(model.window for model in self.models)
+
+
+def tunable_threads(work: Workload, agent: str) -> pl.DataFrame:
+    """The agent's threads that have usage and a price, each with its session's start and weight."""
+    threads = work.trace.threads
+    sizes = work.trace.steps.group_by("thread", maintain_order=True).agg(
+        peak=pl.max("prompt"), end_ms=pl.max("time_ms")
+    )
+    facts = threads.hstack(sizes.drop("thread")).filter(
+        pl.col("agent") == agent,
+        ~pl.col("estimated"),
+        pl.Series([work.catalog[model].priced for model in threads["model"]]),
+    )
+    age_days = (pl.max("end_ms") - pl.max("end_ms").over("session")) / DAY_MS
+    return facts.with_columns(
+        began_ms=pl.min("start_ms").over("session").fill_null(0),
+        age_days=age_days,
+        weight=0.5 ** (age_days / HALF_LIFE_DAYS),
+    )
 
 
 class Space:
-    """Arrays by thread cover only the threads that can be tuned, which are `threads`."""
+    """Arrays by thread cover `facts`: the threads that can be tuned."""
 
-    def __init__(self, work: Workload, policy: Policy) -> None:
-        self.work = work
-        self.baseline = policy.changed(TODAYS_CLIENT if policy["replay.mode"] != "rules" else {})
+    def __init__(
+        self,
+        work: Workload,
+        policy: Policy,
+        settings: InForce,
+        facts: pl.DataFrame,
+        plan: str | None,
+    ) -> None:
+        self.work, self.settings, self.tunable = work, settings, settings.tunable
+        self.base = policy.changed({"replay.client": "newest"})
+        self.baseline = self.policy({})
         work.check(self.baseline)
-        facts = _tunable(work, self.baseline)
+        failed = work.local.totals(
+            work.job([self.baseline], only=facts["thread"].to_list())
+        ).failed[0]
+        self.left_out = int(failed[facts["role"].to_numpy() == codes.MAIN].sum())
+        self.facts = facts = facts.filter(~failed)
+        self.plan = plan or infer_plan(work, settings, facts)
+        # The one that the user pays by comes first.
+        self.meters = (
+            (SUBSCRIPTION, API) if self.plan == SUBSCRIPTION and self.tunable.metered else (API,)
+        )
         self.threads: list[int] = facts["thread"].to_list()
         self.subagent: Mask = (facts["role"] == codes.SUBAGENT).to_numpy()
-        self.large: Mask = (facts["peak"] > WINDOWS[-1] - TRIGGER_BELOW_WINDOW).to_numpy()
-        starts = facts.group_by("session").agg(pl.min("start_ms")).sort("start_ms", "session")
-        order = {session: number for number, session in enumerate(starts["session"])}
-        self.session: Numbers = np.array(
-            [order[each] for each in facts["session"]]
-        )  # in time order
-        self.sessions = len(order)
-        models = np.array([plain_name(each) for each in facts["model"]])
-        own = [
-            m
-            for m in sorted(set(models.tolist()))
-            if self.large_sessions(models == m) >= SESSIONS_FOR_OWN_WINDOW
-        ]
-        labels = [model if model in own else OTHER_MODELS for model in models.tolist()]
-        self.groups = [*own, OTHER_MODELS] if OTHER_MODELS in labels else own
-        self.group: Numbers = np.array([self.groups.index(label) for label in labels])
-        self.model_window: Numbers = facts["model_window"].to_numpy()
-        self.windows = (
-            0,
-            *(each for each in WINDOWS if each <= max(self.model_window.max(), WINDOWS[-1])),
-        )
+        self.weight = facts["weight"].to_numpy()
+        self.large: Mask = (
+            facts["peak"] > self.tunable.windows[-1] - self.tunable.headroom
+        ).to_numpy()
+        in_time_order = pl.struct("began_ms", "session").rank("dense").cast(pl.Int64) - 1
+        self.session: Numbers = facts.select(in_time_order).to_series().to_numpy()
+        self.sessions = facts["session"].n_unique()
 
-        shape = len(self.windows), len(LIFETIMES), len(IDLING)
-        self.policies = [self.policy(*option) for option in product(*map(range, shape))]
-        outcome = work.runner.totals(self._job(self.policies))
-        self.totals = outcome.totals.reshape(*shape, -1)  # by window, lifetime, idling and thread
-        self.failed: Mask = outcome.failed.reshape(*shape, -1)
-        self.spend: Numbers = spend(self.totals)
-        self.as_is = Choice((KEEP,) * len(self.groups))
+    def explore(self) -> None:
+        """Runs every option."""
+        self.groups, self.group = self._grouped()
+        widest = max(self.tunable.windows[-1], *(each.window for each in self.groups))
+        self.windows = (0, *(each for each in self.tunable.windows if each <= widest))
+        content = self.settings.target.content
+        self.options: list[Sequence[Edits]] = [
+            [{}, *knob.options(content)] for knob in self.tunable.knobs
+        ]
+        self.as_is = Choice((KEEP,) * len(self.groups), (KEEP,) * len(self.options))
+        # Main threads meet only their own knobs, and so do subagents.
+        self._mixes = {
+            role: list(
+                product(
+                    *(
+                        range(len(options)) if knob.subagents == role else (KEEP,)
+                        for knob, options in zip(self.tunable.knobs, self.options, strict=True)
+                    )
+                )
+            )
+            for role in (False, True)
+        }
+        shape = (len(self.windows), max(map(len, self._mixes.values())), len(self.threads))
+        self.spend = np.zeros((len(self.meters), *shape), np.int64)
+        self.requests, self.compactions = np.zeros(shape, np.int64), np.zeros(shape, np.int64)
+        self.failed = np.zeros(shape, np.bool_)
+        for role, mixes in self._mixes.items():
+            if (own := np.flatnonzero(self.subagent == role)).size:
+                self._run(own, mixes)
+
+    def _run(self, own: NDArray[np.intp], mixes: Sequence[tuple[int, ...]]) -> None:
+        choices = [
+            Choice(tuple(window * each.in_use for each in self.groups), mix)
+            for window in range(len(self.windows))
+            for mix in mixes
+        ]
+        policies = [self.policy(self.edits(choice)) for choice in choices]
+        job, shape = (
+            self._job(policies, [self.threads[each] for each in own]),
+            (len(self.windows), len(mixes), -1),
+        )
+        cells = (slice(None), slice(len(mixes)), own)
+        for number, meter in enumerate(self.meters):
+            outcome = self.work.runner.totals(on_meter(job, meter))
+            self.spend[number][cells] = spend(outcome.totals).reshape(shape)
+        self.requests[cells] = outcome.totals["requests"].reshape(shape)
+        self.compactions[cells] = outcome.totals["compactions"].reshape(shape)
+        impossible = np.array([bool(self.work.resolver.conflict(each)) for each in policies])
+        self.failed[cells] = (outcome.failed | impossible[:, None]).reshape(shape)
+
+    def _grouped(self) -> tuple[list[Group], Numbers]:
+        """A model in use has its own group, or with too few sessions shares one with its like."""
+        clients = self.work.trace.clients
+        models = [
+            ModelInUse(
+                clients[client].model, model, clients[client].provider, clients[client].model_window
+            )
+            for model, client in self.facts["model", "client"].rows()
+        ]
+        names, recent = (
+            np.array([each.name for each in models]),
+            (self.facts["age_days"] <= IN_USE_DAYS).to_numpy(),
+        )
+        by_model = self.tunable.by_model(self.settings.target.content)
+
+        def label(name: str) -> tuple[bool, int, str]:
+            if not by_model:
+                return False, 0, ""
+            if not recent[names == name].any():
+                return True, 0, ""
+            if self.large_sessions(names == name) >= SESSIONS_FOR_A_WINDOW:
+                return False, 0, name
+            return False, max(each.window for each in models if each.name == name), ""
+
+        labels = {name: label(name) for name in set(names.tolist())}
+        order = sorted(set(labels.values()))
+        groups = [
+            Group(tuple(sorted({each for each in models if labels[each.name] == key})), not key[0])
+            for key in order
+        ]
+        return groups, np.array([order.index(labels[name]) for name in names.tolist()])
 
     def large_sessions(self, threads: Mask) -> int:
         """How many sessions among `threads` grow enough for any window to matter."""
         return len(np.unique(self.session[threads & self.large]))
 
-    def policy(self, window: int, lifetime: int, idling: int) -> Policy:
-        changes = dict(IDLING[idling])
-        if window != KEEP:
-            changes["window"] = self.windows[window]
-        if lifetime != KEEP:
-            changes |= dict.fromkeys(("cache.ttl", "cache.subagent_ttl"), LIFETIMES[lifetime])
-        return self.baseline.changed(changes)
+    def edits(self, choice: Choice) -> Edits:
+        windows = {
+            model: min(self.windows[option], max(group.window, self.tunable.windows[-1]))
+            for group, option in zip(self.groups, choice.windows, strict=True)
+            for model in group.models
+            if option != KEEP
+        }
+        content, is_all = self.settings.target.content, KEEP not in choice.windows
+        edits = self.tunable.window_edits(content, windows, is_all) if windows else {}
+        for options, option in zip(self.options, choice.knobs, strict=True):
+            edits |= options[option]
+        return edits
 
-    def _job(self, policies: list[Policy]) -> Job:
-        groups = np.zeros(self.work.trace.threads.height, np.int64)
-        groups[self.threads] = np.arange(len(self.threads))
-        return self.work.job(policies, groups, self.threads)
-
-    def options(self, choice: Choice) -> tuple[Numbers, Numbers, Numbers]:
-        """The window, lifetime and idling that `choice` means for each thread."""
-        window = np.array(choice.windows)[self.group]
-        return (
-            np.where(self.subagent, np.maximum(window, choice.subagent_window), window),
-            np.where(self.subagent, choice.subagent_lifetime, choice.lifetime),
-            np.where(self.subagent, KEEP, choice.idling),
-        )
+    def policy(self, edits: Edits, changes: Mapping[str, Value] | None = None) -> Policy:
+        """An edit also takes the place of what the command line says of the same thing."""
+        content, decided = self.settings.target.content, set[str]()
+        for key in edits:
+            knobs = (
+                knob
+                for knob in self.tunable.knobs
+                if any(key in each for each in knob.options(content))
+            )
+            decided.update(next((knob.ours for knob in knobs), _WINDOW_SETTINGS))
+        values = {key: value for key, value in self.base.values.items() if key not in decided}
+        file = AgentFile(None, {self.settings.agent.name: self.settings.merged(edits)})
+        return replace(self.base, values=values | dict(changes or {}), file=file)
 
     def cells(self, choice: Choice) -> tuple[Numbers, ...]:
-        """An index into `totals`, `failed` and `spend` that picks each thread's result."""
-        return (*self.options(choice), np.arange(len(self.threads)))
+        """An index into the arrays that picks each thread's result."""
+        main, sub = (self.mix(choice.knobs, role) for role in (False, True))
+        return (
+            np.array(choice.windows)[self.group],
+            np.where(self.subagent, sub, main),
+            np.arange(len(self.threads)),
+        )
 
-    def policies_of(self, choice: Choice) -> tuple[list[Policy], Numbers]:
-        """The distinct policies that `choice` is made of, and each thread's place among them."""
-        numbers = np.ravel_multi_index(self.options(choice), self.spend.shape[:3])
-        used, places = np.unique(numbers, return_inverse=True)
-        return [self.policies[number] for number in used], places
+    def pick(self, values: np.ndarray, choice: Choice) -> np.ndarray:
+        windows, mixes, threads = self.cells(choice)
+        return np.asarray(values[..., windows, mixes, threads])
 
-    def rerun(
+    def mix(self, knobs: tuple[int, ...], role: bool) -> int:
+        own = (
+            n if knob.subagents == role else KEEP
+            for knob, n in zip(self.tunable.knobs, knobs, strict=True)
+        )
+        return self._mixes[role].index(tuple(own))
+
+    def _job(self, policies: Sequence[Policy], threads: Sequence[int]) -> Job:
+        groups = np.zeros(self.work.trace.threads.height, np.int64)
+        groups[list(threads)] = np.arange(len(threads))
+        return self.work.job(policies, groups, threads)
+
+    def run(
         self,
-        choice: Choice,
-        changes: Mapping[str, Value],
+        policies: Sequence[Policy],
+        meter: str = API,
         alter: Callable[[Job], Job] = lambda job: job,
     ) -> tuple[Table, Mask]:
-        """Each thread's totals, and whether it fails, under `choice` with a further change."""
-        policies, rows = self.policies_of(choice)
-        job = self._job([policy.changed(changes) for policy in policies])
-        outcome = self.work.local.totals(alter(job))
-        cells = rows, np.arange(len(self.threads))
-        return outcome.totals[cells], outcome.failed[cells]
-
-
-def _tunable(work: Workload, baseline: Policy) -> pl.DataFrame:
-    """Claude Code's threads that have usage and a price, less any that the baseline fails."""
-    threads = work.trace.threads
-    sizes = work.trace.steps.group_by("thread", maintain_order=True).agg(
-        peak=pl.max("prompt"), model_window=pl.max("model_window")
-    )
-    facts = threads.hstack(sizes.drop("thread")).filter(
-        pl.col("agent") == "claude-code",
-        pl.col("role") != codes.SUMMARY_CALL,
-        ~pl.col("estimated"),
-        pl.Series([work.catalog[model].priced for model in threads["model"]]),
-        pl.Series(~work.local.totals(work.job([baseline])).failed[0]),
-    )
-    if facts.is_empty():
-        raise InputError(
-            "tune needs Claude Code sessions that have usage and a priced model, and that the "
-            "policy in force completes. For other agents, use `analyze sweep`."
-        )
-    return facts
+        """By policy and thread: its totals, and whether it fails."""
+        outcome = self.work.local.totals(alter(on_meter(self._job(policies, self.threads), meter)))
+        return outcome.totals, outcome.failed

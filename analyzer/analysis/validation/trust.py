@@ -166,7 +166,7 @@ def _beyond(
     known = eras(seen, load_policy("inferred"))
     for name, policy in {each["replay.client"]: each for each in policies}.items():
         if name != "own" and eras(reach, policy) - known:
-            beyond.append(f"the newest {AGENTS[str(name)].title}")
+            beyond.append("the newest client")
         elif name == "own":
             new = [
                 n

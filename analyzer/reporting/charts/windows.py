@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from analyzer.analysis.tuning.advice import CHANGE, Tuning
+from analyzer.analysis.tuning.advice import CHANGE, Section
 from analyzer.reporting import text
 from analyzer.reporting.charts import style
 from analyzer.reporting.page import Chart
@@ -14,11 +14,11 @@ MOST_MODELS = 6
 TICKS = (100_000, 150_000, 200_000, 300_000, 500_000, 1_000_000)
 
 
-def window_curves(result: Tuning) -> Iterator[Chart]:
+def window_curves(result: Section) -> Iterator[Chart]:
     found = result.summary
     today = {row["model"]: row["spend_usd"] for row in result.curves if row["window"] is None}
     models = sorted(
-        (row for row in found["windows"] if today[row["model"]]),
+        (row for row in found["windows"] if today[row["model"]] and row["in_use"]),
         key=lambda row: -today[row["model"]],
     )
     if not models:
@@ -35,22 +35,26 @@ def window_curves(result: Tuning) -> Iterator[Chart]:
         if found["verdict"] == CHANGE and model["window"] in windows:
             style.star(cost, model["window"], changes[windows.index(model["window"])], "advised")
     cost.axhline(0, color=style.GREY, linestyle=":", label="the window in force")
-    cost.set_title("change in cost, simulated")
+    unit = "cost" if found["plan"] == "api" else "subscription use"
+    cost.set_title(f"change in {unit}, simulated")
     cost.yaxis.set_major_formatter(PercentFormatter(1))
     count.set_title("compactions, simulated")
     widest = max(row["window"] or 0 for row in result.curves)
     for axes in (cost, count):
         axes.set(
             xscale="log",
-            xlabel="autoCompactWindow, tokens",
+            xlabel=f"{result.settings.tunable.window_name}, tokens",
             xticks=[tick for tick in TICKS if tick <= widest],
         )
         axes.xaxis.set_minor_locator(NullLocator())
         style.in_tokens(axes.xaxis)
     first = models[0]
-    finding = f"For {first['model']}, cost is lowest at {text.tokens(first['cheapest_window'])}"
+    finding = (
+        f"For {style.label(first['model'])}, cost is lowest at "
+        f"{text.tokens(first['cheapest_window'])}"
+    )
     if first["near_best"]:
         finding += (
-            f", and within 2% of that from {' to '.join(map(text.tokens, first['near_best']))}"
+            f"; safe and near the best from {' to '.join(map(text.tokens, first['near_best']))}"
         )
     yield style.finish("windows", figure, finding, 4)

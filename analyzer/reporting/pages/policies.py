@@ -74,7 +74,7 @@ def policies_page() -> Page:
 
 def _newest_defaults(policy: Policy) -> Mapping[str, Value]:
     """Those of the client that the policy starts from, on a model with a 200K window."""
-    if policy["replay.client"] == "own":
+    if policy["replay.client"] in ("own", "newest"):
         return {}
     return behaviour_of(
         client_under(policy, Client("", NEWEST, "", STANDARD_WINDOW, RESERVE_LIMIT))

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from analyzer.agents.claude_code.tuning import TUNABLE
 from analyzer.analysis.breaks import by_cause
 from analyzer.analysis.diagnosis import Diagnosis
 from analyzer.analysis.replay import Replay
 from analyzer.analysis.totals import Totals, is_unpriced
-from analyzer.analysis.tuning.space import TRIGGER_BELOW_WINDOW
 from analyzer.analysis.validation.trust import assess_simulation
 from analyzer.analysis.workload import Workload
 from analyzer.reporting import text
@@ -159,9 +159,9 @@ def _totals_table(work: Workload, recorded: Totals, simulated: Totals) -> Table:
 
 
 def _sessions_table(sessions: pl.DataFrame) -> Table:
-    columns = [
+    columns: common.Columns = [
         ("<session", "session", text.short_name),
-        ("<project", "project", lambda path: path.replace("\\", "/").rpartition("/")[2]),
+        ("<project", "project", text.folder_name),
         ("requests", "requests", text.count),
         ("peak", "peak_context_tokens", text.tokens),
         ("recorded", "recorded_usd", text.dollars),
@@ -205,7 +205,7 @@ def _nothing_fired(work: Workload, result: Replay) -> str:
         return (
             f"{lead} That is too small for any window to matter: try a whole folder, or --ttl 1h."
         )
-    window = max(100_000, (nearest.count * 3 // 4 + TRIGGER_BELOW_WINDOW) // 10_000 * 10_000)
+    window = max(100_000, (nearest.count * 3 // 4 + TUNABLE.headroom) // 10_000 * 10_000)
     return f"{lead} Try --window {text.setting(window)}, or `analyze sweep`."
 
 

@@ -1,0 +1,29 @@
+"""What a pi user can really set: how far below a model's window it compacts."""
+
+from collections.abc import Mapping
+
+from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable
+
+RESERVE = "reserveTokens"
+USUAL_RESERVE = 16_384
+
+
+def _window_edits(content: Content, windows: Mapping[ModelInUse, int], is_all: bool) -> Edits:
+    """Always by model, since one reserve for all could pass a smaller model's whole window."""
+    return {
+        ("compaction", "modelOverrides", f"{model.provider}/{model.id}", RESERVE): max(
+            USUAL_RESERVE, model.window - trigger
+        )
+        for model, trigger in windows.items()
+    }
+
+
+TUNABLE = Tunable(
+    project_files=(".pi/settings.json",),
+    window_name="trigger",
+    windows=(1_000_000, 800_000, 600_000, 400_000, 300_000, *range(260_000, 59_999, -20_000)),
+    headroom=0,
+    window_edits=_window_edits,
+    by_model=lambda content: True,
+    feature=lambda key: "modelOverrides",
+)

@@ -1,0 +1,82 @@
+"""What `tune` may set for an agent. Its folder says so in `tuning.py`, as `TUNABLE`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+from analyzer.agents.agent import Agent
+from analyzer.agents.document import Key
+
+Content = Mapping[str, Any]
+Edits = dict[Key, Any]  # None takes a key out
+
+
+class ModelInUse(NamedTuple):
+    name: str  # the plain one
+    id: str
+    provider: str
+    window: int
+
+
+@dataclass(frozen=True)
+class Knob:
+    """A choice other than the window, for main threads or for subagents."""
+
+    ours: tuple[str, ...]  # the settings that it decides
+    options: Callable[[Content], Sequence[Edits]]  # given the file that would be edited
+    subagents: bool = False
+
+
+@dataclass(frozen=True)
+class Tunable:
+    project_files: tuple[str, ...]  # weakest first
+    window_name: str
+    windows: tuple[int, ...]  # largest first
+    headroom: int  # from such a window down to its trigger
+    # The lines that give these models these windows. The flag says that no other model is in use.
+    window_edits: Callable[[Content, Mapping[ModelInUse, int], bool], Edits]
+    by_model: Callable[[Content], bool] = lambda content: False
+    knobs: tuple[Knob, ...] = ()
+    # The keys that would win over a line if they were in a stronger file or the environment.
+    rivals: Callable[[Key], Sequence[Key]] = lambda key: (key,)
+    # The keys of weaker files that a stronger one voids, beyond those that it has itself.
+    voided: Callable[[Content, Content], Sequence[Key]] = lambda weaker, stronger: ()
+    feature: Callable[[Key], str] = lambda key: key[-1]  # as its table's `reads` names it
+    variables: tuple[str, ...] = ()  # prefixes of those that it reads as if under `env`
+    upper_bounds: tuple[Edits, ...] = ()  # savings that hold only if the agent misses nothing
+    metered: bool = False  # its subscription weighs tokens otherwise than the API prices them
+
+
+def tunable_of(agent: Agent) -> Tunable | None:
+    module = f"analyzer.agents.{agent.folder.name}.tuning"
+    return import_module(module).TUNABLE if find_spec(module) else None
+
+
+def look_up(content: Content, key: Key) -> Any:
+    value: Any = content
+    for part in key:
+        value = value.get(part) if isinstance(value, Mapping) else None
+    return value
+
+
+def edited(content: Content, edits: Mapping[Key, Any]) -> dict[str, Any]:
+    result = dict(content)
+    for (first, *rest), value in edits.items():
+        if rest and (value is not None or isinstance(result.get(first), Mapping)):
+            result[first] = edited(result.get(first) or {}, {tuple(rest): value})
+        elif value is None and not rest:
+            result.pop(first, None)
+        elif not rest:
+            result[first] = value
+    return result
+
+
+def leaves(content: Content, above: Key = ()) -> Edits:
+    found: Edits = {}
+    for name, value in content.items():
+        found |= (
+            leaves(value, (*above, name)) if isinstance(value, Mapping) else {(*above, name): value}
+        )
+    return found
