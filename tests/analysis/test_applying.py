@@ -21,8 +21,8 @@ from tests.synthetic.other_builders import Rollout
 OPUS = "claude-opus-5-6"
 COMPILED = ("--engine", "compiled")
 MINE = (
-    '{\r\n\t"theme": "dark",\r\n\t"modelSettings": {"%s": {"effortLevel": "high", "autoCompactWindow": 900000}}\r\n}'
-    % OPUS
+    '{\r\n\t"theme": "dark",\r\n\t"modelSettings": {"claude-opus-5-6": '
+    '{"effortLevel": "high", "autoCompactWindow": 900000}}\r\n}'
 )
 
 
@@ -167,7 +167,7 @@ def test_it_finds_that_the_change_worked_as_promised():
     advice, found = after_applying()
     assert (found["verdict"], found["obeyed"], found["sessions"]) == ("it worked", True, 6)
     assert found["old_settings_usd"] == pytest.approx(spend(advice["baseline"]), rel=0.01)
-    assert found["promised_share"] < found["saving_share"] < found["promised_share"] + 0.1
+    assert found["saving_share"] == pytest.approx(found["promised_share"], abs=0.03)
     assert found["requests_per_turn"]["interval"][0] < 0 < found["requests_per_turn"]["interval"][1]
     assert analyze("tune", "logs", *COMPILED).stdout.startswith("The change that tune applied")
 

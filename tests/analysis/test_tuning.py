@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from analyzer.analysis.tuning import search
 from analyzer.analysis.tuning.advice import tune
 from analyzer.policy.policy import load_policy
 from tests.support import BY_HAND, analyze, analyze_json, play, refusal, steady, workload
@@ -121,15 +122,14 @@ def test_a_key_means_api_prices():
     assert tune(workload(*sessions), load_policy("inferred")).summary["plan"] == "api"
 
 
-def test_a_window_is_not_advised_if_a_few_extra_requests_would_cancel_it():
+def test_a_window_is_not_advised_if_a_few_extra_requests_would_cancel_it(monkeypatch):
     work = workload(*days(6, lambda **options: steady(58, model="claude-opus-5", **options)))
-    cheaper, as_is = (
-        spend(play(work, each, policy="claude-code").totals) for each in ({"window": "120k"}, {})
-    )
-    assert 0.9 * as_is < cheaper < 0.98 * as_is
-    found = tune(work, load_policy("inferred").changed(BY_HAND)).summary
-    margin = found["meters"][0]["margin_requests"]
+    policy = load_policy("inferred").changed(BY_HAND)
+    (margin,) = (each["margin_requests"] for each in tune(work, policy).summary["meters"])
     assert margin is None or margin >= 4
+    monkeypatch.setattr(search, "EXTRA_REQUESTS", 0)
+    monkeypatch.setattr("analyzer.analysis.tuning.advice.EXTRA_REQUESTS", 0)
+    assert tune(work, policy).summary["meters"][0]["margin_requests"] < 4
 
 
 def test_only_models_still_in_use_get_lines_and_an_old_client_is_told_what_they_need():

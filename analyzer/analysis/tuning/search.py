@@ -121,14 +121,10 @@ class _Searcher:
         return Found(mild if (self._total(mild) <= today).all() else best, cheapest, near)
 
     def _clearly_cheaper(self, choice: Choice, simpler: Choice) -> bool:
-        """Whether on each meter it loses nothing, and in all it saves more than luck would."""
+        """Whether it loses in no case, and on the user's own meter saves more than luck would."""
         space = self.space
         before, after = (space.pick(self.cases, each) for each in (simpler, choice))
-        saved = np.bincount(
-            space.session[self.threads], self._objective(before - after)[self.threads]
-        )
+        saved = np.bincount(space.session[self.threads], (before - after)[0, self.threads])
         noise = Z_90 * saved.std() * np.sqrt(len(saved))
         loses = ((before - after).sum(axis=1) < 0).any()
-        return bool(
-            not loses and saved.sum() > max(noise, WORTH_CHANGING * self._objective(before).sum())
-        )
+        return bool(not loses and saved.sum() > max(noise, WORTH_CHANGING * before[0].sum()))
