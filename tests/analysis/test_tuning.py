@@ -123,7 +123,10 @@ def test_a_key_means_api_prices():
 
 
 def test_a_window_is_not_advised_if_a_few_extra_requests_would_cancel_it(monkeypatch):
-    work = workload(*days(6, lambda **options: steady(58, model="claude-opus-5", **options)))
+    def growing_fast(**options):
+        return Session(model="claude-opus-5", **options).human().reads(24, 9_000).reply()
+
+    work = workload(*days(6, growing_fast))
     policy = load_policy("inferred").changed(BY_HAND)
     (margin,) = (each["margin_requests"] for each in tune(work, policy).summary["meters"])
     assert margin is None or margin >= 4
