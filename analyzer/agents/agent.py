@@ -13,6 +13,11 @@ from analyzer.settings.kinds import Value
 from analyzer.transcripts.reader import Reader
 
 
+def folder_from(variable: str, usual: str) -> Path:
+    """The folder that `variable` names, or the usual one below the user's home."""
+    return Path(os.environ.get(variable) or Path.home() / usual).expanduser()
+
+
 @dataclass(frozen=True)
 class SettingsFormat:
     file_name: str
@@ -31,13 +36,19 @@ class Agent:
     usual_home: str = ""  # below the user's own
     logs: tuple[str, ...] = ()  # below its home
     settings: SettingsFormat | None = None
+    below_variable: str = ""  # where the variable names a folder above its home
+    more_logs: Callable[[], list[Path]] = list  # outside its home
 
     def home(self) -> Path:
         given = os.environ.get(self.home_variable)
-        return Path(given or Path.home() / self.usual_home).expanduser()
+        return (
+            Path(given, self.below_variable).expanduser()
+            if given
+            else Path.home() / self.usual_home
+        )
 
     def log_folders(self) -> list[Path]:
-        return [self.home() / each for each in self.logs]
+        return [self.home() / each for each in self.logs] + self.more_logs()
 
     @cached_property
     def table(self) -> Table:

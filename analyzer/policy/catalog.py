@@ -37,6 +37,9 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     edit_voids_thinking: bool = False
     token_ratio: Factor = 1.2
     fast: Factor = 1.0
+    tiers: dict[str, Factor] = {}  # other service tiers, each as a multiple of every price
+    search: Price = 0.01  # USD for one web search
+    cache_minutes: Annotated[int, Meta(ge=1, le=100_000)] = 10  # of an automatic cache
     long_above: Tokens = 0
     long_input: Factor = 2.0
     long_output: Factor = 1.5

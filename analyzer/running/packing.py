@@ -10,7 +10,7 @@ import polars as pl
 from analyzer.running.tables import Table, blank_table, dtype_of
 from analyzer.running.tariffs import Tariffs
 from analyzer.simulation.prices import price
-from analyzer.simulation.records import Bill, Result, Step, Thread
+from analyzer.simulation.records import MONEY_PER_USD, Bill, Result, Step, Thread
 from analyzer.simulation.state import FIRST_SNAPSHOT, OPENING
 from analyzer.trace.build import Trace
 from analyzer.trace.expressions import of_parent
@@ -22,7 +22,7 @@ class Packed:
     steps: Table
     results: Table
     bills: Table
-    passes: pl.DataFrame  # the trace's, priced
+    passes: pl.DataFrame  # the trace's, with `cost`, which includes the `fee` for searches
 
 
 def message_keys(message_ids: pl.Series) -> pl.Series:
@@ -143,4 +143,10 @@ def _priced(passes: pl.DataFrame, tariffs: Tariffs) -> pl.DataFrame:
         )
     ]
     costs = [price(tariff, *row) for tariff, row in zip(terms, usage, strict=True)]
-    return passes.with_columns(cost=pl.Series(costs, dtype=pl.Int64), requests="responses")
+    fees = [
+        searches and round(searches * tariffs.catalog[model].search * MONEY_PER_USD)
+        for model, searches in passes["model", "searches"].rows()
+    ]
+    return passes.with_columns(fee=pl.Series(fees, dtype=pl.Int64)).with_columns(
+        cost=pl.Series(costs, dtype=pl.Int64) + pl.col("fee"), requests="responses"
+    )

@@ -20,14 +20,17 @@ class Tariffs:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.rows: list[Tariff] = []
-        self._numbers: dict[tuple[str, bool, bool], list[tuple[int, int]]] = {}
+        self._numbers: dict[tuple[str, bool, bool, str], list[tuple[int, int]]] = {}
 
-    def _periods(self, model: str, fast: bool, us_only: bool) -> list[tuple[int, int]]:
-        key = model, fast, us_only
+    def _periods(
+        self, model: str, fast: bool, us_only: bool, tier: str = ""
+    ) -> list[tuple[int, int]]:
+        key = model, fast, us_only, tier
         if key not in self._numbers:
             self._numbers[key] = []
             for since_ms, terms in self.catalog[model].periods():
-                factor = (terms.fast if fast else 1) * (US_ONLY_FACTOR if us_only else 1)
+                factor = terms.fast if fast else terms.tiers.get(tier, 1)
+                factor *= US_ONLY_FACTOR if us_only else 1
                 self._numbers[key].append((since_ms, len(self.rows)))
                 self.rows.append(_tariff(terms, factor))
         return self._numbers[key]
@@ -37,7 +40,7 @@ class Tariffs:
 
     def of_requests(self, requests: pl.DataFrame) -> pl.Series:
         """Each request's tariff, on its own day. One with no time gets today's."""
-        keys = ["model", "fast", "us_only"]
+        keys = [key for key in ("model", "fast", "us_only", "tier") if key in requests.columns]
         periods = pl.DataFrame(
             [
                 (*key, *period)

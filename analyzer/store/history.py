@@ -5,20 +5,21 @@ import stat
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 import polars as pl
 
-from analyzer.agents import AGENTS
+from analyzer.agents import AGENTS, READERS
 from analyzer.errors import InputError, UsageError
 from analyzer.store.batch import printable
 from analyzer.store.database import Connection, Notify, append, fetch, is_store, open_store
 from analyzer.store.loading import File, Progress, load_files, merge_store
 from analyzer.store.rows import THREAD_PARTS
-from analyzer.transcripts import discovery, lines
+from analyzer.transcripts import databases, discovery, lines
+from analyzer.transcripts.reading import holds_document
 
 STDIN = "-"
 PLACES_NAMED = 4
@@ -59,12 +60,19 @@ class History:
     files_read: int
     other_rows: int
     searched: list[Path]
+    passed_over: tuple[Path, ...] = ()  # files in those folders that are in no known format
 
     @property
     def why_empty(self) -> str:
         if not self.notices:
             places = ", ".join(map(printable, self.searched[:PLACES_NAMED])) or "the store"
-            return f"No transcript with a model response was found in {places}."
+            found = f"No transcript with a model response was found in {places}."
+            if self.files or not self.passed_over:
+                return found
+            return (
+                f"{found} {len(self.passed_over):,} file(s) there, such as "
+                f"{printable(self.passed_over[0])}, are in no format that analyze reads."
+            )
         more = f" (and {len(self.notices) - 1} more)" if self.notices[1:] else ""
         lead = "No model response could be read: " if self.notices[0].line else ""
         return f"{lead}{self.notices[0]}{more}."
@@ -80,6 +88,7 @@ class _Inputs:
     remembered: list[str] = field(default_factory=list)  # the store's history at or below these
     missing: list[Path] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+    passed_over: list[Path] = field(default_factory=list)
 
     def add(self, path: Path, scratch: ExitStack) -> None:
         if str(path) == STDIN:
@@ -103,8 +112,22 @@ class _Inputs:
 
     def _add_folder(self, folder: Path) -> None:
         self.remembered.append(_stored_name(folder))
-        for file in discovery.files_under(folder, self._unreadable):
+        for file in discovery.files_under(folder, self._unreadable, self._is_wanted):
             self._add_file(file)
+
+    def _is_wanted(self, path: Path) -> bool:
+        """Agents keep much other JSON, and other databases, beside their transcripts."""
+        try:
+            if any(path.match(each) for reader in READERS for each in reader.database_names) or (
+                discovery.is_document(path) and path.is_file() and holds_document(path, READERS)
+            ):
+                return True
+        except OSError as error:
+            self._unreadable(error)
+        except InputError:
+            return True  # reading it says what is wrong
+        self.passed_over.append(path)
+        return False
 
     def _add_file(self, path: Path, name: str = "") -> None:
         try:
@@ -114,7 +137,11 @@ class _Inputs:
             return
         if stat.S_ISREG(status.st_mode):
             name = name or _stored_name(path)
-            self.files[name] = File(path, name, status.st_size, status.st_mtime_ns)
+            size, modified_ns = status.st_size, status.st_mtime_ns
+            with suppress(OSError):
+                log = databases.log_of(path).stat()
+                size, modified_ns = size + log.st_size, max(modified_ns, log.st_mtime_ns)
+            self.files[name] = File(path, name, size, modified_ns)
 
     def _unreadable(self, error: OSError) -> None:
         message = f"cannot be read ({error.strerror})"
@@ -148,7 +175,7 @@ def read_history(
         own_folders = [folder for agent in agents for folder in agent.log_folders()]
         inputs = _Inputs([*paths, *own_folders])
         try:
-            for path in [*paths, *filter(Path.is_dir, own_folders)]:
+            for path in [*paths, *filter(Path.exists, own_folders)]:
                 inputs.add(path, scratch)
         except OSError as error:
             raise InputError(f"{error.filename} cannot be read ({error.strerror}).") from error
@@ -204,6 +231,7 @@ def _select(connection: Connection, inputs: _Inputs, everything: bool, files_rea
         files_read=files_read,
         other_rows=sum(usable),
         searched=inputs.searched,
+        passed_over=tuple(inputs.passed_over),
     )
 
 

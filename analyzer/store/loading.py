@@ -75,9 +75,13 @@ def _save(connection: Connection, batch: list[tuple[File, Reading]], known: set[
 
 
 def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
-    """Forget a file's earlier version only if the new one holds every response that it held."""
+    """Forget a file's earlier version only if the new one holds every response that it held.
+
+    One with no recorded usage may have been read unfinished, so it is not missed in a longer file.
+    A plain log has no unfinished responses.
+    """
     with as_table(connection, "incoming", paths):
-        connection.execute("CREATE TEMP TABLE latest AS SELECT path, source FROM incoming")
+        connection.execute("CREATE TEMP TABLE latest AS SELECT path, source, size FROM incoming")
     connection.execute(
         """
         CREATE TEMP TABLE still_needed AS
@@ -85,8 +89,11 @@ def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
         FROM paths old
         JOIN latest USING (path)
         JOIN requests earlier ON earlier.source = old.source AND earlier.key <> 0
+        JOIN threads ON threads.thread = earlier.thread
         ANTI JOIN (SELECT source, key FROM requests UNION ALL SELECT source, key FROM passes) later
-            ON later.source = latest.source AND later.key = earlier.key;
+            ON later.source = latest.source AND later.key = earlier.key
+        WHERE latest.size < old.size OR threads.agent = 'plain'
+            OR (NOT threads.estimated AND earlier.input + earlier.write + earlier.read > 0);
 
         DELETE FROM paths WHERE path IN (SELECT path FROM latest)
             AND (path, source) NOT IN (SELECT path, source FROM still_needed);

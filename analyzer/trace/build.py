@@ -7,7 +7,7 @@ import polars as pl
 from analyzer.agents.behaviour import Client
 from analyzer.policy.catalog import Catalog
 from analyzer.store.history import History
-from analyzer.trace import rounds, summary_calls
+from analyzer.trace import rounds, run_totals, summary_calls
 from analyzer.trace.caching import classify_cache
 from analyzer.trace.calibration import Scope
 from analyzer.trace.clients import with_clients
@@ -45,6 +45,8 @@ def build_trace(history: History, filters: Filters, catalog: Catalog) -> Trace |
     threads = summary_calls.link_call_threads(threads, steps)
     passes = _passes(history, threads, steps)
     steps = _with_stripping(steps, [name for name in models if models[name].strips_thinking])
+    minutes = {name: model.cache_minutes for name, model in models.items()}
+    steps = steps.with_columns(cache_minutes=pl.col("model").replace_strict(minutes))
     steps = classify_cache(steps, clients).with_columns(
         threads["estimated"].gather(steps["thread"])
     )
@@ -64,7 +66,7 @@ def build_trace(history: History, filters: Filters, catalog: Catalog) -> Trace |
     steps = with_client_count(steps, clients)
 
     billed = steps.filter("billed").select(
-        "thread", "step", "time_ms", "fast", "us_only", "model_window"
+        "thread", "step", "time_ms", "fast", "tier", "us_only", "model_window"
     )
     passes = passes.join(billed, on="step").sort(pl.all())
     tools = [(name, claude_code_name(name)) for name in sorted(results["tool"].unique())]
@@ -78,7 +80,12 @@ def _passes(history: History, threads: pl.DataFrame, steps: pl.DataFrame) -> pl.
     logged = history.passes.rename({"thread": "id"}).join(
         steps["id", "seq", "step"], on=["id", "seq"]
     )
-    return pl.concat([logged.select(stated.columns), stated])
+    calls = pl.concat([logged.select(stated.columns), stated]).with_columns(searches=0)
+    fees = steps.filter(pl.col("searches") > 0).select("step", "model", "searches")
+    passes = pl.concat([calls, fees], how="diagonal_relaxed").fill_null(0)
+    passes = passes.with_columns(pl.col("summary").fill_null(False))
+    unlogged = run_totals.unlogged_calls(history, threads, steps, passes)
+    return pl.concat([passes, unlogged])
 
 
 def _with_stripping(steps: pl.DataFrame, stripping: list[str]) -> pl.DataFrame:

@@ -9,8 +9,6 @@ from analyzer.simulation import codes
 from analyzer.trace.clients import by_client
 from analyzer.trace.expressions import fell, of_parent, of_previous
 
-# OpenAI documents 5 to 10 idle minutes as typical for its automatic cache.
-AUTOMATIC_LIFETIME_MS = 10 * codes.MINUTE_MS
 # A prompt that shrinks by this much has lost content, not just a reminder.
 CLEARING_TOKENS = 2_000
 
@@ -39,7 +37,7 @@ def classify_cache(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFra
     steps = steps.with_columns(written_for=written_for.cast(pl.Int64)).with_columns(
         cached=pl.when(automatic).then("prompt").otherwise(pl.col("read") + pl.col("write")),
         lifetime_ms=pl.when(automatic)
-        .then(AUTOMATIC_LIFETIME_MS)
+        .then(pl.col("cache_minutes") * codes.MINUTE_MS)
         .otherwise(pl.col("written_for").forward_fill().backward_fill().over("thread"))
         .fill_null(codes.FIVE_MINUTES_MS),
         # The wait for a recorded compaction goes when the compaction is undone.
@@ -92,7 +90,7 @@ def _cause() -> pl.Expr:
     return (
         pl.when(pl.col("recorded_compactions") > 0)
         .then(codes.COMPACTION)
-        .when(pl.col("recorded_layer") != codes.NO_LAYER)
+        .when((pl.col("recorded_layer") != codes.NO_LAYER) | (pl.col("disturbance") == "edit"))
         .then(codes.CLEARING)
         .when(_changed("model"))
         .then(codes.MODEL_SWITCH)

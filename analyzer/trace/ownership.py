@@ -63,6 +63,22 @@ def _moment(option: str, given: str | None, added_to_a_day: int) -> int | None:
     return milliseconds + (added_to_a_day if len(given) <= len("2026-06-01") else 0)
 
 
+def _with_copies_keyed(requests: pl.DataFrame) -> pl.DataFrame:
+    """A fork's copy takes the key of its original, through any number of forks."""
+    originals = requests.filter(pl.col("own_key") != 0).select(forked_key="own_key", original="key")
+    pairs = requests.join(originals, on="forked_key").filter(pl.col("key") != pl.col("original"))
+    original_of = dict(sorted(pairs["key", "original"].rows()))
+
+    def first(key: int) -> int:
+        seen = set()
+        while key in original_of and key not in seen:
+            seen.add(key)
+            key = original_of[key]
+        return key
+
+    return requests.with_columns(pl.col("key").replace({key: first(key) for key in original_of}))
+
+
 def assign_owners(history: History, filters: Filters) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The threads that own a wanted response, and all of their requests, both in order.
 
@@ -75,11 +91,16 @@ def assign_owners(history: History, filters: Filters) -> tuple[pl.DataFrame, pl.
         "thread", "rank", "secondhand", "role", "project"
     )
     requests = (
-        history.requests.join(precedence, on="thread")
+        _with_copies_keyed(history.requests)
+        .join(precedence, on="thread")
         # The original comes first. Of two versions of one thread, the longer one does.
         .sort("secondhand", "role", "started_ms", "rank", "seq", nulls_last=True)
         .with_columns(
             pl.col(USAGE).max().over("key"),
+            searches=pl.when(pl.col("key") != 0)
+            .then(pl.max("searches").over("key"))
+            .otherwise("searches"),
+            stated=pl.col("stated").any().over("key") & (pl.col("key") != 0),
             is_request=pl.col("key") != 0,
             billed=(pl.col("key") != 0) & pl.col("key").is_first_distinct() & filters.accepts(),
         )

@@ -33,6 +33,7 @@ class Steps:
     model_window: int
     headless: bool
     fast: bool
+    tier: str
     us_only: bool
 
     # Its recorded usage.
@@ -43,6 +44,8 @@ class Steps:
     read: int
     output: int
     estimated: bool  # its thread has no usage, so these come from text
+    stated: bool  # the totals at the end of its run include it
+    unsized: int  # responses before it that logged no usage
     prompt_before: int  # the parent's
     output_before: int
 

@@ -46,7 +46,8 @@ def calls_in_statements(
     ends = steps.select("id", "seq", "thread", until_ms=pl.max_horizontal("time_ms", "ended_ms"))
     compactions = _compactions(threads, steps).rename({"called": "model"})
     totals = (
-        statements.rename({"thread": "id"})
+        statements.filter(pl.col("run") == 0)
+        .rename({"thread": "id"})
         .join(ends, on=["id", "seq"])
         .join(threads.select("thread", "session"), on="thread")
         .with_columns(pl.col("model").str.strip_suffix("[1m]"))

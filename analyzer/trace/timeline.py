@@ -4,6 +4,7 @@ import polars as pl
 
 from analyzer.simulation import codes
 from analyzer.trace.expressions import code_of, of_parent, of_previous
+from analyzer.transcripts.records import CLEARINGS
 
 
 def place_requests(requests: pl.DataFrame, boundaries: pl.DataFrame) -> pl.DataFrame:
@@ -33,13 +34,13 @@ def _with_times(requests: pl.DataFrame) -> pl.DataFrame:
 
 def _with_boundaries(steps: pl.DataFrame, boundaries: pl.DataFrame) -> pl.DataFrame:
     """One before a thread's first request is history that the file does not hold."""
-    full = pl.col("layer") != "micro_size"
+    full = ~pl.col("layer").is_in(CLEARINGS)
     merged = (
         boundaries.filter(pl.col("seq") > 0)
         .sort("thread", "position")
         .group_by(pl.col("thread").alias("id"), "seq")
         .agg(
-            recorded_layer=pl.col("layer").filter(full).last().fill_null("micro_size"),
+            recorded_layer=pl.col("layer").filter(full).last().fill_null(pl.last("layer")),
             recorded_compactions=full.sum().cast(pl.Int64),
             boundary_ms=pl.col("time_ms").last(),
             pre_tokens=pl.col("pre_tokens").filter(full).first(),

@@ -10,7 +10,15 @@ import msgspec
 
 from analyzer.transcripts import images
 from analyzer.transcripts.finishing import finish_thread
-from analyzer.transcripts.records import Boundary, Request, SidePass, Thread, ToolResult, Usage
+from analyzer.transcripts.records import (
+    CLEARINGS,
+    Boundary,
+    Request,
+    SidePass,
+    Thread,
+    ToolResult,
+    Usage,
+)
 from analyzer.transcripts.tokens import SLICES_TO_WEIGH, count_tokens, rough_tokens
 from analyzer.transcripts.tools import describe_call
 
@@ -53,6 +61,10 @@ class ThreadBuilder:
         self.upcoming = Request()
         self.logs_usage = False  # if only as zeros, which are then taken as they stand
         self.calls: dict[str, ToolResult] = {}
+        self.server_cleared = 0  # results that the API left out of the last request
+        # By request: attempts declined before any output, and the models that charge for one.
+        self.declined: dict[int, list[SidePass]] = {}
+        self.charging: set[tuple[int, str]] = set()
         self._unweighed: list[tuple[object, str, str]] = []
         self._unweighed_chars = 0
 
@@ -64,7 +76,7 @@ class ThreadBuilder:
     def open_boundary(self) -> Boundary | None:
         """The compaction recorded since the last response, if any."""
         last = self.thread.boundaries[-1] if self.thread.boundaries else None
-        if last and last.seq == self.upcoming.seq and last.layer != "micro_size":
+        if last and last.seq == self.upcoming.seq and last.layer not in CLEARINGS:
             return last
         return None
 
@@ -99,6 +111,16 @@ class ThreadBuilder:
         self.thread.boundaries.append(boundary)
         return boundary
 
+    def boundary_within(self, request: Request, layer: str) -> Boundary:
+        """What the API did to a request before it answered. Several rows may tell of it."""
+        for boundary in reversed(self.thread.boundaries):
+            if boundary.seq < request.seq:
+                break
+            if (boundary.seq, boundary.layer) == (request.seq, layer):
+                return boundary
+        self.thread.boundaries.append(Boundary(request.seq, layer, request.started_ms))
+        return self.thread.boundaries[-1]
+
     def summary(self, text: str, time_ms: int | None) -> None:
         """The text that a compaction left. Some clients record nothing else about it."""
         boundary = self.open_boundary or self.boundary("auto", time_ms)
@@ -112,6 +134,13 @@ class ThreadBuilder:
         call.absorb(usage)
         self.thread.passes.append(call)
         return call
+
+    def side_call(self, usage: Usage, model: str) -> None:
+        """A call that was billed and is no step of the conversation."""
+        if usage.prompt or usage.output:
+            call = SidePass(seq=max(0, self.upcoming.seq - 1), model=model[:NAME_CHARS])
+            call.absorb(usage)
+            self.thread.passes.append(call)
 
     def retract(self) -> None:
         """Take back the latest response, which turned out to be no step of the conversation."""
@@ -170,6 +199,8 @@ class ThreadBuilder:
         closing = self.respond(latest.model, None)
         closing.version, closing.provider = latest.version, latest.provider
         closing.keyed, closing.headless = latest.keyed, latest.headless
+        for seq, attempts in self.declined.items():
+            self.thread.passes += [each for each in attempts if (seq, each.model) in self.charging]
         return finish_thread(self.thread, self.logs_usage)
 
     def _add_input(self, field: str, content: Content, time_ms: int | None) -> None:

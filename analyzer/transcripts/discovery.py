@@ -6,18 +6,34 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 _TRANSCRIPT_SUFFIX = re.compile(r"\.(jsonl|ndjson)(\.gz|\.zst)?$", re.IGNORECASE)
+_DOCUMENT_SUFFIX = re.compile(r"\.json(\.gz|\.zst)?$", re.IGNORECASE)
 
 
 def stem_of(path: Path) -> str:
-    return _TRANSCRIPT_SUFFIX.sub("", path.name)
+    return _DOCUMENT_SUFFIX.sub("", _TRANSCRIPT_SUFFIX.sub("", path.name))
 
 
 def subagent_folder(session_file: Path) -> Path:
     return session_file.parent / stem_of(session_file) / "subagents"
 
 
-def files_under(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
-    """Transcripts below `folder`. Links are followed, but no folder is entered twice."""
+def is_document(path: Path) -> bool:
+    return bool(_DOCUMENT_SUFFIX.search(path.name))
+
+
+def _is_log(path: Path) -> bool:
+    """A workflow keeps a journal of its agents beside their transcripts."""
+    is_journal = stem_of(path) == "journal" and "workflows" in path.absolute().parts
+    return bool(_TRANSCRIPT_SUFFIX.search(path.name)) and not is_journal
+
+
+def files_under(
+    folder: Path,
+    on_error: Callable[[OSError], None],
+    also: Callable[[Path], bool] = lambda _: False,
+) -> Iterator[Path]:
+    """JSON Lines below `folder`, and other files that `also` takes. Links are followed, but no
+    folder is entered twice."""
     entered: set[Path] = set()
     for root, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
         if (real := Path(root).resolve()) in entered:
@@ -26,8 +42,8 @@ def files_under(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[P
         entered.add(real)
         folders.sort()
         # macOS leaves a "._name" beside each file that it copies.
-        wanted = (n for n in names if _TRANSCRIPT_SUFFIX.search(n) and not n.startswith("._"))
-        yield from (Path(root, name) for name in sorted(wanted))
+        files = (Path(root, name) for name in sorted(names) if not name.startswith("._"))
+        yield from (file for file in files if _is_log(file) or also(file))
 
 
 def session_files(path: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:

@@ -13,6 +13,9 @@ def finish_thread(thread: Thread, logs_usage: bool) -> Thread:
         _confirm_rewinds(thread.requests)
     elif not logs_usage:
         _estimate_usage(thread)
+    for side_pass in thread.passes:
+        # A compaction before the first request is not replayed, so its call is billed as it is.
+        side_pass.summary &= side_pass.seq > 0
     thread.results.sort(key=lambda result: result.seq)
     for boundary in thread.boundaries:
         ended = thread.requests[boundary.seq - 1].ended_ms if boundary.seq else None
@@ -48,6 +51,9 @@ def _fold_unsized_responses(thread: Thread) -> None:
         following.failures += request.failures
         following.refusals += request.refusals
         following.thrashed |= request.thrashed
+        spoke = request.text_tokens + request.call_tokens > 0
+        following.unsized += request.unsized + (spoke and not request.output)
+        following.searches += request.searches
         if request.output:
             thread.passes.append(
                 SidePass(output=request.output, seq=request.seq, model=request.model, responses=1)

@@ -20,6 +20,8 @@ else:
 LINE_LIMIT_CHARS = 128_000_000
 SIZE_LIMIT_BYTES = 4_000_000_000
 CHUNK = 1 << 20
+# No transcript packs this tightly for this long, so such an archive's rest is taken to be alike.
+BOMB_RATIO, BOMB_SAMPLE_BYTES = 300, 200_000_000
 
 _GZIP, _ZSTANDARD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError)
@@ -37,12 +39,8 @@ def check_size(size: int) -> None:
 def read_lines(path: Path) -> Iterator[str | None]:
     """Each line, or None for one that is past the limit."""
     check_size(path.stat().st_size)
-    with _opened(path) as stream:
-        utf16 = stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        if not isinstance(stream, io.BufferedReader):
-            _check_expanded_size(stream)
-    with _opened(path) as stream:
-        text = io.TextIOWrapper(stream, "utf-16" if utf16 else "utf-8-sig", errors="replace")
+    _check_expanded_size(path)
+    with _as_text(path) as text:
         while line := text.readline(LINE_LIMIT_CHARS + 1):
             if len(line) <= LINE_LIMIT_CHARS or line.endswith("\n"):
                 yield line
@@ -52,24 +50,38 @@ def read_lines(path: Path) -> Iterator[str | None]:
             yield None
 
 
-def _check_expanded_size(stream: IO[bytes]) -> None:
+def read_start(path: Path) -> str:
+    with _as_text(path) as text:
+        return text.read(CHUNK // 4)
+
+
+def _check_expanded_size(path: Path) -> None:
     """Expanding is far quicker than parsing, so an oversized archive is refused up front."""
-    size = 0
-    with suppress(*_DAMAGE):  # a damaged archive is read as far as it goes, and reported there
-        while chunk := stream.read(CHUNK):
+    size, packed = 0, path.stat().st_size
+    # A damaged archive is read as far as it goes, and reported there.
+    with path.open("rb") as file, suppress(*_DAMAGE):
+        stream = _unpacked(file)
+        while stream is not file and (chunk := stream.read(CHUNK)):
             size += len(chunk)
-            check_size(size)
+            is_bomb = size > max(BOMB_SAMPLE_BYTES, BOMB_RATIO * file.tell())
+            check_size(size * packed // file.tell() if is_bomb else size)
+
+
+def _unpacked(file: IO[bytes]) -> IO[bytes]:
+    magic = file.read(4)
+    file.seek(0)
+    if magic.startswith(_GZIP):
+        return cast(IO[bytes], gzip.GzipFile(fileobj=file))
+    return cast(IO[bytes], zstd.ZstdFile(file)) if magic == _ZSTANDARD else file
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
+def _as_text(path: Path) -> Iterator[IO[str]]:
     with path.open("rb", buffering=CHUNK) as file:
-        magic = file.read(4)
-        file.seek(0)
         try:
-            if magic.startswith(_GZIP):
-                yield cast(IO[bytes], gzip.GzipFile(fileobj=file))
-            else:
-                yield cast(IO[bytes], zstd.ZstdFile(file)) if magic == _ZSTANDARD else file
+            utf16 = _unpacked(file).read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            file.seek(0)
+            encoding = "utf-16" if utf16 else "utf-8-sig"
+            yield io.TextIOWrapper(_unpacked(file), encoding, errors="replace")
         except _DAMAGE as error:
             raise BrokenArchive(f"is a damaged or cut-off archive ({error})") from error

@@ -1,14 +1,33 @@
 """Content blocks and usage as the Anthropic and OpenAI APIs shape them."""
 
+import re
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from analyzer.transcripts.builder import Content, ThreadBuilder, canonical_json
+from analyzer.transcripts.builder import NAME_CHARS, Content, ThreadBuilder, canonical_json
 from analyzer.transcripts.reader import Count
 from analyzer.transcripts.records import Request, SidePass, Usage
+from analyzer.transcripts.tokens import count_tokens, rough_tokens
 
 _MEDIA = frozenset({"image", "document", "image_url", "input_image", "input_file", "file"})
+_ANSWERS = (None, "message", "fallback_message")
+# An attempt that is declined before any output is free, except for these reasons.
+_CHARGED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
+_OVERFLOW = re.compile(
+    r"(prompt|input) (is )?too long|too large for model|request_too_large"
+    r"|context[ _](length|window)[ _](exceeded|exceeds)|maximum (context|prompt|allowed input) length"
+    r"|exceed(s|ed)? (the |this )?(model's )?(available |maximum )?context (window|length|size|limit)"
+    r"|input token count.{0,40}exceeds|prompt token count.{0,40}exceeds|exceeded model token limit"
+    r"|(greater|longer) than the (model's )?context length|reduce the length of the messages"
+    r"|range of input length should be|configured context size",
+    re.IGNORECASE,
+)
+
+
+def tells_of_overflow(error: str) -> bool:
+    """Each provider has its own words for a prompt that is too long."""
+    return bool(_OVERFLOW.search(error, 0, 2_000))
 
 
 class Source(Struct):
@@ -29,6 +48,8 @@ class Block(Struct):
     source: Source | str | None = None
     data: Any = None
     image_url: Any = None
+    trigger: Any = None  # of a fallback
+    origin: Any = field(default=None, name="from")
 
 
 Blocks = str | list[Block | str] | None
@@ -61,8 +82,42 @@ def add_reply(builder: ThreadBuilder, request: Request, content: Blocks) -> None
             builder.call(request, block.id or "", block.name or "", arguments)
         elif block.type in ("thinking", "redacted_thinking"):
             builder.think(request, block.thinking or "")
+        elif block.type == "compaction" and block.content:
+            boundary, text = (
+                builder.boundary_within(request, "auto"),
+                content_of(block.content).text,
+            )
+            boundary.summary_tokens, boundary.summary_rough = count_tokens(text), rough_tokens(text)
+        elif block.type == "fallback":
+            match block.trigger, block.origin:
+                case {"category": category}, {"model": str(model)} if category in _CHARGED_REFUSALS:
+                    builder.charging.add((request.seq, model))
         elif block.text:
             builder.say(request, block.text)
+
+
+class Edit(Struct):
+    cleared_tool_uses: Count = None
+    cleared_input_tokens: Count = None
+
+
+class ContextManagement(Struct):
+    applied_edits: list[Edit] | None = None
+
+
+def record_edits(builder: ThreadBuilder, request: Request, managed: ContextManagement) -> None:
+    """The API repeats its edits for every request, so only a longer list is a new clearing."""
+    edits = [each for each in managed.applied_edits or [] if each.cleared_tool_uses]
+    cleared = sum(each.cleared_tool_uses or 0 for each in edits)
+    if cleared > builder.server_cleared:
+        boundary = builder.boundary_within(request, "api_tools")
+        boundary.cleared_results = cleared - builder.server_cleared
+        boundary.saved_tokens = sum(each.cleared_input_tokens or 0 for each in edits)
+    builder.server_cleared = cleared
+
+
+class ServerTools(Struct):
+    web_search_requests: Count = None
 
 
 class Lifetimes(Struct):
@@ -80,6 +135,7 @@ class ApiUsage(Struct):
     cache_creation_input_tokens: Count = None
     cache_read_input_tokens: Count = None
     cache_creation: Lifetimes | None = None
+    server_tool_use: ServerTools | None = None
     speed: str | None = None
     inference_geo: str | None = None
     iterations: "list[ApiUsage] | None" = None
@@ -119,22 +175,38 @@ def inclusive_usage(prompt: int | None, write: int | None, read: int | None, out
 
 
 def record_usage(builder: ThreadBuilder, request: Request, usage: ApiUsage) -> None:
-    """Context is a response's last `message` pass. Its other passes are only billed."""
+    """Context is the last pass that answered. A response's other passes are only billed."""
     builder.logs_usage |= usage.input_tokens is not None or usage.prompt_tokens is not None
     request.fast |= usage.speed == "fast"
     request.us_only |= usage.inference_geo == "us"
+    if usage.server_tool_use:
+        request.searches = max(request.searches, usage.server_tool_use.web_search_requests or 0)
+    passes, iterations = builder.thread.passes, usage.iterations or []
+    answers = any(each.type in _ANSWERS for each in iterations)
+    if (answers and len(iterations) > 1) or any(each.type == "compaction" for each in iterations):
+        _record_passes(builder, request, iterations)
+    elif not passes or passes[-1].seq != request.seq:
+        request.absorb(usage.counts())
+
+
+def _record_passes(builder: ThreadBuilder, request: Request, iterations: list[ApiUsage]) -> None:
     passes = builder.thread.passes
-    own = [each for each in usage.iterations or [] if each.type in (None, "message")]
-    if not own or len(usage.iterations or []) < 2:
-        if not passes or passes[-1].seq != request.seq:
-            request.absorb(usage.counts())
-        return
     while passes and passes[-1].seq == request.seq:
         passes.pop()
+    declined = builder.declined[request.seq] = []
     request.input = request.write = request.write_1h = request.read = request.output = 0
-    for each in usage.iterations or []:
-        if each is own[-1]:
+    answer = next((each for each in reversed(iterations) if each.type in _ANSWERS), None)
+    fell_back = answer is not None and answer.type == "fallback_message"
+    for each in iterations:
+        model = (each.model or request.model)[:NAME_CHARS]
+        if each is answer:
             request.absorb(each.counts())
-        else:
-            passes.append(SidePass(seq=request.seq, model=each.model or request.model))
-            passes[-1].absorb(each.counts())
+            request.model = model if fell_back else request.model
+            continue
+        side = SidePass(seq=request.seq, model=model, summary=each.type == "compaction")
+        side.absorb(each.counts())
+        if side.summary:
+            builder.boundary_within(request, "auto").pre_tokens = side.prompt
+            side.responses = int(answer is None)
+        unanswered = fell_back and each.type in _ANSWERS and not side.output
+        (declined if unanswered else passes).append(side)

@@ -1,14 +1,19 @@
 """What every reader is, and the values that all formats share."""
 
+import re
+import sqlite3
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from msgspec import Meta
+import msgspec
+from msgspec import Meta, Raw
 
 from analyzer.transcripts.builder import NAME_CHARS, ThreadBuilder
 from analyzer.transcripts.records import Role, Thread
-from analyzer.transcripts.tools import PATH_CHARS
+from analyzer.transcripts.repair import mended
+from analyzer.transcripts.tools import PATH_CHARS, with_plain_drive
 
 TOKEN_LIMIT = 50_000_000
 EARLIEST_MS, LATEST_MS = 946_684_800_000, 4_102_444_800_000  # the years 2000 and 2100
@@ -17,6 +22,14 @@ Count = Annotated[int, Meta(ge=0, le=TOKEN_LIMIT)] | None
 RunningCount = Annotated[int, Meta(ge=0, le=10**15)] | None
 Timestamp = str | float | None
 RowT = TypeVar("RowT")
+PartT = TypeVar("PartT")
+
+_QUOTED_VALUE = re.compile(r"(Invalid (?:enum )?value) .*?( - at `[^`]*`)?\Z", re.DOTALL)
+
+
+def without_value(error: Exception) -> str:
+    """A decoder's complaint. The value that it quotes could be conversation text."""
+    return _QUOTED_VALUE.sub(r"\1\2", str(error))
 
 
 class Reader(ABC, Generic[RowT]):
@@ -27,11 +40,16 @@ class Reader(ABC, Generic[RowT]):
     row_type: ClassVar[type]
     # A row of any other type may have any shape. None means that every row matters.
     needed_types: ClassVar[frozenset[str] | None] = None
+    # If a file may be one JSON document: sets of words, one of which shows near its start.
+    document_marks: ClassVar[tuple[tuple[str, ...], ...]] = ()
+    tables: ClassVar[frozenset[str]] = frozenset()  # if a file may be a SQLite database
+    database_names: ClassVar[tuple[str, ...]] = ()  # patterns, to find one in a folder
 
     def __init__(self, stem: str) -> None:
         self.stem = stem
         self.other_rows = 0
         self.doubts: list[str] = []  # about the row just fed
+        self.losses: list[str] = []  # parts of that row that were unusable
         self._builders: list[ThreadBuilder] = []
 
     @staticmethod
@@ -42,6 +60,24 @@ class Reader(ABC, Generic[RowT]):
     @abstractmethod
     def feed(self, row: RowT) -> None:
         """Take the next row."""
+
+    def feed_database(self, database: sqlite3.Connection) -> None:
+        """Take all of a database that has this reader's `tables`."""
+        raise NotImplementedError
+
+    def decoded(self, parts: Iterable[Raw], kind: type[PartT], what: str) -> Iterator[PartT]:
+        """One at a time, so that a bad part does not take its whole document with it."""
+        for number, part in enumerate(parts, 1):
+            try:
+                try:
+                    value = msgspec.json.decode(part, type=kind, strict=False)
+                except (msgspec.DecodeError, UnicodeDecodeError):
+                    text = mended(bytes(part).decode(errors="replace"))
+                    value = msgspec.json.decode(text, type=kind, strict=False)
+            except (msgspec.DecodeError, RecursionError) as error:
+                self.losses.append(f"skipped {what} {number}: {without_value(error)}")
+            else:
+                yield value
 
     def needs(self, row_type: str) -> bool:
         return self.needed_types is None or row_type in self.needed_types
@@ -54,7 +90,9 @@ class Reader(ABC, Generic[RowT]):
     ) -> ThreadBuilder:
         session = (session or self.stem)[:NAME_CHARS]
         name = f"{session}/{subagent[:NAME_CHARS]}" if subagent else session
-        thread = Thread(name, session, self.agent, role, (project or "")[:PATH_CHARS])
+        thread = Thread(
+            name, session, self.agent, role, with_plain_drive(project or "")[:PATH_CHARS]
+        )
         self._builders.append(ThreadBuilder(thread))
         return self._builders[-1]
 

@@ -1,6 +1,7 @@
 """Reads one file: recognises its format, feeds each row to that reader and notes what is wrong."""
 
 import json
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -9,14 +10,16 @@ from typing import Any
 import msgspec
 
 from analyzer.errors import InputError
-from analyzer.transcripts import lines
-from analyzer.transcripts.reader import Reader
+from analyzer.transcripts import databases, lines
+from analyzer.transcripts.reader import Reader, without_value
 from analyzer.transcripts.records import Problem, Transcript
-from analyzer.transcripts.repair import mend_surrogates, surviving_records
+from analyzer.transcripts.repair import mended, surviving_records
 
 LINES_TO_RECOGNISE = 200
 NESTING_LIMIT = 500
 PROBLEMS_LISTED = 100
+_UNKNOWN = "is not a transcript in any format that analyze reads"
+_NOT_LINES = "is not JSON Lines: it needs one object on each line, as from `jq -c`"
 
 Line = tuple[int, str | None]
 Readers = Sequence[type[Reader[Any]]]
@@ -33,15 +36,64 @@ def read_transcript(path: Path, stem: str, readers: Readers) -> Transcript:
     rest of a sentence that begins with the file's name.
     """
     try:
-        numbered = (
+        if databases.is_database(path):
+            return _read_database(path, stem, readers)
+        numbered: Iterator[Line] = (
             (number, line)
             for number, line in enumerate(lines.read_lines(path), 1)
             if line is None or not line.isspace()
         )
+        if (first := next(numbered, None)) is None:
+            raise InputError("is empty")
+        numbered = chain([first], numbered)
+        if _opens_document(first[1] or "") and holds_document(path, readers):
+            numbered = iter([_whole_document(numbered)])
         reader_type, head = _recognise(numbered, readers)
         return _Feeder(reader_type(stem)).read(chain(head, numbered))
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror or error})") from error
+
+
+def holds_document(path: Path, readers: Readers) -> bool:
+    """Whether a file begins like one of the formats that are a single JSON document."""
+    start = lines.read_start(path)
+    marks = (words for reader in readers for words in reader.document_marks)
+    return any(all(word in start for word in words) for words in marks)
+
+
+def _opens_document(line: str) -> bool:
+    return line.lstrip().startswith("{") and line.rstrip().endswith(("{", "[", ",", '"'))
+
+
+def _whole_document(numbered: Iterator[Line]) -> Line:
+    """As one row, without its blank lines."""
+    numbers, parts, size = [], [], 0
+    for number, line in numbered:
+        size += len(line or "")
+        if line is None or size > lines.LINE_LIMIT_CHARS:
+            raise InputError(f"is past the limit of {lines.LINE_LIMIT_CHARS:,} characters")
+        numbers.append(number)
+        parts.append(line)
+    text = "".join(parts)
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            raise InputError(_NOT_LINES) from None
+        place = numbers[min(error.lineno, len(numbers)) - 1]
+        raise InputError(f"is cut off or not valid JSON at line {place}: {error.msg}") from None
+    except (ValueError, RecursionError):
+        raise InputError("is nested too deeply, or holds too long a number") from None
+    return numbers[0], text
+
+
+def _read_database(path: Path, stem: str, readers: Readers) -> Transcript:
+    with databases.snapshot(path) as database:
+        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+        for reader in readers:
+            if reader.tables and reader.tables <= tables:
+                return _Feeder(reader(stem)).read_database(database)
+    raise InputError("is a SQLite database, but of no agent that analyze reads")
 
 
 def _recognise(numbered: Iterator[Line], readers: Readers) -> tuple[type[Reader[Any]], list[Line]]:
@@ -56,20 +108,18 @@ def _recognise(numbered: Iterator[Line], readers: Readers) -> tuple[type[Reader[
         held += len(line or "")
         if len(head) == LINES_TO_RECOGNISE or held > lines.LINE_LIMIT_CHARS:
             break
-    if not head:
-        raise InputError("is empty")
     first = head[0][1]
     if first is None:
         raise InputError(f"begins with {_too_long()}")
     if first.lstrip().startswith("[") or first.strip() == "{":
-        raise InputError("is not JSON Lines: it needs one object on each line, as from `jq -c`")
-    raise InputError("is not a transcript in any format that analyze reads")
+        raise InputError(_NOT_LINES)
+    raise InputError(_UNKNOWN)
 
 
 def _objects(line: str) -> list[dict[str, Any]]:
     if line.lstrip().startswith("["):
         return []
-    line = mend_surrogates(line)
+    line = mended(line)
     try:
         return [msgspec.json.decode(line, type=dict[str, Any])]
     except (msgspec.DecodeError, RecursionError):
@@ -88,7 +138,7 @@ class _Feeder:
         ).decode
         self.problems: list[Problem] = []
         self.unlisted = 0
-        self.number = 0
+        self.number: int | None = None
 
     def read(self, numbered: Iterator[Line]) -> Transcript:
         try:
@@ -99,10 +149,20 @@ class _Feeder:
                     self._repair(line)
         except lines.BrokenArchive as error:
             self._note(f"the rest is lost: this {error}")
+        return self._transcript()
+
+    def read_database(self, database: sqlite3.Connection) -> Transcript:
+        self.reader.feed_database(database)
+        return self._transcript()
+
+    def _transcript(self) -> Transcript:
+        threads = self.reader.threads()
+        self.number = None
+        self._take_notes()
         if self.unlisted:
             self.problems.append(Problem(None, f"has {self.unlisted:,} more bad lines"))
         reader = self.reader
-        return Transcript(reader.name, reader.threads(), self.problems, reader.other_rows)
+        return Transcript(reader.name, threads, self.problems, reader.other_rows)
 
     def _feed(self, line: str) -> bool:
         """Returns False if the line is not JSON."""
@@ -110,14 +170,22 @@ class _Feeder:
             try:
                 self.reader.feed(self.decode(line))
             except msgspec.ValidationError as error:
+                if mended(line) != line:
+                    return False
                 self._misshapen(line, error)
         except msgspec.DecodeError:
             return False
         except RecursionError:
             self._note(f"skipped a record nested deeper than the limit of {NESTING_LIMIT} levels")
-        while self.reader.doubts:
-            self._note(self.reader.doubts.pop(), skipped=False)
+        if self.reader.doubts or self.reader.losses:
+            self._take_notes()
         return True
+
+    def _take_notes(self) -> None:
+        for notes, skipped in ((self.reader.doubts, False), (self.reader.losses, True)):
+            for message in dict.fromkeys(notes):
+                self._note(message, skipped)
+            notes.clear()
 
     def _misshapen(self, line: str, error: msgspec.ValidationError) -> None:
         try:
@@ -127,15 +195,15 @@ class _Feeder:
         if isinstance(kind, str) and not self.reader.needs(kind):
             self.reader.other_rows += 1
         else:
-            self._note(f"skipped a record with an unusable value: {error}")
+            self._note(f"skipped a record with an unusable value: {without_value(error)}")
 
     def _repair(self, line: str) -> None:
-        mended = mend_surrogates(line)
-        if mended != line and self._feed(mended):
+        whole = mended(line)
+        if whole != line and self._feed(whole):
             return
-        records = [record for record in surviving_records(mended) if self._feed(record)]
+        records = [record for record in surviving_records(whole) if self._feed(record)]
         if records:
-            lost = len(mended.replace("\0", "").strip("\ufeff \t\n,")) > sum(map(len, records))
+            lost = len(whole.replace("\0", "").strip("\ufeff \t\n,")) > sum(map(len, records))
             rest = ", and skipped the rest" if lost else ""
             self._note(f"repaired a damaged line: kept {len(records)} whole record(s){rest}", lost)
         elif line.endswith("\n"):

@@ -12,7 +12,9 @@ Role = Literal["main", "subagent", "summary"]
 # `explicit` caches bill writes and have a chosen lifetime; `automatic` ones just discount hits.
 Caching = Literal["none", "explicit", "automatic"]
 # Things that may happen before a request, after which the cache often misses.
-Disturbance = Literal["", "command", "tools", "interruption", "retry"]
+Disturbance = Literal["", "command", "tools", "interruption", "retry", "edit"]
+# Boundaries that clear results and write no summary.
+CLEARINGS = ("micro_size", "api_tools")
 Use = Literal["", "read", "write", "edit", "plan", "skill", "shell"]
 
 
@@ -50,6 +52,9 @@ class Request(Usage):
     seq: int = 0
     parent: int = -1  # the request that this one continues; after a rewind not seq - 1
     key: int = 0  # equal in every copy of the response
+    # Where a copy lacks part of `key`: this response in its own session, and in the one forked.
+    own_key: int = 0
+    forked_key: int = 0
     message_id: str = ""
     model: str = ""
     version: str = ""
@@ -59,7 +64,11 @@ class Request(Usage):
     started_ms: int | None = None
     ended_ms: int | None = None
     fast: bool = False
+    tier: str = ""  # a service tier other than the standard and the fast one
     us_only: bool = False
+    searches: int = 0  # of the web, which have a fee each
+    stated: bool = False  # the totals at the end of a run include it
+    unsized: int = 0  # responses since its parent that said something and logged no usage
     mode: str = ""  # thinking mode and effort
     miss_reason: str = ""
     disturbance: Disturbance = ""
@@ -129,6 +138,8 @@ class Statement(Usage):
     seq: int = 0
     model: str = ""
     since_ms: int = 0  # when the client began to count
+    run: int = 0  # if it is the whole bill of a run: the key of that run's first response
+    searches: int = 0
 
 
 class Thread(Struct):

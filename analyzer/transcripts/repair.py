@@ -8,13 +8,17 @@ MAX_DEAD_ENDS = 64
 _SURROGATES = re.compile(
     r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
 )
+_ENDLESS_TIME = re.compile(
+    r'("(?:timestamp|created|completed)"\s*:\s*)(?:-?Infinity|NaN|-?[\d.]{1,30}[eE]\+?\d{3,})'
+)
 _OBJECT_START = re.compile(r'\{\s*"')
 _RECORD_END = re.compile(r"[\s\0\ufeff]*(\{|,?\s*\Z)")
 _WRAPPER = re.compile(r'"(message|payload)":\s*\Z')
 
 
-def mend_surrogates(line: str) -> str:
-    """Clients cut text in the middle of an emoji, which strict decoders refuse."""
+def mended(line: str) -> str:
+    """Strict decoders refuse half an emoji, and a time that is infinite or not a number."""
+    line = _ENDLESS_TIME.sub(r'\1"infinite"', line)
     return _SURROGATES.sub(lambda match: "\\ufffd" if match[1] else match[0], line)
 
 

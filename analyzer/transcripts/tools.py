@@ -27,7 +27,18 @@ _CLAUDE_CODE_NAMES = {
     "exec": "Bash",
     "exec_command": "Bash",
     "write_stdin": "Bash",
+    "run_shell_command": "Bash",
+    "replace": "Edit",
+    "read_many_files": "Read",
     "grep": "Grep",
+    "grep_search": "Grep",
+    "search_file_content": "Grep",
+    "glob": "Glob",
+    "list": "Glob",
+    "list_directory": "Glob",
+    "google_web_search": "WebSearch",
+    "websearch": "WebSearch",
+    "webfetch": "WebFetch",
     "grep_files": "Grep",
     "find": "Glob",
     "ls": "Glob",
@@ -37,6 +48,7 @@ _CLAUDE_CODE_NAMES = {
 }
 _FILE_USES: dict[str, Use] = {"Read": "read", "Write": "write", "Edit": "edit"}
 _SHOWN_FILE = re.compile(r"""cat +(["']?)([\w./~][\w./~@+-]*)\1""")
+_SKILL_NAME = re.compile(r"[A-Za-z0-9_:./-]{1,100}")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update) File: (.+)$", re.MULTILINE)
 
 
@@ -55,14 +67,15 @@ def describe_call(tool: str, arguments: Any, folder: str) -> tuple[Use, str, int
     if tool == "ExitPlanMode":
         return "plan", "", len(argument("plan"))
     if tool == "Skill":
-        return "skill", f"skill:{argument('skill', 'command')}"[:PATH_CHARS], 0
+        name = _SKILL_NAME.match(argument("skill", "command").strip())  # arguments may follow
+        return "skill", f"skill:{name[0] if name else ''}", 0
     if claude_code_name(tool) in ("Bash", "PowerShell"):
         shown = _SHOWN_FILE.fullmatch(argument("command", "cmd").strip())
         return "shell", _normalised(shown[2], folder) if shown else "", 0
     use = _FILE_USES.get(claude_code_name(tool))
     if use is None:
         return "", "", 0
-    path = argument("file_path", "path", "notebook_path")
+    path = argument("file_path", "filePath", "absolute_path", "path", "notebook_path")
     if isinstance(arguments, str) and (patched := _PATCHED_FILE.search(arguments)):
         path = patched[1]
     if not path:
@@ -74,4 +87,9 @@ def _normalised(path: str, folder: str) -> str:
     path = path[:PATH_CHARS].replace("\\", "/")
     if path[1:2] != ":":
         path = posixpath.join(folder.replace("\\", "/"), path)
-    return unicodedata.normalize("NFC", posixpath.normpath(path))
+    return unicodedata.normalize("NFC", with_plain_drive(posixpath.normpath(path)))
+
+
+def with_plain_drive(path: str) -> str:
+    """Windows programs spell one drive both as `c:` and as `C:`."""
+    return path[0].upper() + path[1:] if path[1:2] == ":" else path

@@ -1,11 +1,20 @@
 """Claude Code."""
 
+import os
 from pathlib import Path
 
-from analyzer.agents.agent import Agent
+from analyzer.agents.agent import Agent, folder_from
 from analyzer.agents.claude_code.reader import ClaudeCodeReader
 from analyzer.agents.claude_code.settings import FORMAT
 from analyzer.agents.claude_code.stream_json import StreamJsonReader
+
+
+def _xdg_logs() -> list[Path]:
+    """Some versions kept their home there."""
+    if os.environ.get("CLAUDE_CONFIG_DIR"):
+        return []
+    return [folder_from("XDG_CONFIG_HOME", ".config") / "claude" / "projects"]
+
 
 AGENT = Agent(
     name="claude-code",
@@ -16,4 +25,5 @@ AGENT = Agent(
     usual_home=".claude",
     logs=("projects",),
     settings=FORMAT,
+    more_logs=_xdg_logs,
 )

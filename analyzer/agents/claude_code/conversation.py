@@ -2,19 +2,25 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
-from msgspec import Struct
+import msgspec
+from msgspec import Raw, Struct
 
 from analyzer.transcripts.builder import NAME_CHARS, ThreadBuilder, request_key
 from analyzer.transcripts.messages import (
     ApiUsage,
     Blocks,
+    ContextManagement,
     add_reply,
     blocks_of,
     content_of,
+    record_edits,
     record_usage,
+    tells_of_overflow,
 )
+from analyzer.transcripts.reader import Count
 from analyzer.transcripts.records import Request, ToolResult
 
 _API_ISSUED_ID = re.compile(r"msg_\w{20,}")
@@ -35,6 +41,11 @@ class Message(Struct):
     content: Blocks = None
     usage: ApiUsage | None = None
     diagnostics: Any = None
+    context_management: ContextManagement | None = None
+
+
+class _Searches(Struct):
+    count: Count = msgspec.field(default=None, name="searchCount")
 
 
 class Conversation:
@@ -42,6 +53,7 @@ class Conversation:
         self.builder = builder
         self.mode = ""
         self._by_id: dict[str, Request] = {}
+        self._searches: dict[int, tuple[int, int]] = {}  # by call: its response, and how many
         self._answered: set[int] = set()  # responses that a user row has followed
 
     def assistant(
@@ -61,6 +73,8 @@ class Conversation:
             request.ended_ms = max(request.ended_ms or 0, time_ms)
         if message.usage:
             record_usage(self.builder, request, message.usage)
+        if message.context_management:
+            record_edits(self.builder, request, message.context_management)
         match message.diagnostics:
             case {"cache_miss_reason": {"type": str(reason)}}:
                 request.miss_reason = reason[:NAME_CHARS]
@@ -112,6 +126,13 @@ class Conversation:
                 builder.attachment(content, time_ms)
         return succeeded
 
+    def count_searches(self, result: ToolResult, display: Raw) -> None:
+        """The search tool makes calls of its own, and tells only how many searches they held."""
+        if result.tool == "WebSearch":
+            with suppress(msgspec.DecodeError):
+                searches = msgspec.json.decode(display, type=_Searches).count or 0
+                self._searches[id(result)] = result.seq, searches
+
     def notice(self, text: str) -> None:
         """Read what the client told its user about compaction."""
         text = text[:2_000]
@@ -130,12 +151,14 @@ class Conversation:
             # The output of a /compact that the user typed is no automatic attempt.
             self.builder.upcoming.failures += not text.startswith("<")
             self.builder.upcoming.refusals += bool(_TOO_LONG.match(text))
-        elif _TOO_LONG.search(text):
+        elif tells_of_overflow(text):
             self.builder.upcoming.refusals += 1
 
     def assign_keys(self) -> None:
         """An id from the API identifies a response anywhere. A gateway's needs more."""
         thread = self.builder.thread
+        for seq, searches in self._searches.values():
+            thread.requests[seq].searches += searches
         uses = Counter(request.message_id for request in thread.requests)
         for request in thread.requests:
             name = request.message_id

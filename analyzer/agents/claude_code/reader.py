@@ -6,10 +6,11 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from analyzer.agents.claude_code.conversation import Conversation, Message
+from analyzer.agents.claude_code.totals import ModelUsage, statements_of
 from analyzer.transcripts.builder import NAME_CHARS, Content, canonical_json
 from analyzer.transcripts.messages import Blocks, content_of, record_usage
 from analyzer.transcripts.reader import Count, Reader, RunningCount, Timestamp
-from analyzer.transcripts.records import Request, Role, Statement, Thread, ToolResult
+from analyzer.transcripts.records import Request, Role, Thread, ToolResult
 from analyzer.transcripts.tokens import rough_tokens
 
 WHOLE_CHARS_LIMIT = 10**9
@@ -40,14 +41,6 @@ class Metadata(Struct, rename="camel"):
 class Progress(Struct, rename="camel"):
     agent_id: str | None = None
     message: Raw = Raw()
-
-
-class ModelUsage(Struct, rename="camel"):
-    input_tokens: RunningCount = None
-    output_tokens: RunningCount = None
-    cache_read_input_tokens: RunningCount = None
-    cache_creation_input_tokens: RunningCount = None
-    hourly: RunningCount = msgspec.field(default=None, name="cacheCreationEphemeral1hInputTokens")
 
 
 class Rendered(Struct):
@@ -157,19 +150,8 @@ class ClaudeCodeReader(Reader[Row]):
     def _take_costs(self, row: Row, thread: Thread) -> None:
         thread.client_cost_usd = row.total_cost_usd
         if thread.requests:
-            thread.statements += [
-                Statement(
-                    used.input_tokens or 0,
-                    used.cache_creation_input_tokens or 0,
-                    used.hourly or 0,
-                    used.cache_read_input_tokens or 0,
-                    used.output_tokens or 0,
-                    seq=thread.requests[-1].seq,
-                    model=model[:NAME_CHARS],
-                    since_ms=row.start_time or 0,
-                )
-                for model, used in sorted((row.model_usage or {}).items())
-            ]
+            seq, since_ms = thread.requests[-1].seq, row.start_time or 0
+            thread.statements += statements_of(row.model_usage, seq, since_ms)
 
     def _relay(self, carrier: Row, progress: Progress) -> None:
         """Some subagent responses are logged only inside their caller's progress rows."""
@@ -266,6 +248,8 @@ class ClaudeCodeReader(Reader[Row]):
         answered = conversation.user(message, time_ms, typed=not row.is_meta)
         if len(answered) == 1 and answered[0].use in ("read", "edit", "shell"):
             answered[0].whole_chars = _whole_chars(answered[0], row.tool_use_result)
+        elif len(answered) == 1:
+            conversation.count_searches(answered[0], row.tool_use_result)
         skill = builder.calls.get(row.source_tool_use_id or "")
         if skill and skill.use == "skill":
             skill.whole_chars += len(content_of(message.content).text)

@@ -3,12 +3,14 @@
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import astuple
 
 from analyzer.agents.claude_code.conversation import Conversation, Message
+from analyzer.agents.claude_code.totals import ModelUsage, statements_of
 from analyzer.transcripts.builder import NAME_CHARS
 from analyzer.transcripts.messages import ApiUsage, content_of
 from analyzer.transcripts.reader import Count, Reader, RunningCount, Timestamp
-from analyzer.transcripts.records import Role, SidePass, Thread
+from analyzer.transcripts.records import Request, Role, Statement, Thread
 from analyzer.transcripts.tools import PATH_CHARS
 
 
@@ -23,7 +25,12 @@ class StreamEvent(Struct):
 
 
 class RunUsage(Struct):
+    """Of the main thread since the last result."""
+
+    input_tokens: RunningCount = None
     output_tokens: RunningCount = None
+    cache_read_input_tokens: RunningCount = None
+    cache_creation_input_tokens: RunningCount = None
 
 
 class Row(Struct):
@@ -41,6 +48,7 @@ class Row(Struct):
     api_key_source: str | None = field(default=None, name="apiKeySource")
     event: StreamEvent | None = None
     usage: RunUsage | None = None
+    model_usage: dict[str, ModelUsage] | None = field(default=None, name="modelUsage")
     total_cost_usd: Annotated[float, Meta(ge=0, le=1e9)] | None = None
 
 
@@ -53,7 +61,10 @@ class StreamJsonReader(Reader[Row]):
         super().__init__(stem)
         self._conversations: dict[tuple[str | None, str | None], Conversation] = {}
         self._seen: set[str] = set()
-        self._settled: dict[Conversation, int] = {}  # requests that a result row has covered
+        self._unsettled: dict[str, list[Request]] = {}  # by session: since its last result
+        self._totals: dict[str, list[Statement]] = {}  # by session: at its last result
+        self._opener_of: dict[str, Request] = {}
+        self._openers: list[tuple[Statement, Request]] = []  # each with its run's first response
         self._project: str | None = None
         self._version = ""
         self._keyed = False
@@ -79,6 +90,7 @@ class StreamJsonReader(Reader[Row]):
             if request := conversation.assistant(row.message, time_ms):
                 request.version, request.keyed, request.headless = self._version, self._keyed, True
                 self._failures_told = 0
+                self._unsettled.setdefault(builder.thread.session, []).append(request)
             elif self._failures_told:  # the closing notice repeats the last of them
                 builder.upcoming.failures = self._failures_told
         elif row.compact_result == "failed":
@@ -112,19 +124,50 @@ class StreamJsonReader(Reader[Row]):
         return self._conversations[key]
 
     def _settle(self, row: Row, conversation: Conversation) -> None:
-        """Rows are logged before their output is counted; only the result has the true total."""
-        thread = conversation.builder.thread
+        """Rows are logged before their output is counted, and some calls print none at all."""
+        thread, used = conversation.builder.thread, row.usage or RunUsage()
         thread.client_cost_usd = row.total_cost_usd
-        run = thread.requests[self._settled.get(conversation, 0) :]
-        self._settled[conversation] = len(thread.requests)
-        if run and row.usage:
-            unlogged = (row.usage.output_tokens or 0) - sum(request.output for request in run)
-            if 0 < unlogged <= 128_000 * len(run):
-                thread.passes.append(
-                    SidePass(output=unlogged, seq=run[-1].seq, model=run[-1].model)
-                )
+        if not thread.requests:
+            return
+        run, last = self._unsettled.pop(thread.session, []), thread.requests[-1]
+        stated = statements_of(row.model_usage, last.seq)
+        if stated:
+            covered = run
+        else:
+            own = ModelUsage(*astuple(used))
+            stated = statements_of({last.model: own}, last.seq) if run and row.usage else []
+            covered = [each for each in run if _is_in(thread, each)]
+        if not any(each.prompt or each.output for each in stated):
+            return
+        for request in covered:
+            request.stated = True
+        earlier = self._totals.get(thread.session, [])
+        carried = bool(row.model_usage) and _continues(earlier, stated, run)
+        opener = self._opener_of[thread.session] if carried else (run or [last])[0]
+        self._totals[thread.session], self._opener_of[thread.session] = stated, opener
+        self._openers += [(each, opener) for each in stated]
+        thread.statements += stated
 
     def threads(self) -> list[Thread]:
         for conversation in self._conversations.values():
             conversation.assign_keys()
+        for statement, opener in self._openers:
+            statement.run = opener.key
         return super().threads()
+
+
+def _is_in(thread: Thread, request: Request) -> bool:
+    return request.seq < len(thread.requests) and thread.requests[request.seq] is request
+
+
+def _continues(earlier: list[Statement], stated: list[Statement], run: list[Request]) -> bool:
+    """Totals run on within a process, and in newer clients across a resume. Then they have grown
+    by at least what the rows since show."""
+    now = {each.model: each for each in stated}
+    grown = sum(each.prompt for each in stated) - sum(each.prompt for each in earlier)
+    shown = sum({id(each): each.prompt for each in run}.values())
+    return (
+        bool(earlier)
+        and grown >= shown
+        and all(each.model in now and now[each.model].output >= each.output for each in earlier)
+    )

@@ -14,7 +14,7 @@ from msgspec import Struct
 from analyzer.transcripts.builder import NAME_CHARS, ThreadBuilder, request_key
 from analyzer.transcripts.messages import Block, content_of, inclusive_usage
 from analyzer.transcripts.reader import TOKEN_LIMIT, Count, Reader, RunningCount, Timestamp
-from analyzer.transcripts.records import Request, Usage
+from analyzer.transcripts.records import Request, Thread, Usage
 
 # Rollouts state the window less the share that Codex holds back.
 USABLE_WINDOW_PERCENT = 95
@@ -24,6 +24,7 @@ _OUTPUT_ASKED_FOR = re.compile(r'"max_output_tokens":\s*(\d{1,9})')
 _HEADER_CHARS = 200
 # Codex takes this many bytes of each encrypted reasoning item to be its wrapping.
 _WRAPPING_BYTES = 650
+_FAST_TIERS, _STANDARD_TIERS = ("priority", "fast"), ("default", "auto")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 
 
@@ -52,6 +53,10 @@ class TokenInfo(Struct):
     last_usage_includes_reasoning: bool | None = None
 
 
+class ThreadSettings(Struct):
+    service_tier: str | None = None
+
+
 class Payload(Struct):
     type: str | None = None
     id: str | None = None
@@ -77,6 +82,9 @@ class Payload(Struct):
     usage: Tokens | None = None
     response_id: str | None = None
     compaction_response_id: str | None = None
+    forked_from_id: str | None = None
+    parent_thread_id: str | None = None
+    thread_settings: ThreadSettings | None = None
 
 
 class Row(Struct):
@@ -103,6 +111,7 @@ class CodexReader(Reader[Row]):
         super().__init__(stem)
         self._builder: ThreadBuilder | None = None
         self._model = self._version = self._provider = self._mode = self._first_call = ""
+        self._id = self._forked_from = self._tier = ""
         self._last_reply = ""  # if nothing has followed it
         self._last_record: Payload | None = None  # if no `token_count` has followed it
         self._asked_for: dict[str, int] = {}  # by call: the most output tokens
@@ -135,9 +144,12 @@ class CodexReader(Reader[Row]):
             self._take_event(builder, payload, time_ms)
 
     def _begin(self, meta: Payload) -> ThreadBuilder:
+        self._id = meta.id or self.stem
+        self._forked_from = meta.forked_from_id or meta.parent_thread_id or ""
         match meta.source:
             case {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)}}}:
                 builder = self.begin_thread(parent, meta.cwd, meta.id or self.stem, "subagent")
+                self._forked_from = self._forked_from or parent
             case {"subagent": _}:
                 builder = self.begin_thread(meta.id, meta.cwd, role="subagent")
             case _:
@@ -217,6 +229,9 @@ class CodexReader(Reader[Row]):
     def _take_event(self, builder: ThreadBuilder, event: Payload, time_ms: int | None) -> None:
         if event.type == "token_count" and event.info:
             self._take_usage(builder, event.info, time_ms)
+        elif event.thread_settings:
+            tier = (event.thread_settings.service_tier or "")[:20].lower()
+            self._tier = "" if tier in _STANDARD_TIERS else tier
         elif event.type == "task_complete" and builder.open_boundary:
             builder.open_boundary.layer = "manual"  # an automatic one goes on to a request
         elif event.type == "thread_rolled_back" and event.num_turns and self._turn_starts:
@@ -230,6 +245,7 @@ class CodexReader(Reader[Row]):
         if info.model_context_window:
             builder.thread.window = info.model_context_window * 100 // USABLE_WINDOW_PERCENT
         total = info.total_token_usage
+        builder.logs_usage |= bool(total or info.last_token_usage)
         if total == self._total or (self._open is None and info.last_token_usage == self._last):
             return
         last = info.last_token_usage or (total or self._total).since(self._total)
@@ -246,6 +262,11 @@ class CodexReader(Reader[Row]):
         running = total and (total.input_tokens, total.cached_input_tokens, total.output_tokens)
         origin = self._first_call or (0 if request.seq else request.human_tokens)
         request.key = request_key(running or time_ms, request.prompt, request.output, origin)
+        # A spawned agent's copy drops the calls as well, so that is known by its parent's id.
+        if running:
+            request.own_key = request_key(self._id, running, request.prompt)
+            if self._forked_from:
+                request.forked_key = request_key(self._forked_from, running, request.prompt)
         request.message_id = f"resp_{request.key:016x}"
         self._open = self._last_record = None
 
@@ -254,7 +275,17 @@ class CodexReader(Reader[Row]):
             self._open = builder.respond(self._model, time_ms, self._rewound_to)
             self._open.version, self._open.mode = self._version, self._mode
             self._open.provider = self._provider
+            self._open.fast = self._tier in _FAST_TIERS
+            self._open.tier = "" if self._open.fast else self._tier
             self._open.key = request_key(builder.thread.name, self._open.seq)
             self._rewound_to, self._first_call = None, ""
         self._open.ended_ms = time_ms or self._open.ended_ms
         return self._open
+
+    def threads(self) -> list[Thread]:
+        """A session that Codex imported from another agent logs zeros: it made no request."""
+        threads = super().threads()
+        billed = [each for each in threads if any(request.prompt for request in each.requests)]
+        if len(billed) < len(threads):
+            self.doubts.append("logs no usage but zeros, as an imported session does: not counted")
+        return billed

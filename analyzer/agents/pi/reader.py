@@ -6,15 +6,16 @@ from typing import Any
 from msgspec import Struct, field
 
 from analyzer.transcripts.builder import NAME_CHARS, Content, ThreadBuilder, request_key
-from analyzer.transcripts.messages import Blocks, add_reply, content_of
+from analyzer.transcripts.messages import Blocks, add_reply, content_of, tells_of_overflow
 from analyzer.transcripts.reader import Count, Reader, Timestamp
-from analyzer.transcripts.records import Caching, Thread, Usage
+from analyzer.transcripts.records import Caching, Request, Thread, Usage
 
 # How far a prompt may pass a compaction's size before that cannot have been the trigger.
 TRIGGER_SLACK = 3_000
 # A cut inside a turn gets a summary of its own, which follows a rule.
 _SECOND_PART = re.compile(r"\n---\s+\*\*Turn Context")
 _EMPTY_PART_CHARS = 100
+_CHECKS_MID_TURN_MS = 1_787_875_200_000  # 2026-08-28, as in behaviour.toml
 
 
 class PiUsage(Struct, rename="camel"):
@@ -45,6 +46,7 @@ class Message(Struct, rename="camel"):
     command: str | None = None
     output: str | None = None
     error_message: str | None = None
+    stop_reason: str | None = None
 
 
 class Row(Struct, rename="camel"):
@@ -60,19 +62,24 @@ class Row(Struct, rename="camel"):
     first_kept_entry_id: str | None = None
     usage: PiUsage | None = None
     thinking_level: str | None = None
+    model: str | None = None
+    from_hook: bool | None = None
+    from_extension: bool | None = None
 
 
 class PiReader(Reader[Row]):
     name = agent = "pi"
     row_type = Row
-    needed_types = frozenset({"session", "message", "compaction", "custom_message"})
+    needed_types = frozenset(
+        {"session", "message", "compaction", "custom_message", "branch_summary", "usage"}
+    )
 
     def __init__(self, stem: str) -> None:
         super().__init__(stem)
         self._builder: ThreadBuilder | None = None
         self._places: dict[str, int] = {}  # the request whose context each entry extends
         self._next_reply: dict[str, int] = {}  # by entry: the first request at or after it
-        self._mode = ""
+        self._mode = self._model = ""
 
     @staticmethod
     def recognises(row: dict[str, Any]) -> bool:
@@ -82,6 +89,9 @@ class PiReader(Reader[Row]):
 
     def feed(self, row: Row) -> None:
         if self._builder is None:
+            if not self.needs(row.type):  # the header need not come first
+                self.other_rows += 1
+                return
             self._builder = self.begin_thread(row.id if row.type == "session" else None, row.cwd)
         if row.id and row.id in self._places:
             return
@@ -97,21 +107,33 @@ class PiReader(Reader[Row]):
             self._take_compaction(builder, row, time_ms)
         elif row.type in ("custom_message", "branch_summary"):
             builder.attachment(content_of(row.content or row.summary), time_ms)
+        elif row.type == "context_edit":
+            builder.upcoming.disturbance = "edit"
         elif row.type == "thinking_level_change":
             self._mode = (row.thinking_level or "")[:20]
-        else:
+        elif not row.usage:
             self.other_rows += 1
+        self._take_side_call(builder, row)
         if row.id:
             self._places[row.id] = builder.upcoming.seq if builder.open_boundary else place
 
+    def _take_side_call(self, builder: ThreadBuilder, row: Row) -> None:
+        """Cache warming, a branch's summary, or a call that a tool made."""
+        source = row.message or row
+        if source.usage and row.type != "compaction" and getattr(source, "role", "") != "assistant":
+            builder.side_call(source.usage.counts(), source.model or self._model)
+
     def _take_compaction(self, builder: ThreadBuilder, row: Row, time_ms: int | None) -> None:
-        boundary = builder.boundary("auto", time_ms, row.tokens_before or 0)
+        layer = "reactive" if builder.upcoming.refusals else "auto"
+        if row.from_hook or row.from_extension:
+            layer = "manual"  # an extension has its own rule, so this shows nothing of pi's
+        boundary = builder.boundary(layer, time_ms, row.tokens_before or 0)
         builder.summary(row.summary or "", time_ms)
         if row.first_kept_entry_id in self._next_reply:
             boundary.kept_rounds = boundary.seq - self._next_reply[row.first_kept_entry_id]
         boundary.summary_parts += bool(_SECOND_PART.search(row.summary or "", _EMPTY_PART_CHARS))
-        if row.usage and builder.latest and (usage := row.usage.counts()).prompt:
-            builder.summary_call(usage, builder.latest.model)
+        if row.usage and (usage := row.usage.counts()).prompt:
+            builder.summary_call(usage, row.model or self._model)
 
     def _take_input(self, builder: ThreadBuilder, message: Message, time_ms: int | None) -> None:
         if message.role == "user":
@@ -125,13 +147,21 @@ class PiReader(Reader[Row]):
     def _take_response(
         self, builder: ThreadBuilder, message: Message, time_ms: int | None, parent: int
     ) -> int:
+        self._model = message.model or self._model
+        used = message.usage.counts() if message.usage else Usage()
+        builder.logs_usage |= message.usage is not None
+        refused = tells_of_overflow(message.error_message or "")
+        failed = message.stop_reason in ("error", "aborted") or message.error_message
+        if failed and not (used.prompt or used.output):
+            builder.upcoming.refusals += refused
+            return parent
         request = builder.respond(message.model or "", time_ms, parent)
         request.started_ms = self.time_ms(message.timestamp) or request.started_ms
         request.mode, request.provider = self._mode, (message.provider or "")[:NAME_CHARS]
         if message.usage:
             explicit = message.api == "anthropic-messages" or "claude" in request.model
             request.absorb(message.usage.counts("explicit" if explicit else "automatic"))
-        request.refusals += "prompt is too long" in (message.error_message or "")
+        builder.upcoming.refusals += refused
         place = request.started_ms or (builder.thread.name, request.seq)
         request.key = request_key(message.response_id, place, request.prompt, request.output)
         request.message_id = (message.response_id or f"resp_{request.key:016x}")[:NAME_CHARS]
@@ -142,8 +172,15 @@ class PiReader(Reader[Row]):
         """pi does not say who asked for a compaction. One well below the peak was the user."""
         threads = super().threads()
         for thread in threads:
-            peak = max(request.prompt for request in thread.requests)
+            peak = max(
+                request.prompt * (request.human_turn or _checks_mid_turn(request))
+                for request in thread.requests
+            )
             for boundary in thread.boundaries:
-                if 0 < boundary.pre_tokens < peak - TRIGGER_SLACK:
+                if boundary.layer == "auto" and 0 < boundary.pre_tokens < peak - TRIGGER_SLACK:
                     boundary.layer = "manual"
         return threads
+
+
+def _checks_mid_turn(request: Request) -> bool:
+    return (request.started_ms or _CHECKS_MID_TURN_MS) >= _CHECKS_MID_TURN_MS

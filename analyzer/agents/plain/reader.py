@@ -9,9 +9,11 @@ from analyzer.transcripts.builder import NAME_CHARS, request_key
 from analyzer.transcripts.messages import (
     ApiUsage,
     Blocks,
+    ContextManagement,
     add_reply,
     blocks_of,
     content_of,
+    record_edits,
     record_usage,
 )
 from analyzer.transcripts.reader import Reader, Timestamp
@@ -39,6 +41,7 @@ class Row(Struct):
     tool_calls: list[ToolCall] | None = None
     tool_call_id: str | None = None
     compaction: Literal["auto", "manual"] | None = None
+    context_management: ContextManagement | None = None
 
 
 class PlainReader(Reader[Row]):
@@ -86,6 +89,8 @@ class PlainReader(Reader[Row]):
         request = builder.respond(self._model, time_ms)
         if row.usage:
             record_usage(builder, request, row.usage)
+        if row.context_management:
+            record_edits(builder, request, row.context_management)
         add_reply(builder, request, row.content)
         for call in row.tool_calls or []:
             builder.call(

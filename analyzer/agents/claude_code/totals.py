@@ -1,0 +1,37 @@
+"""The client's running totals by model, as `cost-state` rows and a stream's results state them."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct, field
+
+from analyzer.transcripts.builder import NAME_CHARS
+from analyzer.transcripts.reader import Count, RunningCount
+from analyzer.transcripts.records import Statement
+
+
+class ModelUsage(Struct, rename="camel"):
+    input_tokens: RunningCount = None
+    output_tokens: RunningCount = None
+    cache_read_input_tokens: RunningCount = None
+    cache_creation_input_tokens: RunningCount = None
+    hourly: RunningCount = field(default=None, name="cacheCreationEphemeral1hInputTokens")
+    web_search_requests: Count = None
+
+
+def statements_of(
+    totals: Mapping[str, ModelUsage] | None, seq: int, since_ms: int = 0
+) -> list[Statement]:
+    return [
+        Statement(
+            used.input_tokens or 0,
+            used.cache_creation_input_tokens or 0,
+            used.hourly or 0,
+            used.cache_read_input_tokens or 0,
+            used.output_tokens or 0,
+            seq=seq,
+            model=model[:NAME_CHARS],
+            since_ms=since_ms,
+            searches=used.web_search_requests or 0,
+        )
+        for model, used in sorted((totals or {}).items())
+    ]
