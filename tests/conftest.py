@@ -20,6 +20,8 @@ FOLDER_VARIABLES = (
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
     "PI_CODING_AGENT_DIR",
+    "GEMINI_CLI_HOME",
+    "QWEN_HOME",
     "XDG_DATA_HOME",
     "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",
@@ -36,6 +38,9 @@ AGENT_VARIABLES = (
     "MAX_MCP",
     "BASH_MAX",
     "PI_",
+    "GEMINI_",
+    "OPENCODE_",
+    "QWEN_",
 )
 
 

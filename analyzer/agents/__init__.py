@@ -1,7 +1,9 @@
 """All that is known of each agent, a folder to an agent. Nothing elsewhere names one."""
 
-from analyzer.agents import claude_code, codex, pi, plain
+from analyzer.agents import atif, claude_code, codex, gemini_cli, opencode, pi, plain, qwen_code
+from analyzer.agents.copilot import CopilotReader
 
 # The first reader to recognise a row takes the file, so the strictest come first.
-AGENTS = {each.name: each for each in (codex.AGENT, pi.AGENT, claude_code.AGENT, plain.AGENT)}
-READERS = tuple(reader for agent in AGENTS.values() for reader in agent.readers)
+_FOLDERS = (codex, atif, opencode, gemini_cli, qwen_code, pi, claude_code, plain)
+AGENTS = {each.AGENT.name: each.AGENT for each in _FOLDERS}
+READERS = (*(reader for agent in AGENTS.values() for reader in agent.readers), CopilotReader)

@@ -123,7 +123,9 @@ def stated_totals(work: Workload, requests: pl.DataFrame) -> Table:
             cache_breaks=pl.sum("broke"),
             comparable_requests=pl.sum("comparable"),
             unexpected_cache_breaks=(
-                pl.col("broke") & (pl.col("recorded_layer") == codes.NO_LAYER)
+                pl.col("broke")
+                & (pl.col("recorded_layer") == codes.NO_LAYER)
+                & (pl.col("cause") != codes.CLEARING)
             ).sum(),
             rewritten_tokens=pl.sum("rewritten"),
             longest_failure_streak=pl.max("streak"),

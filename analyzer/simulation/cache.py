@@ -178,6 +178,9 @@ def _judge_break(run: Run, step: Step, read: int, rewritten: int) -> None:
     if left - read < codes.BREAK_TOKENS or (left - read) * 100 <= left * codes.BREAK_PERCENT:
         return
     cause = status.edit_cause
+    if cause == codes.UNEXPLAINED and step.recorded_layer == codes.NO_LAYER:
+        # An edit that the log tells of stays under every policy.
+        cause = codes.CLEARING if step.cause == codes.CLEARING else cause
     announced = cause != codes.UNEXPLAINED
     if not announced:
         cause = codes.EXPIRY if _expired_by_policy(run, step) else step.cause

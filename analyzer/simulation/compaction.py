@@ -52,6 +52,8 @@ def rebuild(run: Run, step: Step, layer: int, cut: int, size: int) -> None:
         # The human text of this round was typed after the compaction.
         cut -= 1
         drop_round(run, cut, layer, True)
+    elif summary.cuts_at_human_text(run, cut):
+        drop_round(run, cut, layer, True)
     drop_rounds(run, context.first_round, cut, layer)
     context.tokens += prefix + size + restored - context.prefix - context.summary - context.restored
     context.prefix, context.summary = prefix, size

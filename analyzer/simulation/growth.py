@@ -14,6 +14,7 @@ from analyzer.simulation.context import (
 from analyzer.simulation.layers import output_limit
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Step
+from analyzer.simulation.rules import PROMPT, REPLY
 from analyzer.simulation.state import Run
 
 
@@ -60,6 +61,9 @@ def _undercount(run: Run, step: Step) -> int:
     rough = step.reply + step.thinking + step.calls
     if rules.since_percent:
         rough = step.output_before + (step.since + step.unseen) * rules.since_percent // 100
+    # A client that is resumed for a new turn has no last usage, and counts what it has loaded.
+    if rules.sees == REPLY or (rules.sees == PROMPT and not step.human_turn):
+        rough = step.output_before if rules.sees == REPLY else 0
     if rules.earlier_reasoning:
         rough += run.context.earlier_reasoning
     return step.growth - rough

@@ -68,7 +68,9 @@ def _repeat_compaction(run: Run, step: Step, target: int) -> None:
     context, layer = run.context, step.recorded_layer
     before, cut = context.tokens, summary.kept_from(run)
     if step.kept_rounds >= 0:
-        cut = max(context.first_round, context.rounds - step.kept_rounds)
+        # A cut at human text also keeps the round that holds it.
+        kept = step.kept_rounds + run.rules.summary.whole_turns
+        cut = max(context.first_round, context.rounds - kept)
     size = step.recorded_summary or summary.summary_tokens(run, step, cut)
     seconds = 0 if layer == codes.IDLE else step.recorded_seconds or summary.wait_seconds(run, step)
     # A call that is a thread of its own is billed there, whatever the context has become.

@@ -26,6 +26,7 @@ RULES, INFERRED, RECORDED = range(3)
 SKIP, CUT = range(2)
 NEVER, UNSHARED, ALWAYS = range(3)
 LAST, BEFORE_EDIT = range(2)
+EVERYTHING, REPLY, PROMPT = range(3)
 
 WARNING_TOKENS = 20_000  # from the warning line up to the trigger
 CALIBRATED = Whole(0, TOKEN_LIMIT, "calibrated")
@@ -102,6 +103,12 @@ class ClientCount:
         "measured",
         "The weight that the client gives to characters / 4 of what came since the last response",
     )
+    sees: int = setting(
+        "everything",
+        Choice({"everything": EVERYTHING, "reply": REPLY, "prompt": PROMPT}),
+        "measured",
+        "How far it counts: all that it will send, up to the last reply, or only the last prompt",
+    )
     earlier_reasoning: bool = switch(False, "measured", "It counts earlier turns' reasoning again")
     tail: bool = switch(
         False,
@@ -166,6 +173,12 @@ class Summary:
     )
     split_turn: bool = switch(
         False, "measured", "A cut inside a turn gets a second call and a second summary"
+    )
+    checked: bool = switch(
+        False, "measured", "A second call reads the first one's summary and writes it again"
+    )
+    whole_turns: bool = switch(
+        False, "measured", "It cuts only where a turn begins, so never during the first one"
     )
     model: int = setting(
         "same", ModelName(), "reported", "The model that writes it; another can't read the cache"

@@ -60,9 +60,41 @@ def kept_from(run: Run) -> int:
     context, rules = run.context, run.rules.summary
     most = max(rules.keep_tokens, conversation_tokens(context) * rules.keep_percent // 100)
     start = _rough_tail_start(run, most) if run.rules.client_count.tail else tail_start(run, most)
+    if rules.whole_turns:
+        return _turn_start(run, start)
     if refilled_quickly(run):
         return start
     return min(start, max(context.rounds - rules.keep_rounds, context.first_round + 1))
+
+
+@inlined
+def _begins_turn(run: Run, index: int) -> bool:
+    return run.steps[run.work.rounds[index].step].human_turn
+
+
+@jitable
+def _turn_start(run: Run, start: int) -> int:
+    """The first turn that begins at or after round `start`, or else the last one."""
+    context = run.context
+    for index in range(start, context.rounds):
+        if _begins_turn(run, index):
+            return index
+    for index in range(context.rounds - 1, context.first_round, -1):
+        if _begins_turn(run, index):
+            return index
+    return context.first_round
+
+
+@inlined
+def finds_no_cut(run: Run) -> bool:
+    """An earlier summary counts as something to summarise."""
+    return run.rules.summary.whole_turns and not run.context.summary and not kept_from(run)
+
+
+@inlined
+def cuts_at_human_text(run: Run, cut: int) -> bool:
+    """Then the reply and results that open round `cut` go too."""
+    return run.rules.summary.whole_turns and cut < run.context.rounds and _begins_turn(run, cut)
 
 
 @inlined
@@ -107,6 +139,8 @@ def sent_tokens(run: Run, cut: int) -> int:
     """The prompt of a call that summarises the rounds before `cut`."""
     context, rules = run.context, run.rules.summary
     tokens = tokens_before(run, cut) + rules.instruction_tokens * _calls(run, cut)
+    if cuts_at_human_text(run, cut):
+        tokens += round_tokens(run, cut) - run.work.rounds[cut].human
     if rules.result_tokens != UNSET:
         for index in range(context.first_round, cut):
             own = run.work.rounds[index]
@@ -166,6 +200,9 @@ def bill(run: Run, step: Step, cut: int, sent: int, cached: int, output: int, se
     hourly = write if run.rules.cache.subagent_ttl == HOUR_MS else 0
     tariff = run.tariffs[stated_or(rules.model, step.tariff)]
     cost = price(tariff, sent - read - write, write, hourly, read, output)
+    if rules.checked and output > FAILED_OUTPUT_TOKENS:
+        again = sent if step.caching == AUTOMATIC else read + write
+        cost += price(tariff, sent + output - again, 0, 0, again, output)
     run.status.overhead += cost
     bill_overhead(run, step, cost, seconds)
 

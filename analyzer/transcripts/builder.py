@@ -112,10 +112,8 @@ class ThreadBuilder:
         return boundary
 
     def boundary_within(self, request: Request, layer: str) -> Boundary:
-        """What the API did to a request before it answered. Several rows may tell of it."""
+        """One that shows only after its request has begun, perhaps in several rows."""
         for boundary in reversed(self.thread.boundaries):
-            if boundary.seq < request.seq:
-                break
             if (boundary.seq, boundary.layer) == (request.seq, layer):
                 return boundary
         self.thread.boundaries.append(Boundary(request.seq, layer, request.started_ms))

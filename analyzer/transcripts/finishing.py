@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from analyzer.transcripts.records import Request, SidePass, Thread
+from analyzer.transcripts.records import CLEARINGS, Request, SidePass, Thread
 
 LONGEST_CALL_SECONDS = 300
 
@@ -16,6 +16,7 @@ def finish_thread(thread: Thread, logs_usage: bool) -> Thread:
     for side_pass in thread.passes:
         # A compaction before the first request is not replayed, so its call is billed as it is.
         side_pass.summary &= side_pass.seq > 0
+    thread.boundaries.sort(key=lambda boundary: (boundary.seq, boundary.layer not in CLEARINGS))
     thread.results.sort(key=lambda result: result.seq)
     for boundary in thread.boundaries:
         ended = thread.requests[boundary.seq - 1].ended_ms if boundary.seq else None

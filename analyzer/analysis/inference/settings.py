@@ -38,11 +38,15 @@ def infer(trace: Trace, counts: pl.Series) -> Inference:
     """`counts` are the client's at each step, from a replay that repeats the recording."""
     clients = trace.clients
     mid_turn = by_client(clients, lambda _, known: int(number_in(known.values, "auto.mid_turn")))
+    whole_turns = by_client(
+        clients, lambda _, known: int(number_in(known.values, "summary.whole_turns"))
+    )
     steps = trace.steps.with_columns(
         client_count=counts,
         usual=by_client(clients, _usual_trigger),
         headroom=by_client(clients, _headroom),
-        checks=(mid_turn > 0) | pl.col("human_turn"),
+        checks=((mid_turn > 0) | pl.col("human_turn"))
+        & ((whole_turns == 0) | (pl.col("human_turn").cum_sum().over("thread") > 1)),
     )
     learner = TriggerLearner(stretches_of(steps), trace.scopes)
     triggers = [learner.in_force(thread) for thread in range(trace.threads.height)]
@@ -60,6 +64,8 @@ def infer(trace: Trace, counts: pl.Series) -> Inference:
         chosen[thread]["summary.keep_tokens"] = tokens
     for thread, idles in _idling(steps, clients):
         chosen[thread]["idle.enabled"] = idles
+    for thread, tokens in _server_clearing(steps):
+        chosen[thread] |= {"api_tools.enabled": True, "api_tools.trigger_tokens": tokens}
     situations, places = situations_of(trace, [tuple(sorted(each.items())) for each in chosen])
     unseen = _unseen(steps.with_columns(situation=places), situations)
     steps = pl.DataFrame({"situation": places, "client_count": counts, "unseen": unseen})
@@ -180,6 +186,14 @@ def _idling(steps: pl.DataFrame, clients: Sequence[Client]) -> list[tuple[int, b
         )
     )
     return [(thread, idles) for thread, by_default, idles in facts.rows() if idles != by_default]
+
+
+def _server_clearing(steps: pl.DataFrame) -> list[tuple[int, int]]:
+    """The threads whose results the API cleared, each with the lowest trigger that fits."""
+    cleared = steps.filter(pl.col("recorded_layer") == codes.LAYERS.index("api_tools"))
+    return (
+        cleared.unique("thread", keep="first").select("thread", pl.col("prompt_before") + 1).rows()
+    )
 
 
 def _kept_tails(steps: pl.DataFrame, clients: Sequence[Client]) -> list[tuple[int, int]]:

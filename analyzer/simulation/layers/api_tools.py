@@ -26,6 +26,7 @@ LAYER = Layer(
     "clears",
     when="Above a prompt size",
     what="Clears all but the newest results, of any tool",
+    logged=True,
 )
 
 

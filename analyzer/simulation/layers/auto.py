@@ -86,6 +86,7 @@ def due(run: Run, step: Step, rules: Settings) -> bool:
         client_count(run) >= status.trigger
         and checks
         and not (run.rules.collapse.enabled or status.thrashed or status.compacted)
+        and not summary.finds_no_cut(run)
     )
 
 

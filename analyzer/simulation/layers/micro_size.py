@@ -14,6 +14,7 @@ from analyzer.settings.declaring import (
     switch,
 )
 from analyzer.settings.kinds import (
+    Choice,
     Whole,
 )
 from analyzer.simulation.clearing import clear, finish_local, oldest_local
@@ -22,9 +23,10 @@ from analyzer.simulation.context import client_count, stated_or
 from analyzer.simulation.layer import Layer
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Step
-from analyzer.simulation.rules import WARNING_TOKENS
+from analyzer.simulation.rules import PROMPT, WARNING_TOKENS
 from analyzer.simulation.state import Run
 
+NOTHING, UNSENT, TWO_TURNS = range(3)
 CODE = code_of(__name__)
 LAYER = Layer(
     "clears",
@@ -48,6 +50,12 @@ class Settings:
     )
     target_tokens: int = setting(40_000, TOKENS, "measured", "Results left, by the client's count")
     keep: int = setting(3, COUNT, "assumed", "The newest results that it spares")
+    spare: int = setting(
+        "nothing",
+        Choice({"nothing": NOTHING, "unsent": UNSENT, "two_turns": TWO_TURNS}),
+        "measured",
+        "Results that it neither counts nor clears; with `two_turns` it acts only between turns",
+    )
     min_freed_tokens: int = setting(20_000, TOKENS, "measured", "Acts only if it frees this much")
 
 
@@ -63,7 +71,22 @@ def due(run: Run, step: Step, rules: Settings) -> bool:
         pool.rough > rules.target_tokens
         and pool.count > rules.keep
         and client_count(run) >= _line(run, rules)
+        and (step.human_turn or rules.spare != TWO_TURNS)
     )
+
+
+@inlined
+def _first_spared(run: Run, step: Step, rules: Settings) -> int:
+    """A place among the results."""
+    context = run.context
+    if rules.spare == UNSENT and not step.human_turn:
+        return context.results - step.result_count
+    if rules.spare == TWO_TURNS:
+        index = context.rounds - 1
+        while index > 0 and run.work.rounds[index - 1].turn >= context.turns - 2:
+            index -= 1
+        return run.work.rounds[index].first_result
+    return context.results
 
 
 @jitable
@@ -71,7 +94,11 @@ def apply(run: Run, step: Step, rules: Settings) -> None:
     pool = run.context.local
     oldest = oldest_local(run)
     index, count, freed = oldest.index, 0, 0
-    while count < pool.count - rules.keep and pool.rough - freed > rules.target_tokens:
+    counted, clearable = pool.rough, pool.count - rules.keep
+    for spared in range(_first_spared(run, step, rules), run.context.results):
+        if run.work.held[spared].local:
+            counted, clearable = counted - run.work.held[spared].rough, clearable - 1
+    while count < clearable and counted - freed > rules.target_tokens:
         if run.work.held[index].local:
             count, freed = count + 1, freed + run.work.held[index].rough
         index += 1
@@ -79,4 +106,6 @@ def apply(run: Run, step: Step, rules: Settings) -> None:
         before = run.context.tokens
         for _ in range(count):
             clear(run, oldest_local(run), CODE)
+        if run.rules.client_count.sees == PROMPT:  # its count stays what it was
+            run.status.undercount -= before - run.context.tokens
         finish_local(run, step, CODE, before, oldest.round, _line(run, rules))

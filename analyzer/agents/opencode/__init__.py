@@ -1,0 +1,26 @@
+"""OpenCode."""
+
+from pathlib import Path
+
+from analyzer.agents.agent import Agent, folder_from
+from analyzer.agents.opencode.reader import OpenCodeReader
+from analyzer.agents.opencode.settings import FORMAT
+
+
+def _databases() -> list[Path]:
+    """One for each release channel. The rest of that folder holds snapshots of repositories."""
+    folder = folder_from("XDG_DATA_HOME", ".local/share") / "opencode"
+    return sorted(folder.glob("opencode*.db")) or [folder / "opencode.db"]
+
+
+AGENT = Agent(
+    name="opencode",
+    title="OpenCode",
+    folder=Path(__file__).parent,
+    readers=(OpenCodeReader,),
+    home_variable="XDG_CONFIG_HOME",
+    below_variable="opencode",
+    usual_home=".config/opencode",
+    settings=FORMAT,
+    more_logs=_databases,
+)

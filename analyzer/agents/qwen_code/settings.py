@@ -1,0 +1,24 @@
+"""Qwen Code's settings.json as our settings."""
+
+from analyzer.agents.agent import SettingsFormat
+from analyzer.agents.behaviour import Behaviour, Client
+from analyzer.agents.document import Document
+from analyzer.agents.thresholds import share_at, trigger_at
+from analyzer.policy.settings import number_in
+from analyzer.settings.kinds import Value
+
+THRESHOLD = ("context", "autoCompactThreshold")
+
+
+def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[str, Value]:
+    document.not_simulated("context.clearContextOnIdle", "tools.truncateToolOutputThreshold")
+    highest = client.model_window - number_in(behaviour.values, "auto.buffer_tokens")
+    share = share_at(document, THRESHOLD)
+    return trigger_at(share, client.model_window, highest) if share else {}
+
+
+FORMAT = SettingsFormat(
+    "settings.json",
+    translate,
+    frozenset({"context", "general", "modelProviders", "security", "ui"}),
+)
