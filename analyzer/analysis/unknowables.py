@@ -9,6 +9,7 @@ from analyzer.trace.build import Trace
 from analyzer.trace.expressions import of_parent
 
 MODELS_NAMED = 3
+UNWRITTEN_TOKENS = 10_000  # Claude reads only what was written, so more plain input hides writes
 # Output that was not counted is worth a word from this size, and this share of what was.
 UNCOUNTED_TOKENS, UNCOUNTED_SHARE = 500, 0.1
 
@@ -26,6 +27,12 @@ def unknowables(trace: Trace, catalog: Catalog) -> list[Notice]:
         "No times in {}: pauses and cache expiry cannot be known.": pl.col("time_ms") == 0,
         "No cache use in {}, so no cache analysis.": (
             measured & (pl.col("caching") == UNCACHED) & (pl.col("seq") > 0)
+        ),
+        "No cache writes are logged in {}: priced as plain input, so the cost is a lower bound.": (
+            pl.col("model").str.contains("claude")
+            & (pl.col("caching") != UNCACHED)
+            & (pl.max("write").over("thread", "model") == 0)
+            & (pl.sum("input").over("thread", "model") > UNWRITTEN_TOKENS)
         ),
         f"No price for {{}} ({names}); add one with --models.": pl.col("model").is_in(unpriced),
     }
@@ -69,7 +76,8 @@ def _placeholder_outputs(trace: Trace, catalog: Catalog) -> list[Notice]:
     worth = f" (${usd:,.2f})" if usd >= 0.005 else ""
     return [
         Notice(
-            f"{short['replies'].sum():,} response(s) log a placeholder for their output, so the cost "
-            f"is a lower bound: an estimated {int(round(tokens, -2)):,} output tokens{worth} are missing."
+            f"{short['replies'].sum():,} response(s) log a placeholder for their output, so the "
+            f"cost is a lower bound: an estimated {int(round(tokens, -2)):,} output tokens{worth} "
+            "are missing."
         )
     ]

@@ -115,7 +115,7 @@ def _cause() -> pl.Expr:
 
 
 def _fate() -> pl.Expr:
-    certain_loss = _changed("model") | _changed("version")
+    certain_loss = _changed("model") | _changed("version") | (pl.col("disturbance") == "reload")
     undone = (pl.col("recorded_layer") != codes.NO_LAYER) | ~pl.col("is_request")
     return (
         pl.when(pl.col("parent") < 0)

@@ -1,7 +1,7 @@
 """What the totals at the end of a run hold beyond the calls that any file logs.
 
 That is output which rows did not count, responses that logged zeros, agents that printed nothing,
-and summary calls. The sum is recorded. Its division between summary calls and the rest is estimated.
+and summary calls. The sum is recorded. The share that goes to summary calls is estimated.
 """
 
 from collections import Counter, defaultdict

@@ -64,6 +64,6 @@ def add_parts(builder: ThreadBuilder, request: Request, content: Parts) -> None:
 
 
 def genai_usage(prompt: int, cached: int, output: int, thoughts: int, total: int) -> Usage:
-    """Google counts thoughts apart from the output. Where another maker does not, the total shows."""
+    """Google counts thoughts apart from the output. The total shows where others do not."""
     included = total == prompt + output
     return inclusive_usage(prompt, 0, cached, output if included else output + thoughts)

@@ -16,8 +16,8 @@ _ANSWERS = (None, "message", "fallback_message")
 _CHARGED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
 _OVERFLOW = re.compile(
     r"(prompt|input) (is )?too long|too large for model|request_too_large"
-    r"|context[ _](length|window)[ _](exceeded|exceeds)|maximum (context|prompt|allowed input) length"
-    r"|exceed(s|ed)? (the |this )?(model's )?(available |maximum )?context (window|length|size|limit)"
+    r"|context[ _](length|window)[ _]exceed|maximum (context|prompt|allowed input) length"
+    r"|exceed(s|ed)? .{0,30}context (window|length|size|limit)"
     r"|input token count.{0,40}exceeds|prompt token count.{0,40}exceeds|exceeded model token limit"
     r"|(greater|longer) than the (model's )?context length|reduce the length of the messages"
     r"|range of input length should be|configured context size",

@@ -12,7 +12,7 @@ Role = Literal["main", "subagent", "summary"]
 # `explicit` caches bill writes and have a chosen lifetime; `automatic` ones just discount hits.
 Caching = Literal["none", "explicit", "automatic"]
 # Things that may happen before a request, after which the cache often misses.
-Disturbance = Literal["", "command", "tools", "interruption", "retry", "edit"]
+Disturbance = Literal["", "command", "tools", "interruption", "retry", "edit", "reload"]
 # Boundaries that clear results and write no summary.
 CLEARINGS = ("micro_size", "api_tools")
 Use = Literal["", "read", "write", "edit", "plan", "skill", "shell"]

@@ -239,6 +239,7 @@ def _is_billed(message: Message) -> bool:
 def _take_rewrite(builder: ThreadBuilder, rewrite: Rewrite) -> None:
     if latest := builder.latest:
         for response in rewrite.repeated:
+            builder.upcoming.disturbance = "reload"
             call_id = f"again {len(builder.thread.results)}"
             builder.call(latest, call_id, response.name or "", "")
             builder.result(call_id, result_content(response), None)

@@ -161,7 +161,7 @@ class _Conversation:
 
 
 def _steps(parts: list[Part], whole: Tokens | None) -> Iterator[tuple[list[Part], Tokens | None]]:
-    """A message of an older version holds several requests, each closed by a part with its usage."""
+    """An older message holds several requests, each closed by a part with its usage."""
     ends = [place for place, part in enumerate(parts) if part.type == "step-finish" and part.tokens]
     if len(ends) < 2:
         yield parts, parts[ends[0]].tokens if ends else whole

@@ -9,7 +9,8 @@ from analyzer.policy.settings import number_in
 from analyzer.settings.kinds import Value
 
 OUTPUT_RESERVE, INPUT_RESERVE = 32_000, 20_000
-SMALLEST_TAIL = 2_000
+SMALLEST_TAIL, LARGEST_TAIL = 2_000, 15_000
+JSON_PERCENT = 104  # it sizes the tail as JSON
 
 
 def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[str, Value]:
@@ -18,10 +19,10 @@ def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[
     if usual := number_in(behaviour.values, "summary.keep_tokens"):
         line = lines_of({**behaviour.values, **values}, client.model_window).trigger
         stated = document.whole("compaction", "preserve_recent_tokens")
-        tail = min(usual, max(SMALLEST_TAIL, line // 4)) if stated is None else stated
+        tail = min(LARGEST_TAIL, max(SMALLEST_TAIL, line // 4)) if stated is None else stated
+        tail = tail * 100 // JSON_PERCENT
         values |= {"summary.keep_tokens": tail} if tail != usual else {}
-    if (prunes := document.switch("compaction", "prune")) is not None:
-        values["micro_size.enabled"] = prunes
+    values["micro_size.enabled"] = bool(document.switch("compaction", "prune"))
     if document.switch("compaction", "auto") is False:
         values |= {"auto.enabled": False, "reactive.enabled": False}
     return values
@@ -53,7 +54,7 @@ def _line(document: Document, client: Client, behaviour: Behaviour) -> dict[str,
     if window:
         larger = window > client.model_window
         values["window.model_tokens" if larger else "window.tokens"] = max(1_000, window)
-    return values
+    return {key: value for key, value in values.items() if behaviour.values.get(key) != value}
 
 
 FORMAT = SettingsFormat(

@@ -21,9 +21,10 @@ from analyzer.simulation.clearing import clear, finish_local, oldest_local
 from analyzer.simulation.codes import code_of
 from analyzer.simulation.context import client_count, stated_or
 from analyzer.simulation.layer import Layer
+from analyzer.simulation.layers import auto
 from analyzer.simulation.primitives import inlined, jitable
 from analyzer.simulation.records import Step
-from analyzer.simulation.rules import PROMPT, WARNING_TOKENS
+from analyzer.simulation.rules import WARNING_TOKENS
 from analyzer.simulation.state import Run
 
 NOTHING, UNSENT, TWO_TURNS = range(3)
@@ -56,6 +57,7 @@ class Settings:
         "measured",
         "Results that it neither counts nor clears; with `two_turns` it acts only between turns",
     )
+    after_auto: bool = switch(False, "measured", "A summary that is due comes first")
     min_freed_tokens: int = setting(20_000, TOKENS, "measured", "Acts only if it frees this much")
 
 
@@ -91,6 +93,14 @@ def _first_spared(run: Run, step: Step, rules: Settings) -> int:
 
 @jitable
 def apply(run: Run, step: Step, rules: Settings) -> None:
+    if rules.after_auto and run.rules.auto.enabled and auto.due(run, step, run.rules.auto):
+        auto.apply(run, step, run.rules.auto)
+    if run.context.local.count:
+        _clear_oldest(run, step, rules)
+
+
+@jitable
+def _clear_oldest(run: Run, step: Step, rules: Settings) -> None:
     pool = run.context.local
     oldest = oldest_local(run)
     index, count, freed = oldest.index, 0, 0
@@ -102,10 +112,8 @@ def apply(run: Run, step: Step, rules: Settings) -> None:
         if run.work.held[index].local:
             count, freed = count + 1, freed + run.work.held[index].rough
         index += 1
-    if freed >= rules.min_freed_tokens:
+    if count and freed >= rules.min_freed_tokens:
         before = run.context.tokens
         for _ in range(count):
             clear(run, oldest_local(run), CODE)
-        if run.rules.client_count.sees == PROMPT:  # its count stays what it was
-            run.status.undercount -= before - run.context.tokens
         finish_local(run, step, CODE, before, oldest.round, _line(run, rules))
