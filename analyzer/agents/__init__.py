@@ -1,9 +1,10 @@
 """All that is known of each agent, a folder to an agent. Nothing elsewhere names one."""
 
 from analyzer.agents import atif, claude_code, codex, gemini_cli, opencode, pi, plain, qwen_code
+from analyzer.agents.agent import Agent
 from analyzer.agents.copilot import CopilotReader
 
 # The first reader to recognise a row takes the file, so the strictest come first.
 _FOLDERS = (codex, atif, opencode, gemini_cli, qwen_code, pi, claude_code, plain)
-AGENTS = {each.AGENT.name: each.AGENT for each in _FOLDERS}
+AGENTS: dict[str, Agent] = {each.AGENT.name: each.AGENT for each in _FOLDERS}
 READERS = (*(reader for agent in AGENTS.values() for reader in agent.readers), CopilotReader)

@@ -69,7 +69,7 @@ def _placeholder_outputs(trace: Trace, catalog: Catalog) -> list[Notice]:
         .agg(tokens=missing.sum(), replies=pl.len())
         .sort("model")
     )
-    tokens, counted = short["tokens"].sum(), trace.steps.filter("billed")["output"].sum()
+    tokens, counted = int(short["tokens"].sum()), trace.steps.filter("billed")["output"].sum()
     if tokens < max(UNCOUNTED_TOKENS, UNCOUNTED_SHARE * float(counted)):
         return []
     usd = sum((catalog[model].output or 0) * size for model, size, _ in short.rows()) / 1e6
@@ -77,7 +77,7 @@ def _placeholder_outputs(trace: Trace, catalog: Catalog) -> list[Notice]:
     return [
         Notice(
             f"{short['replies'].sum():,} response(s) log a placeholder for their output, so the "
-            f"cost is a lower bound: an estimated {int(round(tokens, -2)):,} output tokens{worth} "
+            f"cost is a lower bound: an estimated {round(tokens, -2):,} output tokens{worth} "
             "are missing."
         )
     ]

@@ -85,6 +85,8 @@ def _repeat_compaction(run: Run, step: Step, target: int) -> None:
         summary.bill(run, step, end, sent, cached, output, seconds)
     compaction.rebuild(run, step, layer, cut, size)
     run.status.correction = target - context.tokens
+    if run.rules.summary.whole_turns and context.tokens > target:
+        growth.shrink(run, context.tokens - target, 0, False)  # results went, and no round did
     growth.resize(run, target)
     _break(run, step, codes.COMPACTION)
     run.status.streak = 0

@@ -61,9 +61,9 @@ def open_store(path: Path | None, notify: Notify) -> Iterator[Connection]:
             with read_only(path) as connection:
                 version = schema_version(connection)
                 _read_every_block(connection, version)
-            connection = stack.enter_context(duckdb.connect(path, config=OFFLINE))
-            migrate(connection, version)
-            yield connection
+            if version < len(MIGRATIONS):
+                _rewrite(path.resolve())
+            yield stack.enter_context(duckdb.connect(path, config=OFFLINE))
     except (OSError, duckdb.Error) as error:
         raise InputError(f"The store {path} cannot be used: {first_line(error)}") from error
 
@@ -167,15 +167,31 @@ def first_line(error: Exception) -> str:
     return (str(error).splitlines() or [type(error).__name__])[0].rstrip(".")
 
 
-def _create(path: Path) -> None:
-    """Build it aside, so that a kill never leaves half a store under the real name."""
+@contextmanager
+def _aside(path: Path) -> Iterator[Path]:
+    """Build it under another name, so that a kill never leaves half a store under the real one."""
     draft = path.with_name(path.name + ".new")
     for leftover in (draft, draft.with_name(draft.name + ".wal")):
         leftover.unlink(missing_ok=True)
-    with duckdb.connect(draft, config=OFFLINE) as connection:
+    yield draft
+    draft.replace(path)
+
+
+def _create(path: Path) -> None:
+    with _aside(path) as draft, duckdb.connect(draft, config=OFFLINE) as connection:
         migrate(connection, 0)
         connection.execute("CHECKPOINT")
-    draft.replace(path)
+
+
+def _rewrite(path: Path) -> None:
+    """Migrate into a new file: in the old one, freed blocks would keep what a migration removes."""
+    with duckdb.connect(path, config=OFFLINE) as connection:
+        connection.execute("CHECKPOINT")  # no log may outlive the file that it belongs to
+    with _aside(path) as draft, migrated_copy(path) as copy:
+        name = copy.sql("SELECT current_database()").fetchall()[0][0].replace('"', '""')
+        target = str(draft).replace("'", "''")
+        copy.execute(f"ATTACH '{target}' AS \"{name} anew\"")
+        copy.execute(f'COPY FROM DATABASE "{name}" TO "{name} anew"; DETACH "{name} anew"')
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -47,6 +48,7 @@ class Reader(ABC, Generic[RowT]):
 
     def __init__(self, stem: str) -> None:
         self.stem = stem
+        self.folder: Path | None = None  # of the file, for what an agent says only by place
         self.other_rows = 0
         self.doubts: list[str] = []  # about the row just fed
         self.losses: list[str] = []  # parts of that row that were unusable

@@ -49,7 +49,9 @@ def read_transcript(path: Path, stem: str, readers: Readers) -> Transcript:
         if _opens_document(first[1] or "") and holds_document(path, readers):
             numbered = iter([_whole_document(numbered)])
         reader_type, head = _recognise(numbered, readers)
-        return _Feeder(reader_type(stem)).read(chain(head, numbered))
+        reader = reader_type(stem)
+        reader.folder = path.absolute().parent
+        return _Feeder(reader).read(chain(head, numbered))
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror or error})") from error
 

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from tests.synthetic.builder import START, Session, words
+from tests.synthetic.newer_builders import GeminiChat, OpenCodeSession, QwenChat, Trajectory
 
 
 def _time(seconds):
@@ -94,12 +95,37 @@ def plain_anthropic():
     return [{**row["message"], "timestamp": row["timestamp"]} for row in rows]
 
 
+def _three_requests(log):
+    """Their prompts are 10,100, 12,100 and 12,000."""
+    return log.human().commands(2).compact().reply().rows
+
+
+def opencode():
+    return _three_requests(OpenCodeSession())
+
+
+def gemini_cli():
+    return _three_requests(GeminiChat())
+
+
+def qwen_code():
+    return _three_requests(QwenChat())
+
+
+def atif():
+    return _three_requests(Trajectory())
+
+
 # Requests, then input, cache-write, cache-read and output tokens.
 FORMATS = {
     claude_code: (9, 0, 30_100 + 16_667 + 4_000, 120_500 + 13_333 + 62_000, 900),
     stream_json: (3, 0, 24_100, 42_200, 300),
     codex: (3, 51_000 - 8_960, 0, 8_960, 150),
     pi: (3, 9, 18_000, 5_000, 120),
+    opencode: (4, 0, 14_100 + 5_000, 20_100, 2_300),
+    gemini_cli: (3, 14_100, 0, 20_100, 300),
+    qwen_code: (3, 14_100, 0, 20_100, 300),
+    atif: (3, 0, 14_100, 20_100, 300),
     plain_openai: (2, 7_220 - 2_048, 0, 2_048, 40),
     plain_anthropic: (3, 0, 24_100, 42_200, 300),
 }

@@ -136,3 +136,14 @@ def test_a_file_past_the_limit_is_refused_by_name(monkeypatch, pack):
 def test_a_20_mb_screenshot_is_one_image():
     image = json.dumps([{"type": "image", "source": {"data": "A" * 20_000_000}}])
     assert outcome(written(replace(3, json.dumps(" add" * 1_900), image))) == (4,)
+
+
+@pytest.mark.parametrize("endless", ["1e999", "Infinity", "-Infinity", "NaN", '"inf"'])
+def test_an_infinite_timestamp_is_a_warning_and_its_record_is_kept(endless):
+    usage = '"usage": {"input_tokens": 9, "output_tokens": 1}'
+    Path("log.jsonl").write_text(
+        f'{{"role": "assistant", "content": "Hi.", "timestamp": {endless}, {usage}}}\n'
+    )
+    found = analyze_json("replay", "log.jsonl")
+    assert found["recorded"]["input_tokens"] == 9
+    assert "ignored a timestamp" in found["warnings"][0]["message"]

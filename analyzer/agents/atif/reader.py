@@ -6,12 +6,14 @@ The prompt count includes the cache. Writes have no field, so converters put the
 from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct, field
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from analyzer.transcripts.builder import NAME_CHARS, ThreadBuilder, request_key
 from analyzer.transcripts.messages import Blocks, Lifetimes, content_of, inclusive_usage
 from analyzer.transcripts.reader import Count, Reader, RunningCount, Timestamp
 from analyzer.transcripts.records import Request, SidePass, Statement, Usage
+
+_COUNTS = ("input", "write", "write_1h", "read", "output")
 
 
 class Extra(Struct):
@@ -79,7 +81,7 @@ class Step(Struct):
     observation: Observation | None = None
     metrics: Metrics | None = None
     is_copied_context: bool | None = None
-    llm_call_count: Annotated[int, Meta(ge=0, le=100_000)] | None = None
+    llm_call_count: Annotated[int, Meta(ge=0, le=10_000)] | None = None
     extra: dict[str, Any] | None = None
 
     @property
@@ -186,18 +188,14 @@ class AtifReader(Reader[Trajectory]):
     ) -> None:
         """A step that sums several calls is shared out evenly among them."""
         used = metrics.usage(request.model)
-        counts = (used.input, used.write, used.write_1h, used.read, used.output)
-        share = [each // calls for each in counts]
-        request.absorb(
-            Usage(*(each - (calls - 1) * part for each, part in zip(counts, share, strict=True)))
-        )
-        request.caching = used.caching
         if calls > 1 and used.prompt:
             self.doubts.append("a step sums several calls: the size of each is taken as their mean")
-            builder.thread.passes += [
-                SidePass(*share, seq=request.seq, model=request.model, responses=1)
-                for _ in range(calls - 1)
-            ]
+            share = {name: getattr(used, name) // calls for name in _COUNTS}
+            for name, count in share.items():
+                setattr(used, name, getattr(used, name) - (calls - 1) * count)
+            other = SidePass(seq=request.seq, model=request.model, responses=1)
+            builder.thread.passes += [replace(other, **share) for _ in range(calls - 1)]
+        request.absorb(used)
 
 
 def _take_totals(builder: ThreadBuilder, totals: FinalMetrics) -> None:

@@ -5,6 +5,7 @@ or of masking: both show only in a history that is set anew, after its messages 
 """
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct, field
@@ -22,6 +23,7 @@ from analyzer.transcripts.genai import (
 )
 from analyzer.transcripts.reader import Count, Reader, Timestamp
 from analyzer.transcripts.records import Role, Thread
+from analyzer.transcripts.tools import PATH_CHARS
 
 _MASKED = "<tool_output_masked>"
 _INJECTED = ("<session_context>", "System: ")
@@ -179,10 +181,22 @@ class GeminiReader(Reader[Row]):
                 return typed_content(list(summary)).text, kept
         return None, 0
 
-    def threads(self) -> list[Thread]:
-        header = self._header
+    def _begin(self) -> ThreadBuilder:
+        """A subagent's folder is named for its parent. A file beside `chats` names the project."""
+        header, parent, chats = self._header, "", self.folder
         role: Role = "subagent" if header.kind == "subagent" else "main"
-        builder = self.begin_thread(header.session_id, header.project_hash, role=role)
+        if chats and role == "subagent" and chats.parent.name == "chats":
+            parent, chats = chats.name, chats.parent
+        project = header.project_hash
+        if chats and chats.name == "chats" and (root := chats.with_name(".project_root")).is_file():
+            with suppress(OSError), root.open(encoding="utf-8", errors="replace") as file:
+                project = file.readline(PATH_CHARS).strip()
+        if parent:
+            return self.begin_thread(parent, project, header.session_id or self.stem, role)
+        return self.begin_thread(header.session_id, project, role=role)
+
+    def threads(self) -> list[Thread]:
+        builder = self._begin()
         follows: dict[str, int] = {}  # by message: the request before it
         parent = -1
         for entry in self._entries:
