@@ -62,7 +62,7 @@ def open_store(path: Path | None, notify: Notify) -> Iterator[Connection]:
                 version = schema_version(connection)
                 _read_every_block(connection, version)
             if version < len(MIGRATIONS):
-                _rewrite(path.resolve())
+                _rewrite(path.resolve(), version)
             yield stack.enter_context(duckdb.connect(path, config=OFFLINE))
     except (OSError, duckdb.Error) as error:
         raise InputError(f"The store {path} cannot be used: {first_line(error)}") from error
@@ -98,13 +98,19 @@ def migrated_copy(path: Path) -> Iterator[Connection]:
         if version == len(MIGRATIONS):
             yield connection
             return
-        with tempfile.TemporaryDirectory() as folder:
-            for file in (path, path.with_name(f"{path.name}.wal")):
-                if file.exists():
-                    shutil.copyfile(file, Path(folder, file.name))
-            with duckdb.connect(Path(folder, path.name), config=OFFLINE) as copy:
-                migrate(copy, version)
-                yield copy
+        with _migrated_aside(path, version) as copy:
+            yield copy
+
+
+@contextmanager
+def _migrated_aside(path: Path, version: int) -> Iterator[Connection]:
+    with tempfile.TemporaryDirectory() as folder:
+        for file in (path, path.with_name(f"{path.name}.wal")):
+            if file.exists():
+                shutil.copyfile(file, Path(folder, file.name.replace(path.name, "older.duckdb")))
+        with duckdb.connect(Path(folder, "older.duckdb"), config=OFFLINE) as copy:
+            migrate(copy, version)
+            yield copy
 
 
 def _read_every_block(connection: Connection, version: int) -> None:
@@ -183,15 +189,13 @@ def _create(path: Path) -> None:
         connection.execute("CHECKPOINT")
 
 
-def _rewrite(path: Path) -> None:
-    """Migrate into a new file: in the old one, freed blocks would keep what a migration removes."""
+def _rewrite(path: Path, version: int) -> None:
+    """Migrate into a new file: freed blocks of the old one would keep what a migration removes."""
     with duckdb.connect(path, config=OFFLINE) as connection:
         connection.execute("CHECKPOINT")  # no log may outlive the file that it belongs to
-    with _aside(path) as draft, migrated_copy(path) as copy:
-        name = copy.sql("SELECT current_database()").fetchall()[0][0].replace('"', '""')
+    with _aside(path) as draft, _migrated_aside(path, version) as copy:
         target = str(draft).replace("'", "''")
-        copy.execute(f"ATTACH '{target}' AS \"{name} anew\"")
-        copy.execute(f'COPY FROM DATABASE "{name}" TO "{name} anew"; DETACH "{name} anew"')
+        copy.execute(f"ATTACH '{target}' AS newer; COPY FROM DATABASE older TO newer; DETACH newer")
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from analyzer.transcripts import databases, discovery, lines
 from analyzer.transcripts.reading import holds_document
 
 STDIN = "-"
-PLACES_NAMED = 4
+PLACES_NAMED = 10
 
 
 @dataclass(frozen=True)

@@ -77,8 +77,8 @@ def _save(connection: Connection, batch: list[tuple[File, Reading]], known: set[
 def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
     """Forget a file's earlier version only if the new one holds every response that it held.
 
-    One with no recorded usage may have been read unfinished, so it is not missed in a longer file.
-    A plain log has no unfinished responses.
+    One with no recorded usage may have been read unfinished, unless the log is a plain one, so it
+    is not missed in a longer file. Nor is any, where a migration has the same file read again.
     """
     with as_table(connection, "incoming", paths):
         connection.execute("CREATE TEMP TABLE latest AS SELECT path, source, size FROM incoming")
@@ -92,8 +92,13 @@ def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
         JOIN threads ON threads.thread = earlier.thread
         ANTI JOIN (SELECT source, key FROM requests UNION ALL SELECT source, key FROM passes) later
             ON later.source = latest.source AND later.key = earlier.key
-        WHERE latest.size < old.size OR threads.agent = 'plain'
-            OR (NOT threads.estimated AND earlier.input + earlier.write + earlier.read > 0);
+        WHERE latest.size < old.size
+            OR latest.source IN (SELECT id FROM sources WHERE format = '')
+            OR NOT (
+                (old.current AND old.modified_ns = -1 AND old.size = latest.size)
+                OR (threads.agent <> 'plain' AND threads.estimated)
+                OR earlier.input + earlier.write + earlier.read = 0
+            );
 
         DELETE FROM paths WHERE path IN (SELECT path FROM latest)
             AND (path, source) NOT IN (SELECT path, source FROM still_needed);

@@ -117,10 +117,10 @@ def test_responses_without_usage_are_told_of():
 def test_placeholder_outputs_make_the_cost_a_lower_bound_by_a_stated_amount():
     session = Session()
     for _ in range(5):
-        session.human().reply(502)
+        session.human().reply(502)  # the last one is sized from its text alone
     for row in session.rows:
         row["message"].get("usage", {})["output_tokens"] = 2
-    assert "lower bound: an estimated 2,000 output tokens" in replay(session.write(Path()))[1]
+    assert "lower bound: an estimated 2,600 output tokens" in replay(session.write(Path()))[1]
 
 
 def test_pis_side_calls_are_billed_and_its_failed_turns_are_not():

@@ -27,10 +27,11 @@ def test_a_model_is_known_under_any_providers_name(model_id):
 @pytest.mark.parametrize("name", read_toml(SHIPPED))
 def test_prices_agree_with_an_independent_table(name):
     terms = Catalog()[name].periods()[-1][1]
+    month = 6 if name == "gemini-2.5-pro" else 12  # later, that table bills it as its successor
     usage = genai_prices.Usage(input_tokens=1_000, output_tokens=1_000)
     try:
         theirs = genai_prices.calc_price(
-            usage, name, genai_request_timestamp=datetime(2026, 12, 25, tzinfo=UTC)
+            usage, name, genai_request_timestamp=datetime(2026, month, 25, tzinfo=UTC)
         )
     except LookupError:
         pytest.skip("not in that table")

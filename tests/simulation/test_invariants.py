@@ -143,7 +143,9 @@ def varied(tmp_path_factory):
     work = workload(*sessions, rollout.write(tmp_path_factory.mktemp("codex")), engine="compiled")
     tight = {"window.model_tokens": 75_000, "window.blocks": False, "auto.trigger_tokens": 74_000}
     policies = possible_policies(work, chance, 400)
-    return work, policies + [load_policy("claude-code").changed(tight)]
+    overflowing = tight | {"auto.enabled": True, "summary.instruction_tokens": 5_000}
+    edges = [load_policy("claude-code").changed(tight), load_policy("none").changed(overflowing)]
+    return work, policies + edges
 
 
 @pytest.mark.parametrize("key", SETTINGS)

@@ -22,7 +22,9 @@ class _Steps(_Log):
         return self
 
     def command(self, tokens):
-        self.add_response(f"call_{self.stamp()}", {"command": words(96)}, words(tokens))
+        self.add_response(
+            f"call_{self.time.timestamp():.0f}", {"command": words(96)}, words(tokens)
+        )
         self.cached, self.context = self.context, self.context + 100 + tokens
         return self
 

@@ -147,3 +147,10 @@ def test_an_infinite_timestamp_is_a_warning_and_its_record_is_kept(endless):
     found = analyze_json("replay", "log.jsonl")
     assert found["recorded"]["input_tokens"] == 9
     assert "ignored a timestamp" in found["warnings"][0]["message"]
+
+
+def test_an_archive_that_packs_like_a_bomb_is_refused_from_its_start(monkeypatch):
+    monkeypatch.setattr(lines, "BOMB_SAMPLE_BYTES", 1_000_000)
+    start = gzip.compress(b"x" * 100_000_000, 9)
+    Path("log.jsonl.gz").write_bytes(start + b"damage" * 2_000_000)
+    assert "larger than the limit of 4 GB" in refusal("replay", "log.jsonl.gz")
