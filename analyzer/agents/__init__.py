@@ -1,10 +1,16 @@
 """All that is known of each agent, a folder to an agent. Nothing elsewhere names one."""
 
+from typing import Any
+
 from analyzer.agents import atif, claude_code, codex, gemini_cli, opencode, pi, plain, qwen_code
 from analyzer.agents.agent import Agent
 from analyzer.agents.copilot import CopilotReader
+from analyzer.transcripts.reader import Reader
 
 # The first reader to recognise a row takes the file, so the strictest come first.
 _FOLDERS = (codex, atif, opencode, gemini_cli, qwen_code, pi, claude_code, plain)
 AGENTS: dict[str, Agent] = {each.AGENT.name: each.AGENT for each in _FOLDERS}
-READERS = (*(reader for agent in AGENTS.values() for reader in agent.readers), CopilotReader)
+READERS: tuple[type[Reader[Any]], ...] = (
+    *(reader for agent in AGENTS.values() for reader in agent.readers),
+    CopilotReader,
+)

@@ -1,6 +1,7 @@
 """Reads one file: recognises its format, feeds each row to that reader and notes what is wrong."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
@@ -38,22 +39,28 @@ def read_transcript(path: Path, stem: str, readers: Readers) -> Transcript:
     try:
         if databases.is_database(path):
             return _read_database(path, stem, readers)
-        numbered: Iterator[Line] = (
-            (number, line)
-            for number, line in enumerate(lines.read_lines(path), 1)
-            if line is None or not line.isspace()
-        )
+        numbered = _numbered(path)
         if (first := next(numbered, None)) is None:
             raise InputError("is empty")
         numbered = chain([first], numbered)
         if _opens_document(first[1] or "") and holds_document(path, readers):
             numbered = iter([_whole_document(numbered)])
-        reader_type, head = _recognise(numbered, readers)
+        try:
+            reader_type, head = _recognise(numbered, readers)
+        except InputError:
+            if holds_document(path, readers):
+                _whole_document(_numbered(path))  # which says where it goes wrong
+            raise
         reader = reader_type(stem)
         reader.folder = path.absolute().parent
         return _Feeder(reader).read(chain(head, numbered))
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror or error})") from error
+
+
+def _numbered(path: Path) -> Iterator[Line]:
+    numbered = enumerate(lines.read_lines(path), 1)
+    return ((number, line) for number, line in numbered if line is None or not line.isspace())
 
 
 def holds_document(path: Path, readers: Readers) -> bool:
@@ -76,9 +83,14 @@ def _whole_document(numbered: Iterator[Line]) -> Line:
             raise InputError(f"is past the limit of {lines.LINE_LIMIT_CHARS:,} characters")
         numbers.append(number)
         parts.append(line)
-    text = "".join(parts)
+    text = mended("".join(parts))
+
+    def refuse(constant: str) -> None:
+        found = re.search(rf"[:,\[]\s*({constant})\s*[,\]}}]", text)
+        raise json.JSONDecodeError(f"{constant} is no number", text, found.start(1) if found else 0)
+
     try:
-        json.loads(text)
+        json.loads(text, parse_constant=refuse)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
             raise InputError(_NOT_LINES) from None

@@ -49,6 +49,26 @@ def test_a_cut_off_document_is_refused_with_its_line():
     assert "s1.json is cut off or not valid JSON at line 20" in refusal("replay", path)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("{", "Exported:\n{", "at line 1"), ('"step_id": 1', '"step_id": NaN', "line 11: NaN is no")],
+)
+def test_a_document_that_is_not_json_is_refused_with_the_cause(old, new, cause):
+    path = short(Trajectory).write_document()
+    path.write_text(path.read_text().replace(old, new, 1))
+    assert cause in refusal("replay", path)
+
+
+@pytest.mark.parametrize("kind", [GeminiChat, QwenChat])
+def test_a_response_of_an_unknown_type_is_not_dropped_silently(kind):
+    log = short(kind)
+    log.rows[-1]["type"] = "Reply"
+    assert (
+        "skipped a message whose type"
+        in analyze_json("replay", log.write())["warnings"][0]["message"]
+    )
+
+
 def test_one_bad_step_does_not_lose_its_document():
     log = short(Trajectory)
     log.steps[2]["metrics"]["prompt_tokens"] = -1

@@ -26,6 +26,7 @@ from analyzer.transcripts.records import Role, Thread
 from analyzer.transcripts.tools import PATH_CHARS
 
 _MASKED = "<tool_output_masked>"
+_NOTICES = ("info", "warning", "error")
 _INJECTED = ("<session_context>", "System: ")
 _AFTER_SUMMARY = "Got it. Thanks"  # how the reply that the client puts after a summary begins
 _SUMMARY_WITHIN = 4  # messages from the start of a history
@@ -126,6 +127,8 @@ class GeminiReader(Reader[Row]):
     def _add(self, message: Message) -> None:
         if not self.needs(message.type):
             self.other_rows += 1
+            if message.tokens or (message.content and message.type not in _NOTICES):
+                self.losses.append("skipped a message whose type is not `user` or `gemini`")
             return
         message.timestamp = self.time_ms(message.timestamp)
         self._known.add(message.id or "")

@@ -17,7 +17,7 @@ from analyzer.transcripts.genai import (
 from analyzer.transcripts.reader import Count, Reader, Timestamp
 from analyzer.transcripts.records import Role
 
-_COMPRESSED = 1
+_COMPRESSED = (None, 1, "1", "COMPRESSED")
 
 
 class Message(Struct):
@@ -95,6 +95,8 @@ class QwenReader(Reader[Row]):
             )
         elif row.subtype == "chat_compression" and row.system_payload:
             self._take_compression(builder, row.system_payload, time_ms)
+        elif row.usage_metadata or (row.message and row.type != "system"):
+            self.losses.append("skipped a message whose type is not user, assistant or tool_result")
         else:
             self.other_rows += 1
         if row.uuid:
@@ -115,7 +117,7 @@ class QwenReader(Reader[Row]):
         self, builder: ThreadBuilder, payload: Payload, time_ms: int | None
     ) -> None:
         info = payload.info or Compression()
-        if info.compression_status not in (None, _COMPRESSED, "COMPRESSED"):
+        if info.compression_status not in _COMPRESSED:
             builder.upcoming.failures += 1
             return
         layer = "manual" if info.trigger_reason == "manual" else "auto"
