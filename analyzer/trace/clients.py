@@ -82,7 +82,15 @@ def _with_model_windows(
 
 
 def _relabelled(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
-    """Clients log these as `auto`. Timing shows an idle one, and size one after a refusal."""
+    """Clients log these as `auto`. Timing shows an idle one, and size one after a refusal.
+
+    A client that checks only between turns compacts just where its user would ask it to, so a lone
+    compaction far below its line is taken for the user's.
+    """
+
+    def line_between_turns(client: Client, behaviour: Behaviour) -> int:
+        line = lines_of(behaviour.values, client.model_window, client.model_reserve).trigger
+        return 0 if number_in(behaviour.values, "auto.mid_turn") else line
 
     def highest_trigger(client: Client, behaviour: Behaviour) -> int:
         values = {**behaviour.values, "window.tokens": "none"}
@@ -103,7 +111,16 @@ def _relabelled(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
         & (before + UNDERCOUNT * (pl.col("pre_tokens") - before) > pl.col("model_window"))
         & (before > by_client(clients, highest_trigger))
     )
+    asked_for = (
+        automatic
+        & (automatic.sum().over("thread") == 1)
+        & (
+            UNDERCOUNT * pl.max_horizontal("pre_tokens", before)
+            < by_client(clients, line_between_turns)
+        )
+    )
     layer = pl.when(idle).then(codes.IDLE).when(refused).then(codes.REACTIVE)
+    layer = layer.when(asked_for).then(codes.MANUAL)
     return steps.with_columns(recorded_layer=layer.otherwise("recorded_layer")).with_columns(
         recorded_seconds=pl.col("recorded_seconds") * (pl.col("recorded_layer") != codes.IDLE)
     )

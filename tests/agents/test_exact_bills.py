@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from analyzer.policy.policy import load_policy
 from analyzer.transcripts.messages import tells_of_overflow
-from tests.support import analyze_json, history_of, refusal, steady, usage_of
-from tests.synthetic.builder import Session, words, write_rows
+from analyzer.transcripts.tools import describe_call
+from tests.support import analyze_json, history_of, refusal, steady, usage_of, workload
+from tests.synthetic.builder import START, Session, words, write_rows
 from tests.synthetic.other_builders import PiSession, Rollout
 
 
@@ -148,6 +150,35 @@ def test_a_break_after_pis_context_edit_is_expected():
 def test_a_compaction_by_a_pi_extension_says_nothing_of_the_trigger():
     path = PiSession().human().commands(20).compact(fromHook=True).reply().write()
     assert history_of(path).boundaries["layer"].to_list() == ["manual"]
+
+
+@pytest.mark.parametrize(("month", "layer"), [(6, "manual"), (12, "auto")])
+def test_a_lone_early_compaction_by_a_pi_that_checked_only_between_turns(month, layer):
+    session = PiSession(start=START.replace(month=month)).human().commands(20).reply().compact()
+    found = analyze_json("replay", session.human().reply().write(), "--policy", "recorded")
+    assert [each["layer"] for each in found["events"]] == [layer]
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "trigger"),
+    [("openai-codex", "gpt-6-sol", 255_616), ("anthropic", "claude-opus-4-6", 983_616)],
+)
+def test_pi_has_its_own_windows(provider, model, trigger):
+    session = PiSession().human().reply()
+    session.rows[-1]["message"] |= {"provider": provider, "model": model}
+    work = workload(session.write())
+    assert work.resolver.trigger(load_policy("inferred"), 0) == trigger
+
+
+@pytest.mark.parametrize(("model", "minutes"), [("gpt-5.5", 10), ("gpt-5.6", 30)])
+def test_openais_cache_lasts_longer_from_5_6(model, minutes):
+    work = workload(Rollout(model=model).human().commands(2).write())
+    assert work.trace.steps["lifetime_ms"][0] == minutes * 60_000
+
+
+def test_both_spellings_of_a_drive_are_one_file():
+    paths = (describe_call("Read", {"file_path": f"{drive}:\\a.py"}, "")[1] for drive in "cC")
+    assert set(paths) == {"C:/a.py"}
 
 
 @pytest.mark.parametrize(
