@@ -1,6 +1,7 @@
 """Each agent's behaviour by version, on sessions small enough to work out by hand."""
 
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
@@ -16,7 +17,7 @@ OPUS, OLD_SONNET = "claude-opus-5-6", "claude-sonnet-4-5"
 
 def own(source, *settings, **options):
     """Under the defaults of the client that made it."""
-    is_codex = "c1" in str(source)
+    is_codex = isinstance(source, Path) and source.stem == "c1"
     return play(
         source, *settings, policy="inferred", base=SIZES, file="" if is_codex else {}, **options
     )
