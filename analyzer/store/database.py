@@ -61,9 +61,9 @@ def open_store(path: Path | None, notify: Notify) -> Iterator[Connection]:
             with read_only(path) as connection:
                 version = schema_version(connection)
                 _read_every_block(connection, version)
-            connection = stack.enter_context(duckdb.connect(path, config=OFFLINE))
-            migrate(connection, version)
-            yield connection
+            if version < len(MIGRATIONS):
+                _rewrite(path.resolve(), version)
+            yield stack.enter_context(duckdb.connect(path, config=OFFLINE))
     except (OSError, duckdb.Error) as error:
         raise InputError(f"The store {path} cannot be used: {first_line(error)}") from error
 
@@ -98,13 +98,19 @@ def migrated_copy(path: Path) -> Iterator[Connection]:
         if version == len(MIGRATIONS):
             yield connection
             return
-        with tempfile.TemporaryDirectory() as folder:
-            for file in (path, path.with_name(f"{path.name}.wal")):
-                if file.exists():
-                    shutil.copyfile(file, Path(folder, file.name))
-            with duckdb.connect(Path(folder, path.name), config=OFFLINE) as copy:
-                migrate(copy, version)
-                yield copy
+        with _migrated_aside(path, version) as copy:
+            yield copy
+
+
+@contextmanager
+def _migrated_aside(path: Path, version: int) -> Iterator[Connection]:
+    with tempfile.TemporaryDirectory() as folder:
+        for file in (path, path.with_name(f"{path.name}.wal")):
+            if file.exists():
+                shutil.copyfile(file, Path(folder, file.name.replace(path.name, "older.duckdb")))
+        with duckdb.connect(Path(folder, "older.duckdb"), config=OFFLINE) as copy:
+            migrate(copy, version)
+            yield copy
 
 
 def _read_every_block(connection: Connection, version: int) -> None:
@@ -167,15 +173,29 @@ def first_line(error: Exception) -> str:
     return (str(error).splitlines() or [type(error).__name__])[0].rstrip(".")
 
 
-def _create(path: Path) -> None:
-    """Build it aside, so that a kill never leaves half a store under the real name."""
+@contextmanager
+def _aside(path: Path) -> Iterator[Path]:
+    """Build it under another name, so that a kill never leaves half a store under the real one."""
     draft = path.with_name(path.name + ".new")
     for leftover in (draft, draft.with_name(draft.name + ".wal")):
         leftover.unlink(missing_ok=True)
-    with duckdb.connect(draft, config=OFFLINE) as connection:
+    yield draft
+    draft.replace(path)
+
+
+def _create(path: Path) -> None:
+    with _aside(path) as draft, duckdb.connect(draft, config=OFFLINE) as connection:
         migrate(connection, 0)
         connection.execute("CHECKPOINT")
-    draft.replace(path)
+
+
+def _rewrite(path: Path, version: int) -> None:
+    """Migrate into a new file: freed blocks of the old one would keep what a migration removes."""
+    with duckdb.connect(path, config=OFFLINE) as connection:
+        connection.execute("CHECKPOINT")  # no log may outlive the file that it belongs to
+    with _aside(path) as draft, _migrated_aside(path, version) as copy:
+        target = str(draft).replace("'", "''")
+        copy.execute(f"ATTACH '{target}' AS newer; COPY FROM DATABASE older TO newer; DETACH newer")
 
 
 @contextmanager
