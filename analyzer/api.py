@@ -14,6 +14,8 @@ from analyzer.agents.in_force import with_settings
 from analyzer.analysis import replay as replaying
 from analyzer.analysis import sweep as sweeping
 from analyzer.analysis.tuning.advice import tune
+from analyzer.analysis.usage.bill import Bill
+from analyzer.analysis.usage.periods import zone_named
 from analyzer.analysis.validation.report import SCORES, validate
 from analyzer.analysis.views import build_views
 from analyzer.analysis.workload import Workload
@@ -56,6 +58,9 @@ class Transcripts:
         return pl.DataFrame(
             rows, {"file": pl.String, "line": pl.Int64, "message": pl.String}, orient="row"
         )
+
+    def usage(self, by: str = "content", *, timezone: str | None = None) -> pl.DataFrame:
+        return Bill(self._work, zone_named(timezone)).split(by)
 
     def replay(
         self,

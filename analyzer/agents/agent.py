@@ -23,7 +23,8 @@ class SettingsFormat:
     file_name: str
     # Turns a document into our settings, for one client.
     translate: Callable[[Document, Client, Behaviour], dict[str, Value]]
-    own_keys: frozenset[str]  # at the top level, and in no other agent's file
+    own_keys: frozenset[str]  # dotted; they tell its file from other agents'
+    comments: bool = False  # in JSON
 
 
 @dataclass(frozen=True)

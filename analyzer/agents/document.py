@@ -1,6 +1,7 @@
 """An agent's own settings file, as its translator reads it."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from analyzer.policy.policy import read_text, read_toml
 
 Key = tuple[str, ...]
 SHOWN_CHARS = 60
+_STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/""", re.DOTALL)
 
 
 @dataclass
@@ -85,10 +87,12 @@ def _line_of(path: Path, key: Key) -> str:
     return f":{text.count(chr(10), 0, position) + 1}"
 
 
-def read_document(path: Path) -> dict[str, Any]:
+def read_document(path: Path, comments: bool = False) -> dict[str, Any]:
     if path.suffix.lower() == ".toml":
         return read_toml(path)
     text = read_text(path)
+    if comments or path.suffix.lower() == ".jsonc":
+        text = _STRING_OR_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
     try:
         content = json.loads(text if text.strip() else "{}")
     except json.JSONDecodeError as error:

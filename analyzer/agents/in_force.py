@@ -115,16 +115,19 @@ def in_force(agent: Agent, file: AgentFile | None) -> InForce | None:
         if name.startswith(tunable.variables)
     }
     others = [Source(None, {"env": variables})] if variables else []
-    others += [_read(path) for path in paths if path.exists() and path.resolve() != own.resolve()]
-    found = InForce(agent, tunable, _read(own), tuple(others))
+    comments = agent.settings.comments
+    others += [
+        _read(path, comments) for path in paths if path.exists() and path.resolve() != own.resolve()
+    ]
+    found = InForce(agent, tunable, _read(own, comments), tuple(others))
     for source in (found.target, *others):  # so that a fault is told with its own file and line
         client = Client(agent.name, NEWEST, "", STANDARD_WINDOW, RESERVE_LIMIT)
         translate(AgentFile(source.path, {agent.name: source.content}), client)
     return found
 
 
-def _read(path: Path) -> Source:
-    return Source(path, read_document(path) if path.exists() else {})
+def _read(path: Path, comments: bool) -> Source:
+    return Source(path, read_document(path, comments) if path.exists() else {})
 
 
 def with_settings(policy: Policy, path: Path | None) -> Policy:

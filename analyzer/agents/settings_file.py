@@ -5,6 +5,7 @@ from pathlib import Path
 from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import Client
 from analyzer.agents.document import Document, read_document
+from analyzer.agents.tunable import look_up
 from analyzer.policy.policy import AgentFile
 from analyzer.settings.kinds import Value
 
@@ -26,7 +27,8 @@ def translate(file: AgentFile, client: Client) -> tuple[dict[str, Value], list[s
 
 
 def read_settings_file(path: Path) -> AgentFile:
-    """It is the agent's whose keys it holds or, with none, every agent's that uses its syntax."""
+    """It is the agent's whose keys it holds most of or, with none, every agent's that uses its
+    syntax."""
     content = read_document(path)
     is_toml = path.suffix.lower() == ".toml"
     formats = {
@@ -34,5 +36,9 @@ def read_settings_file(path: Path) -> AgentFile:
         for name, agent in AGENTS.items()
         if agent.settings and agent.settings.file_name.endswith(".toml") == is_toml
     }
-    owners = [name for name, each in formats.items() if not each.own_keys.isdisjoint(content)]
-    return AgentFile(path, dict.fromkeys(owners or formats, content))
+    held = {
+        name: sum(look_up(content, tuple(key.split("."))) is not None for key in each.own_keys)
+        for name, each in formats.items()
+    }
+    most = max(held.values())
+    return AgentFile(path, {name: content for name in held if held[name] == most})

@@ -9,18 +9,19 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from analyzer.analysis.groups import thread_labels
 from analyzer.analysis.ranking import Contest, hold_contest
 from analyzer.analysis.totals import Totals, as_totals, usd
 from analyzer.analysis.workload import Workload
 from analyzer.errors import UsageError
-from analyzer.policy.catalog import STANDARD_WINDOW, plain_name
+from analyzer.policy.catalog import STANDARD_WINDOW
 from analyzer.policy.grid import Grid
 from analyzer.policy.policy import Policy, full_key, load_policy, nested
 from analyzer.policy.settings import SETTINGS
 from analyzer.settings.kinds import Value
 from analyzer.simulation import codes
 
-SPLITS = ("model", "project", "role")
+SPLITS = ("model", "project", "role", "person")
 ROW_LIMIT = 200_000
 THREADS_LISTED = 20
 _ASSUMPTIONS = [key for key, each in SETTINGS.items() if each.assumes]
@@ -193,9 +194,7 @@ def _labels(work: Workload, by: str | None) -> list[str | None]:
         return [None] * threads.height
     if by not in SPLITS:
         raise UsageError(f"A sweep can be split by {', '.join(SPLITS)}; not by {by!r}.")
-    if by == "role":
-        return [codes.ROLES[role] for role in threads["role"]]
-    return [(plain_name(each) if by == "model" else each) or "unknown" for each in threads[by]]
+    return list(thread_labels(threads, by))
 
 
 def _today(work: Workload, baseline: Policy, key: str) -> Value:

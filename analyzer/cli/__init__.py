@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from analyzer.cli import compare, load, policies, replay, sql, sweep, tune, validate
+from analyzer.cli import compare, load, policies, replay, sql, sweep, tune, usage, validate
 from analyzer.errors import AnalyzeError, UsageError
 from analyzer.version import VERSION
 
@@ -36,5 +36,5 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
-for module in (replay, sweep, compare, tune, validate, load, sql, policies):
+for module in (usage, replay, sweep, compare, tune, validate, load, sql, policies):
     main.add_command(module.command)

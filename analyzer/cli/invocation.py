@@ -40,6 +40,7 @@ class Invocation:
     model: str | None = None
     no_update: bool = False
     models: Path | None = None
+    person: str | None = None
     changes: dict[str, str] = field(default_factory=dict)
     settings: Path | None = None
     layer_files: Sequence[Path] = ()
@@ -83,6 +84,7 @@ class Invocation:
             self.store,
             update=not self.no_update,
             workers=self.workers or usable_cores(),
+            person=self.person,
             notify=console.notify,
             progress=console.Progress("Reading transcripts"),
         )

@@ -9,6 +9,7 @@ from analyzer.cli import options
 
 @click.command("load")
 @options.sources
+@click.option("--person", metavar="NAME", help="Whose these are.  [default for a store: its name]")
 @options.output
 def command(**shared: Any) -> None:
     """Bring the lasting store up to date, or merge other stores.

@@ -76,7 +76,9 @@ sources = _together(
     click.option("--workers", type=click.IntRange(1, 1_024), help="Cores to use.  [default: all]"),
 )
 selection = _together(
-    click.option("--since", metavar="DATE", help="Count requests from this UTC day or time on."),
+    click.option(
+        "--since", metavar="DATE", help="Count requests from this UTC day or time on, or 30d ago."
+    ),
     click.option("--until", metavar="DATE", help="Count requests up to and including this day."),
     click.option("--project", metavar="TEXT", help="Only projects whose folder contains TEXT."),
     click.option("--model", metavar="TEXT", help="Only requests to models whose id contains TEXT."),

@@ -18,7 +18,9 @@ from analyzer.cli import options
     shell_complete=options.complete_setting,
     help="Values are 5k,13k,20k or 5k:50k:5k.  [default: window against buffer]",
 )
-@click.option("--by", type=click.Choice(["model", "project", "role"]), help="Split the results.")
+@click.option(
+    "--by", type=click.Choice(["model", "project", "role", "person"]), help="Split the results."
+)
 @options.policy_or(None, "today; with --settings, inferred")
 @options.settings_file
 @options.layers

@@ -16,7 +16,7 @@ from analyzer.agents import AGENTS, READERS
 from analyzer.errors import InputError, UsageError
 from analyzer.store.batch import printable
 from analyzer.store.database import Connection, Notify, append, fetch, is_store, open_store
-from analyzer.store.loading import File, Progress, load_files, merge_store
+from analyzer.store.loading import File, Progress, is_pooled, load_files, merge_store, name_owner
 from analyzer.store.rows import THREAD_PARTS
 from analyzer.transcripts import databases, discovery, lines
 from analyzer.transcripts.reading import holds_document
@@ -165,6 +165,7 @@ def read_history(
     *,
     update: bool = True,
     workers: int = 1,
+    person: str | None = None,
     notify: Notify,
     progress: Progress,
 ) -> History:
@@ -181,14 +182,21 @@ def read_history(
             raise InputError(f"{error.filename} cannot be read ({error.strerror}).") from error
         if inputs.missing and not (store and store.exists()):
             raise InputError(f"{inputs.missing[0]} does not exist.")
+        if store and not (update or paths or store.exists()):
+            raise InputError(f"The store {store} does not exist.")
         if store and store.resolve() in inputs.stores:
             raise UsageError(f"{store} cannot be merged into itself.")
         with open_store(store, notify) as connection:
             _check_remembered(connection, inputs.missing)
             for other in inputs.stores:
-                merge_store(connection, other)
+                merge_store(connection, other, person)
             files = [inputs.files[name] for name in sorted(inputs.files)]
+            if files and not paths and person is None and is_pooled(connection):
+                notify("This store holds only other people's sessions, so yours were not added.")
+                files = []
             files_read = load_files(connection, files, workers, progress)
+            if person is not None:
+                name_owner(connection, files, person)
             return _select(connection, inputs, everything=not paths, files_read=files_read)
 
 
@@ -221,6 +229,8 @@ def _select(connection: Connection, inputs: _Inputs, everything: bool, files_rea
         table: fetch(connection, f"SELECT * EXCLUDE (source) FROM {table} {where}")
         for table in ("threads", *THREAD_PARTS)
     }
+    people = fetch(connection, "SELECT thread, person FROM threads JOIN sources ON id = source")
+    tables["threads"] = tables["threads"].join(people, on="thread", maintain_order="left")
     sources = connection.sql("SELECT id, format <> '', other_rows FROM sources").fetchall()
     usable = [other_rows for source, known, other_rows in sources if known and source in chosen]
     return History(

@@ -84,6 +84,10 @@ def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
         connection.execute("CREATE TEMP TABLE latest AS SELECT path, source, size FROM incoming")
     connection.execute(
         """
+        UPDATE sources SET person = earlier.person
+        FROM latest JOIN paths old USING (path) JOIN sources earlier ON earlier.id = old.source
+        WHERE sources.id = latest.source AND earlier.person <> '';
+
         CREATE TEMP TABLE still_needed AS
         SELECT DISTINCT old.path, old.source
         FROM paths old
@@ -113,18 +117,38 @@ def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
         connection.execute(f"DELETE FROM {table} WHERE source NOT IN (SELECT id FROM sources)")
 
 
-def merge_store(connection: Connection, other: Path) -> None:
+def merge_store(connection: Connection, other: Path, person: str | None = None) -> None:
     """Copy in what another store holds. Its files are listed as if inside that store's file."""
     stored = list(_source_ids(connection))
+    owner = (
+        pl.lit(person).alias("person")
+        if person
+        else pl.col("person").replace("", printable(Path(other.stem)))
+    )
     with migrated_copy(other) as theirs, transaction(connection):
         for table in ("sources", *SOURCE_TABLES):
             source = pl.col("id" if table == "sources" else "source")
-            append(connection, table, fetch(theirs, f"FROM {table}").filter(~source.is_in(stored)))
+            rows = fetch(theirs, f"FROM {table}").filter(~source.is_in(stored))
+            append(connection, table, rows.with_columns(owner) if table == "sources" else rows)
         paths = fetch(theirs, "FROM paths").with_columns(
             path=printable(other / "_")[:-1] + pl.col("path"), current=False
         )
         ours = fetch(connection, "FROM paths")
         append(connection, "paths", paths.join(ours, on=["path", "source"], how="anti"))
+
+
+def name_owner(connection: Connection, files: Sequence[File], person: str) -> None:
+    connection.execute(
+        "UPDATE sources SET person = ? WHERE id IN "
+        "(SELECT source FROM paths WHERE path IN (SELECT unnest(?::TEXT[])))",
+        [person, [file.name for file in files]],
+    )
+
+
+def is_pooled(connection: Connection) -> bool:
+    """Whether all that it holds came from other stores."""
+    query = "SELECT count(*) > 0 AND NOT bool_or(current) FROM paths"
+    return bool(connection.sql(query).fetchall()[0][0])
 
 
 def _source_ids(connection: Connection) -> set[int]:

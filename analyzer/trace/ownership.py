@@ -1,5 +1,6 @@
 """Chooses the threads of a run, and bills each response to exactly one of them."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
@@ -13,6 +14,7 @@ from analyzer.trace.expressions import code_of
 
 USAGE = ("input", "write", "write_1h", "read", "output")
 DAY_MS = 86_400_000
+_UNITS_MS = {"h": DAY_MS // 24, "d": DAY_MS, "w": 7 * DAY_MS}
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,13 @@ class Filters:
 def _moment(option: str, given: str | None, added_to_a_day: int) -> int | None:
     if given is None:
         return None
+    if ago := re.fullmatch(r"([0-9]{1,4})([hdw])", given):
+        return round(datetime.now(UTC).timestamp() * 1_000) - int(ago[1]) * _UNITS_MS[ago[2]]
     try:
         moment = datetime.fromisoformat(given)
     except ValueError as error:
         raise UsageError(
-            f"--{option} must be like 2026-06-01 or 2026-06-01T14:30Z, not {given!r}."
+            f"--{option} must be like 30d, 2026-06-01 or 2026-06-01T14:30Z, not {given!r}."
         ) from error
     milliseconds = round(
         (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1_000

@@ -145,7 +145,7 @@ def varied(tmp_path_factory):
     policies = possible_policies(work, chance, 400)
     overflowing = tight | {"auto.enabled": True, "summary.instruction_tokens": 5_000}
     edges = [load_policy("claude-code").changed(tight), load_policy("none").changed(overflowing)]
-    return work, policies + edges
+    return work, [*policies, *edges]
 
 
 @pytest.mark.parametrize("key", SETTINGS)

@@ -19,7 +19,7 @@ def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[
 FORMAT = SettingsFormat(
     "settings.json",
     translate,
-    frozenset(
-        {"chatCompression", "context", "contextManagement", "general", "model", "security", "ui"}
-    ),
+    frozenset({"chatCompression", "context", "contextManagement", "general", "security", "ui"})
+    | {"model.name", ".".join(THRESHOLD)},
+    comments=True,
 )

@@ -60,5 +60,7 @@ def _line(document: Document, client: Client, behaviour: Behaviour) -> dict[str,
 FORMAT = SettingsFormat(
     "opencode.json",
     translate,
-    frozenset({"autoupdate", "compaction", "provider", "small_model", "tool_output"}),
+    frozenset({"autoupdate", "compaction", "provider", "small_model", "tool_output"})
+    | {f"compaction.{key}" for key in ("auto", "preserve_recent_tokens", "prune", "reserved")},
+    comments=True,
 )

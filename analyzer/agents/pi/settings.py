@@ -30,5 +30,6 @@ def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[
 FORMAT = SettingsFormat(
     "settings.json",
     translate,
-    frozenset({"branchSummary", "cacheWarming", "compaction", "defaultModel", "defaultProvider"}),
+    frozenset({"branchSummary", "cacheWarming", "compaction", "defaultModel", "defaultProvider"})
+    | {f"compaction.{key}" for key in ("enabled", "modelOverrides", *_SIZES)},
 )

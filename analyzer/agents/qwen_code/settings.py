@@ -20,5 +20,7 @@ def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[
 FORMAT = SettingsFormat(
     "settings.json",
     translate,
-    frozenset({"context", "general", "modelProviders", "security", "ui"}),
+    frozenset({"context", "general", "modelProviders", "security", "ui"})
+    | {"model.name", ".".join(THRESHOLD)},
+    comments=True,
 )

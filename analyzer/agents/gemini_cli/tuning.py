@@ -1,0 +1,20 @@
+"""What a Gemini CLI user can really set: one share of the window for all models."""
+
+from collections.abc import Mapping
+
+from analyzer.agents.gemini_cli.settings import THRESHOLD
+from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable
+
+
+def _window_edits(content: Content, windows: Mapping[ModelInUse, int], is_all: bool) -> Edits:
+    share = max(trigger / model.window for model, trigger in windows.items())
+    return {THRESHOLD: min(1.0, round(share, 2))}
+
+
+TUNABLE = Tunable(
+    project_files=(".gemini/settings.json",),
+    window_name="trigger",
+    windows=(800_000, 600_000, 400_000, 300_000, 250_000, 200_000, 160_000, 130_000, 100_000),
+    headroom=0,
+    window_edits=_window_edits,
+)

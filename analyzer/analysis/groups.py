@@ -1,0 +1,24 @@
+"""The ways to group threads."""
+
+import re
+
+import polars as pl
+
+from analyzer.policy.catalog import plain_name
+from analyzer.simulation import codes
+
+_WORKTREE = re.compile(r"[/\\](?:\.claude[/\\]|\.)worktrees[/\\].*")
+
+
+def project_of(folder: str) -> str:
+    """A worktree inside a project belongs to that project."""
+    return _WORKTREE.sub("", folder)
+
+
+def thread_labels(threads: pl.DataFrame, by: str) -> list[str]:
+    if by == "role":
+        return [codes.ROLES[role] for role in threads["role"]]
+    if by == "person":
+        return [each or "you" for each in threads["person"]]
+    tidy = {"model": plain_name, "project": project_of}.get(by, str)
+    return [tidy(each or "") or "unknown" for each in threads[by]]

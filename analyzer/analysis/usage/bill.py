@@ -1,0 +1,106 @@
+"""The recorded bill, split in each way that a user may ask for."""
+
+from datetime import tzinfo
+from functools import cached_property
+
+import polars as pl
+
+from analyzer.analysis import breaks
+from analyzer.analysis.groups import thread_labels
+from analyzer.analysis.totals import usd
+from analyzer.analysis.usage import charges
+from analyzer.analysis.usage.content import OWN_OUTPUT, RESULTS, Contents, contents
+from analyzer.analysis.usage.periods import PERIODS, UNDATED, period_labels
+from analyzer.analysis.workload import Workload
+from analyzer.errors import UsageError
+from analyzer.policy.catalog import plain_name
+from analyzer.simulation.records import MONEY_PER_USD
+
+SPLITS = ("content", "charge", *PERIODS, "model", "agent", "role", "project", "session", "person")
+LISTED = 20
+
+
+class Bill:
+    def __init__(self, work: Workload, zone: tzinfo | None) -> None:
+        self.work, self.zone = work, zone
+        self.steps = charges.priced_steps(work)
+        self.ledger = charges.ledger(work, self.steps)
+        self.total_usd = usd(self.ledger["cost"].sum())
+        self.estimated_usd = usd(self.ledger.filter("estimated")["cost"].sum())
+
+    @cached_property
+    def contents(self) -> Contents:
+        return contents(self.work.trace, self.steps)
+
+    @cached_property
+    def period(self) -> list[str]:
+        """The first day and the last, if the transcripts have times."""
+        days = period_labels(self.steps.filter("billed", "is_request")["time_ms"], "day", self.zone)
+        dated = sorted(set(days.unique()) - {UNDATED})
+        return [*dated[:1], *dated[-1:]]
+
+    @cached_property
+    def breaks(self) -> pl.DataFrame:
+        return breaks.by_cause(breaks.list_breaks(self.work, self.steps))
+
+    def split(self, by: str) -> pl.DataFrame:
+        """Periods in order, and anything else costliest first."""
+        if by not in SPLITS:
+            raise UsageError(f"Usage can be split by {', '.join(SPLITS)}; not by {by!r}.")
+        rows = (
+            self._by_content()
+            if by == "content"
+            else self.ledger.with_columns(group=self.labels(by))
+        )
+        sums = _in_usd(rows.group_by("group").agg(pl.sum("cost"))).filter(pl.col("cost_usd") != 0)
+        sums = sums.with_columns(share=pl.col("cost_usd") / (self.total_usd or 1))
+        return sums.sort("group") if by in PERIODS else _costliest(sums)
+
+    def labels(self, by: str) -> pl.Series:
+        """For each row of the ledger."""
+        if by in PERIODS:
+            return period_labels(self.ledger["time_ms"], by, self.zone)
+        if by == "charge":
+            return self.ledger["charge"]
+        if by == "model":
+            models = self.ledger["model"]
+            return models.replace({each: plain_name(each) or "unknown" for each in models.unique()})
+        return pl.Series(thread_labels(self.work.trace.threads, by)).gather(self.ledger["thread"])
+
+    def _by_content(self) -> pl.DataFrame:
+        apart = (charges.OUTPUT, charges.SUMMARY_CALLS, charges.SIDE_CALLS, charges.FEES)
+        uncarried = self.ledger.filter(pl.col("charge").is_in(apart)).select(
+            group=pl.col("charge").replace({charges.OUTPUT: OWN_OUTPUT}), cost="cost"
+        )
+        return pl.concat([self._items["group", "cost"], uncarried])
+
+    @cached_property
+    def _items(self) -> pl.DataFrame:
+        # In integers, so that the order of the rows cannot change a sum.
+        return self.contents.items.with_columns(pl.col("cost", "tokens").round().cast(pl.Int64))
+
+    def costliest_results(self) -> pl.DataFrame:
+        results = self._items.filter(pl.col("group").str.starts_with(RESULTS), pl.col("cost") > 0)
+        top = results.sort("cost", "step", "file", descending=[True, False, False]).head(LISTED)
+        steps = self.steps[top["step"]]
+        return _in_usd(top).select(
+            pl.col("group").str.strip_prefix(RESULTS).alias("tool"),
+            "file",
+            "tokens",
+            "cost_usd",
+            thread=self.work.trace.threads["name"].gather(steps["thread"]),
+            request=steps["message_id"],
+        )
+
+    def costliest_files(self) -> pl.DataFrame:
+        named = self._items.filter(pl.col("file") != "", pl.col("cost") > 0).group_by("file")
+        sums = named.agg(pl.sum("tokens", "cost"), results=pl.len().cast(pl.Int64))
+        return _costliest(_in_usd(sums)).head(LISTED)
+
+
+def _in_usd(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(cost_usd=pl.col("cost") / MONEY_PER_USD).drop("cost")
+
+
+def _costliest(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.sort("cost_usd", rows.columns[0], descending=[True, False])
