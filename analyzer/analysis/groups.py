@@ -1,18 +1,10 @@
 """The ways to group threads."""
 
-import re
-
 import polars as pl
 
 from analyzer.policy.catalog import plain_name
 from analyzer.simulation import codes
-
-_WORKTREE = re.compile(r"[/\\](?:\.claude[/\\]|\.)worktrees[/\\].*")
-
-
-def project_of(folder: str) -> str:
-    """A worktree inside a project belongs to that project."""
-    return _WORKTREE.sub("", folder)
+from analyzer.transcripts.projects import project_of
 
 
 def thread_labels(threads: pl.DataFrame, by: str) -> list[str]:

@@ -25,6 +25,7 @@ from analyzer.reporting.page import JSON_SCHEMA, Page
 from analyzer.running.runner import Engine, Runner
 from analyzer.store.database import store_for
 from analyzer.store.history import History, Notice, read_history
+from analyzer.store.sessions import are_ids, named_sessions, newest_session
 from analyzer.trace.ownership import Filters
 
 
@@ -41,6 +42,8 @@ class Invocation:
     no_update: bool = False
     models: Path | None = None
     person: str | None = None
+    anonymised: Path | None = None
+    last: bool = False
     changes: dict[str, str] = field(default_factory=dict)
     settings: Path | None = None
     layer_files: Sequence[Path] = ()
@@ -56,7 +59,11 @@ class Invocation:
 
     @property
     def store(self) -> Path | None:
-        return store_for(self.paths, self.db)
+        return store_for(self._files, self.db)
+
+    @property
+    def _files(self) -> Sequence[Path]:
+        return () if are_ids(self.paths) else self.paths
 
     @property
     def stated(self) -> dict[str, str]:
@@ -80,11 +87,12 @@ class Invocation:
     @cached_property
     def history(self) -> History:
         history = read_history(
-            self.paths,
+            self._files,
             self.store,
             update=not self.no_update,
             workers=self.workers or usable_cores(),
             person=self.person,
+            anonymised=self.anonymised,
             notify=console.notify,
             progress=console.Progress("Reading transcripts"),
         )
@@ -103,6 +111,12 @@ class Invocation:
         runner = Runner(
             self.engine, self.workers or usable_cores(), self.scheduler, console.notify, progress
         )
+        if are_ids(self.paths):
+            filters = replace(
+                filters, sessions=named_sessions(self.history, [*map(str, self.paths)])
+            )
+        elif self.last:
+            filters = replace(filters, sessions=newest_session(self.history, self.project))
         return Workload(self.history, filters, catalog, runner)
 
     def show(self, page: Page, printed: str | None = None, trials: Sequence[Policy] = ()) -> None:
@@ -160,7 +174,7 @@ class Invocation:
             "model": self.model,
         }
         inputs = [*map(str, self.paths[:50])] or (
-            [f"the store {self.store}"] if "history" in vars(self) else []
+            [f"the store {self.store.name}"] if self.store and "history" in vars(self) else []
         )
         return {
             "Inputs": inputs + [f"--{name} {value}" for name, value in filters.items() if value],

@@ -10,8 +10,9 @@ from analyzer.cli import options
 @click.command("load")
 @options.sources
 @click.option("--person", metavar="NAME", help="Whose these are.  [default for a store: its name]")
+@click.option("--anonymise", is_flag=True, help="Write a new store at --db, with hashes for names.")
 @options.output
-def command(**shared: Any) -> None:
+def command(anonymise: bool, **shared: Any) -> None:
     """Bring the lasting store up to date, or merge other stores.
 
     Each PATH is a transcript, a folder, or another person's store.
@@ -21,5 +22,8 @@ def command(**shared: Any) -> None:
     from analyzer.store.database import default_store
 
     run = Invocation(**shared)
-    run.db = run.db or default_store()
-    run.show(load_page(run.history, run.db, named=bool(run.paths)))
+    target = run.db or default_store()
+    if anonymise and not run.db:
+        raise click.UsageError("--anonymise needs --db, the new store to write.")
+    run.db, run.anonymised = (None, target) if anonymise else (target, None)
+    run.show(load_page(run.history, target, named=bool(run.paths)))

@@ -80,6 +80,7 @@ selection = _together(
         "--since", metavar="DATE", help="Count requests from this UTC day or time on, or 30d ago."
     ),
     click.option("--until", metavar="DATE", help="Count requests up to and including this day."),
+    click.option("--last", is_flag=True, help="Only the newest session."),
     click.option("--project", metavar="TEXT", help="Only projects whose folder contains TEXT."),
     click.option("--model", metavar="TEXT", help="Only requests to models whose id contains TEXT."),
     click.option("--no-update", is_flag=True, help="With no PATH, use the store as it is."),

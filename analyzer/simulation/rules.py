@@ -49,7 +49,8 @@ class Replay:
         "own",
         Name(),
         "assumed",
-        "Start from the defaults of this agent's newest version, not of each thread's own client",
+        "Start from this agent's newest version; `newest` is each thread's own agent, as set "
+        "up here",
     )
 
 

@@ -14,6 +14,7 @@ import polars as pl
 
 from analyzer.agents import AGENTS, READERS
 from analyzer.errors import InputError, UsageError
+from analyzer.store.anonymising import write_anonymised
 from analyzer.store.batch import printable
 from analyzer.store.database import Connection, Notify, append, fetch, is_store, open_store
 from analyzer.store.loading import File, Progress, is_pooled, load_files, merge_store, name_owner
@@ -61,6 +62,7 @@ class History:
     other_rows: int
     searched: list[Path]
     passed_over: tuple[Path, ...] = ()  # files in those folders that are in no known format
+    stores_merged: int = 0
 
     @property
     def why_empty(self) -> str:
@@ -166,6 +168,7 @@ def read_history(
     update: bool = True,
     workers: int = 1,
     person: str | None = None,
+    anonymised: Path | None = None,
     notify: Notify,
     progress: Progress,
 ) -> History:
@@ -197,6 +200,8 @@ def read_history(
             files_read = load_files(connection, files, workers, progress)
             if person is not None:
                 name_owner(connection, files, person)
+            if anonymised:
+                write_anonymised(connection, anonymised, notify)
             return _select(connection, inputs, everything=not paths, files_read=files_read)
 
 
@@ -242,6 +247,7 @@ def _select(connection: Connection, inputs: _Inputs, everything: bool, files_rea
         other_rows=sum(usable),
         searched=inputs.searched,
         passed_over=tuple(inputs.passed_over),
+        stores_merged=len(inputs.stores),
     )
 
 

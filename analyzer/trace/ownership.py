@@ -25,6 +25,7 @@ class Filters:
     until_ms: int | None = None
     project: str | None = None
     model: str | None = None
+    sessions: tuple[str, ...] = ()
 
     @classmethod
     def parse(
@@ -42,6 +43,8 @@ class Filters:
             tests.append(pl.col("started_ms") >= self.since_ms)
         if self.until_ms is not None:
             tests.append(pl.col("started_ms") < self.until_ms)
+        if self.sessions:
+            tests.append(pl.col("session").is_in(self.sessions))
         for column, part in (("project", self.project), ("model", self.model)):
             if part:
                 tests.append(
@@ -92,7 +95,7 @@ def assign_owners(history: History, filters: Filters) -> tuple[pl.DataFrame, pl.
     threads = history.threads.join(spans, on="thread").with_columns(code_of("role", ROLES))
     threads = threads.sort("name", "length", "thread", descending=[False, True, False])
     precedence = threads.with_row_index("rank").select(
-        "thread", "rank", "secondhand", "role", "project"
+        "thread", "rank", "secondhand", "role", "project", "session"
     )
     requests = (
         _with_copies_keyed(history.requests)
@@ -108,7 +111,7 @@ def assign_owners(history: History, filters: Filters) -> tuple[pl.DataFrame, pl.
             is_request=pl.col("key") != 0,
             billed=(pl.col("key") != 0) & pl.col("key").is_first_distinct() & filters.accepts(),
         )
-        .drop("rank", "secondhand", "project")
+        .drop("rank", "secondhand", "project", "session")
     )
     repeat = pl.int_range(pl.len()).over("name")
     threads = (

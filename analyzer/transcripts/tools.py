@@ -17,8 +17,6 @@ _CLAUDE_CODE_NAMES = {
     "write_file": "Write",
     "edit": "Edit",
     "edit_file": "Edit",
-    "multiedit": "Edit",
-    "notebookedit": "Edit",
     "apply_patch": "Edit",
     "bash": "Bash",
     "shell": "Bash",
@@ -72,7 +70,12 @@ def describe_call(tool: str, arguments: Any, folder: str) -> tuple[Use, str, int
     if claude_code_name(tool) in ("Bash", "PowerShell"):
         shown = _SHOWN_FILE.fullmatch(argument("command", "cmd").strip())
         return "shell", _normalised(shown[2], folder) if shown else "", 0
-    use = _FILE_USES.get(claude_code_name(tool))
+    # These edit a file, but no list that names Edit means them.
+    use = (
+        "edit"
+        if tool.lower() in ("multiedit", "notebookedit")
+        else _FILE_USES.get(claude_code_name(tool))
+    )
     if use is None:
         return "", "", 0
     path = argument("file_path", "filePath", "absolute_path", "path", "notebook_path")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import analyzer
+from analyzer.agents.settings_file import read_settings_file
 from tests.support import analyze, analyze_json, play, refusal, settings_file, steady, workload
 from tests.synthetic.builder import Session
 from tests.synthetic.other_builders import PiSession, Rollout
@@ -215,3 +216,18 @@ def test_a_policy_file_has_windows_by_model():
     ]
     on_top = play(work, {"window": "200k"}, policy=policy)
     assert {each["trigger"] for each in on_top.requests} == {167_000}
+
+
+@pytest.mark.parametrize(
+    ("content", "owner"),
+    [
+        ('{"model": "opus"}', "claude-code"),
+        ('{"model": {"compressionThreshold": 0.3}, "ui": {}}', "gemini-cli"),
+        ('{"context": {"autoCompactThreshold": 0.5}}', "qwen-code"),
+        ('{"compaction": {"reserveTokens": 30000}}', "pi"),
+        ('// mine\n{"model": "a//b", "compaction": {"prune": true} /* on */}', "opencode"),
+    ],
+)
+def test_agents_that_share_a_key_are_told_apart_by_what_it_holds(tmp_path, content, owner):
+    (path := tmp_path / "settings.jsonc").write_text(content)
+    assert list(read_settings_file(path).contents) == [owner]

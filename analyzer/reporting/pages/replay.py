@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from analyzer.agents.claude_code.tuning import TUNABLE
+from analyzer.analysis import payback
 from analyzer.analysis.breaks import by_cause
 from analyzer.analysis.diagnosis import Diagnosis
 from analyzer.analysis.replay import Replay
@@ -28,6 +29,8 @@ def replay_page(work: Workload, result: Replay) -> Page:
     trust = assess_simulation(work, simulation, result.recorded_requests)
     several = result.sessions.height > 1
     causes = by_cause(result.recorded_breaks), by_cause(result.simulated_breaks)
+    paybacks = payback.paybacks(work, simulation.events, simulation.requests)
+    pause_size = payback.size_to_compact_before_a_pause(work)
     blocks: list[Block] = [
         _totals_table(work, result.recorded, simulated),
         _sessions_table(result.sessions) if several else "",
@@ -36,11 +39,17 @@ def replay_page(work: Workload, result: Replay) -> Page:
         ),
         _nothing_fired(work, result) if result.events.is_empty() else "",
         "\n".join(map(_explain, result.diagnoses)),
-        _layers_table(result.layers),
-        common.causes_table("Recorded cache breaks, costliest cause first", causes[0], 0),
-        common.causes_table("Simulated cache breaks", causes[1], 0),
+        _payback(paybacks, pause_size),
+        _payback_table(paybacks),
+        *_layer_tables(result.layers),
+        *(
+            common.causes_table(f"{kind} cache breaks, costliest cause first", found, 0)
+            for kind, found in zip(("Recorded", "Simulated"), causes, strict=True)
+            if found.height
+        ),
         common.calibration_table(work, 0),
         common.trust_lines(trust),
+        "Next: `analyze usage` says where the tokens went, and `analyze tune` what to set.",
     ]
 
     def data() -> dict[str, Any]:
@@ -51,6 +60,8 @@ def replay_page(work: Workload, result: Replay) -> Page:
             "simulated": simulated,
             "events": result.events,
             "layers": result.layers,
+            "paybacks": paybacks,
+            "compact_before_pause_tokens": pause_size,
             "sessions": result.sessions,
             "cache_breaks": {
                 kind: {
@@ -90,7 +101,10 @@ def replay_page(work: Workload, result: Replay) -> Page:
 def _answer(work: Workload, result: Replay) -> str:
     simulation = result.simulation
     totals = simulation.totals
-    lead = f"Under `{simulation.policy.label}`, {common.scope(work)} would"
+    happened = _what_happened(work, result.recorded)
+    label = simulation.policy.label
+    under = "the settings that were in force" if label == "inferred" else f"`{label}`"
+    lead = f"{happened} Simulated under {under}, that would"
     if totals["blocked_requests"] or totals["thrashing_threads"]:
         own = simulation.outcome.totals[0]
         threads = text.plural(
@@ -105,6 +119,43 @@ def _answer(work: Workload, result: Replay) -> str:
         return f"{lead} have {compactions}; the cost is unknown."
     cost = text.dollars(totals["cost_usd"] + totals["overhead_usd"])
     return f"{lead} cost {cost}, with {compactions}."
+
+
+def _what_happened(work: Workload, recorded: Totals) -> str:
+    count = recorded["compactions"]
+    compactions = text.plural(count, "compaction") if count else "no compaction"
+    if is_unpriced(recorded):
+        return f"{common.scope(work)} had {compactions}."
+    cost = text.dollars(recorded["cost_usd"] + recorded["overhead_usd"])
+    about = "about " * bool(work.trace.threads["estimated"].any())
+    return f"{common.scope(work)} cost {about}{cost} at API prices, with {compactions}."
+
+
+def _payback(paybacks: pl.DataFrame, pause_size: int | None) -> str:
+    told = []
+    if paybacks["cost_usd"].sum():
+        compactions = text.plural(paybacks.height, "compaction")
+        told.append(f"{paybacks['paid'].sum()} of {compactions} paid back in cache reads.")
+    if pause_size:
+        told.append(
+            f"/compact before a long pause pays from about {text.tokens(pause_size)} tokens."
+        )
+    return "Estimated: " + " ".join(told) if told else ""
+
+
+def _payback_table(paybacks: pl.DataFrame) -> Block:
+    columns: common.Columns = [
+        ("<thread", "thread", text.short_name),
+        ("request", "request_number", text.count),
+        ("call", "call_usd", text.dollars),
+        ("rewrite", "rewrite_usd", text.dollars),
+        ("re-reading", "rereading_usd", text.dollars),
+        ("saves a request", "saved_per_request_usd", lambda usd: f"${usd:.3f}"),
+        ("requests to pay", "requests_to_pay", text.count),
+        ("later requests", "later_requests", text.count),
+    ]
+    table = common.table_of("Each compaction's payback (estimated)", paybacks, columns, "", 0)
+    return table if paybacks["cost_usd"].sum() else ""
 
 
 def _totals_table(work: Workload, recorded: Totals, simulated: Totals) -> Table:
@@ -155,7 +206,9 @@ def _totals_table(work: Workload, recorded: Totals, simulated: Totals) -> Table:
     ]
     estimated = work.trace.threads["estimated"]
     source = "estimated" if estimated.all() else "part estimated" if estimated.any() else "recorded"
-    return Table("", ("<", source, "simulated"), rows)
+    lost = bool(recorded["needed_again"] or simulated["needed_again"])
+    note = "Needed again: later calls that went back to something that had been dropped." * lost
+    return Table("", ("<", source, "simulated"), rows, note)
 
 
 def _sessions_table(sessions: pl.DataFrame) -> Table:
@@ -217,7 +270,17 @@ def _explain(found: Diagnosis) -> str:
     return text.inert(f"{text.short_name(found.thread)} ({found.trouble}): {found.cause}. {remedy}")
 
 
-def _layers_table(layers: pl.DataFrame) -> Table:
+def _layer_tables(layers: pl.DataFrame) -> Iterator[Table]:
+    acting = layers.filter(
+        pl.col("already_on") | (pl.col("fired") > 0) | (pl.col("cost_change") != 0)
+    )
+    note = "* a stand-in rule. result_cap is an upper bound; manual is at 70% unless set."
+    for settable, whose, told in ((True, "you can set", ""), (False, "for agent builders", note)):
+        if (own := acting.filter(user_can_set=settable)).height:
+            yield _layers_table(own, f"Layers {whose}: what adding each changes (simulated)", told)
+
+
+def _layers_table(layers: pl.DataFrame, title: str, note: str) -> Table:
     def delta(write: Callable[[float], str], number: float) -> str:
         return text.signed(write(round(number)), round(number))
 
@@ -238,5 +301,4 @@ def _layers_table(layers: pl.DataFrame) -> Table:
             ]
         )
     headers = ("<layer", "fired", "freed", "rewritten", "needed again", "wait, min", "cost")
-    note = "* a stand-in rule. result_cap is an upper bound; manual is at 70% unless set."
-    return Table("Each layer on top of this policy (simulated)", headers, rows, note)
+    return Table(title, headers, rows, note)

@@ -24,8 +24,11 @@ def load_page(history: History, store: Path, named: bool) -> Page:
         "sessions": history.threads["session"].n_unique(),
         "requests": history.requests.filter(pl.col("key") != 0)["key"].n_unique(),
     }
+    done = [f"Merged {text.plural(history.stores_merged, 'store')}."] * bool(history.stores_merged)
+    if history.files_read or not done:
+        done.append(f"Read {text.plural(history.files_read, 'new or changed file')}.")
     answer = (
-        f"Read {text.plural(history.files_read, 'new or changed file')}. The store holds "
+        f"{' '.join(done)} The store holds "
         f"{text.plural(counts['requests'], 'request')} in "
         f"{text.plural(counts['sessions'], 'session')}{' from these paths' * named}."
     )
