@@ -8,9 +8,12 @@ from pathlib import Path
 import polars as pl
 
 from analyzer.errors import InputError, UsageError
+from analyzer.reporting.folder import replace_file
+from analyzer.reporting.text import inert
 
 ROW_FORMATS = (".csv", ".parquet", ".json")
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_NOT_PLAIN = r"[^ -~]"
 _NUMBER = r"^-?\d+(\.\d+)?$"
 
 
@@ -20,7 +23,8 @@ def to_json(value: object) -> str:
 
 def _plain(value: object) -> object:
     if isinstance(value, pl.DataFrame):
-        return value.fill_nan(None).to_dicts()
+        real = pl.col(pl.Float32, pl.Float64)  # JSON has no infinity and no NaN
+        return value.with_columns(pl.when(real.is_finite()).then(real).name.keep()).to_dicts()
     if isinstance(value, datetime):
         return f"{value.isoformat(timespec='milliseconds')}Z"
     if isinstance(value, date):
@@ -29,12 +33,31 @@ def _plain(value: object) -> object:
 
 
 def to_csv(frame: pl.DataFrame) -> str:
-    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
-    text = pl.col(pl.String)
-    risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
-    safe = frame.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
-    safe = safe.rename(lambda name: f"'{name}" if name[:1] in tuple("=+-@\t\r") else name)
-    return safe.write_csv(datetime_format="%Y-%m-%dT%H:%M:%S%.3fZ")
+    """Safe to print and to open in a spreadsheet, in its header as in its cells."""
+    header = pl.DataFrame({name: [name] for name in frame.columns})
+    return "".join(
+        _defused(part).write_csv(include_header=False, datetime_format="%Y-%m-%dT%H:%M:%S%.3fZ")
+        for part in (header, frame)
+    )
+
+
+def _defused(frame: pl.DataFrame) -> pl.DataFrame:
+    """What acts on a terminal is escaped, and what looks like a formula gets an apostrophe."""
+    columns = []
+    for column in frame:
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            text = column.cast(pl.String)
+            if active := text.filter(text.str.contains(_NOT_PLAIN)).unique().to_list():
+                text = text.replace(active, [_inert_cell(each) for each in active])
+            risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+            column = ("'" + text).zip_with(risky, text).alias(column.name)
+        columns.append(column)
+    return pl.DataFrame(columns)
+
+
+def _inert_cell(text: str) -> str:
+    """Tabs and line feeds stay: they only lay text out, and CSV carries them."""
+    return "".join(each if each in "\t\n" else inert(each) for each in text)
 
 
 def check_row_format(path: Path) -> None:
@@ -50,6 +73,6 @@ def write_rows(frame: pl.DataFrame, path: Path) -> None:
     else:
         content.write((to_csv if path.suffix.lower() == ".csv" else to_json)(frame).encode())
     try:
-        path.write_bytes(content.getvalue())
+        replace_file(path, content.getvalue())
     except OSError as error:
         raise InputError(f"{path} cannot be written ({error.strerror}).") from error

@@ -1,35 +1,85 @@
-"""Writes a report's files into a folder, never over a file that analyze did not write."""
+"""Writes output whole or not at all, and a report never over a file that analyze did not write."""
 
+import glob
 import hashlib
 import json
-from collections.abc import Mapping
+import os
+import shutil
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import msgspec
 
 from analyzer.errors import InputError
 
 MANIFEST = ".analyze-report.json"
+DRAFTS = ".analyze-draft-"
 Manifest = dict[str, dict[str, str]]  # by command, each file's digest
 
 
 def write_files(folder: Path, command: str, files: Mapping[str, bytes]) -> list[Path]:
     """Replaces the command's last report. A name that is taken gets a number."""
+    prefix = f"{DRAFTS}{command}."
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        manifest = _read_manifest(folder / MANIFEST)
-        listed = manifest.get(command, {})
-        for path in folder.iterdir():
-            if path.name in listed and _is_unchanged(path, listed[path.name]):
-                path.unlink()
-        written = {_create(folder / name, content): content for name, content in files.items()}
-        manifest[command] = {path.name: _digest(content) for path, content in written.items()}
-        (folder / MANIFEST).write_text(
-            json.dumps(manifest, indent=1, sort_keys=True) + "\n", "utf-8"
-        )
+        for abandoned in folder.glob(f"{glob.escape(prefix)}*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        with TemporaryDirectory(prefix=prefix, dir=folder) as drafts:
+            for name, content in files.items():
+                _write(Path(drafts, name), content)
+            return _publish(Path(drafts), folder, command, files)
     except OSError as error:
         raise InputError(f"The report cannot be written to {folder} ({error.strerror}).") from error
-    return list(written)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Through any link, and with the same mode."""
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        path.write_bytes(content)  # a rename would destroy a pipe, and override read-only
+        return
+    target = Path(os.path.realpath(path))
+    with TemporaryDirectory(prefix=DRAFTS, dir=target.parent) as drafts:
+        draft = _write(Path(drafts, target.name), content)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def _publish(drafts: Path, folder: Path, command: str, files: Mapping[str, bytes]) -> list[Path]:
+    """Everything that needs room on the disk comes before the first rename."""
+    manifest, arriving = _read_manifest(folder / MANIFEST), f"{command}, arriving"
+    listed = (manifest.get(command, {}), manifest.pop(arriving, {}))
+    old = {
+        path.name: digests[path.name]
+        for path in folder.iterdir()
+        for digests in listed
+        if path.name in digests and _is_unchanged(path, digests[path.name])
+    }
+    places = _places(folder, files, old)
+    new = {places[name].name: _digest(content) for name, content in files.items()}
+    # Both reports are listed meanwhile, so that the run after a kill knows every file as its own.
+    during = _write(drafts / ".during", _encoded(manifest | {command: old, arriving: new}))
+    after = _write(drafts / ".after", _encoded(manifest | {command: new}))
+    during.replace(folder / MANIFEST)
+    for name, place in places.items():
+        (drafts / name).replace(place)
+    for name in old.keys() - new.keys():
+        (folder / name).unlink()
+    after.replace(folder / MANIFEST)
+    return list(places.values())
+
+
+def _places(folder: Path, names: Iterable[str], ours: Mapping[str, str]) -> dict[str, Path]:
+    places: dict[str, Path] = {}
+    for name in names:
+        wanted = folder / name
+        path, number = wanted, 1
+        while path in places.values() or (os.path.lexists(path) and path.name not in ours):
+            number += 1
+            path = wanted.with_stem(f"{wanted.stem}-{number}")
+        places[name] = path
+    return places
 
 
 def _is_unchanged(path: Path, digest: str) -> bool:
@@ -43,17 +93,16 @@ def _read_manifest(path: Path) -> Manifest:
         raise InputError(f"{path} is not analyze's list of report files. Move it away.") from error
 
 
-def _create(wanted: Path, content: bytes) -> Path:
-    path, number = wanted, 1
-    while True:
-        try:
-            with path.open("xb") as file:
-                file.write(content)
-        except FileExistsError:
-            number += 1
-            path = wanted.with_stem(f"{wanted.stem}-{number}")
-        else:
-            return path
+def _encoded(manifest: Manifest) -> bytes:
+    return (json.dumps(manifest, indent=1, sort_keys=True) + "\n").encode()
+
+
+def _write(path: Path, content: bytes) -> Path:
+    with path.open("xb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    return path
 
 
 def _digest(content: bytes) -> str:

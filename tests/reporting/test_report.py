@@ -9,6 +9,7 @@ import pytest
 
 from analyzer.reporting.charts.tradeoff import pareto_front
 from analyzer.reporting.folder import write_files
+from analyzer.reporting.text import inert
 from analyzer.version import VERSION
 from tests.support import LONG, SAMPLES, SPIRAL, analyze, refusal
 from tests.synthetic.builder import Session
@@ -115,7 +116,7 @@ def test_names_from_transcripts_stay_text(tmp_path):
     assert "script" not in page.tags
     assert "<script>x</script>" in page.text
     with Path("out/replay-sessions.csv").open(encoding="utf-8", newline="") as file:
-        assert [row["project"] for row in csv.DictReader(file)] == [f"'{AWKWARD}"] * 2
+        assert [row["project"] for row in csv.DictReader(file)] == [f"'{inert(AWKWARD)}"] * 2
     assert "\x1b" not in refusal("replay", "\x1b[2J.jsonl")
 
 
