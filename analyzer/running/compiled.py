@@ -3,7 +3,6 @@
 import hashlib
 import os
 import sys
-import tempfile
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -11,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from analyzer.running import machine_code
 from analyzer.running.job import Job, Outcome, blank_outcome, blank_workspace, hosting
 from analyzer.simulation import primitives
 from analyzer.simulation.engine import replay_threads
@@ -40,7 +40,7 @@ def _cache_folder() -> Path:
 
 def is_ready() -> bool:
     """Whether a compiled run can start without compiling."""
-    return _kernel.cache_info().currsize > 0 or any(_cache_folder().glob("*/*.nbc"))
+    return _kernel.cache_info().currsize > 0 or machine_code.is_sound(_cache_folder())
 
 
 @cache
@@ -75,24 +75,14 @@ def _kernel() -> Callable[..., None]:
     for function, inline in primitives.ENGINE_FUNCTIONS.items():
         register_jitable(forceinline=inline, **_OPTIONS)(function)
 
-    folder = _cache_folder()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return numba.njit(nogil=True, **_OPTIONS)(replay_threads)  # type: ignore[no-any-return]
-    settings: Any = numba.config
-    previous, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
-    try:
-        return numba.njit(nogil=True, cache=True, **_OPTIONS)(replay_threads)  # type: ignore[no-any-return]
-    finally:
-        settings.CACHE_DIR = previous
+    kernel: Callable[..., None] = machine_code.kept_in(
+        _cache_folder(), replay_threads, nogil=True, **_OPTIONS
+    )
+    return kernel
 
 
 def run_compiled(job: Job) -> Outcome:
     """Releases the GIL, so threads can run shards side by side."""
-    with _LOADING:
-        kernel = _kernel()
     tables = (
         job.threads,
         job.steps,
@@ -106,6 +96,9 @@ def run_compiled(job: Job) -> Outcome:
     # A read-only or strided table would be another type to numba, and compile again.
     inputs = [t if t.flags.writeable and t.flags.c_contiguous else t.copy() for t in tables]
     work, outcome = Workspace._make(blank_workspace(job)), blank_outcome(job)
+    with _LOADING:
+        kernel = _kernel()
+        machine_code.prepare(kernel, _cache_folder(), (*inputs, work, *outcome))
     with hosting(job, work) as outcome.log["callback"]:
         kernel(*inputs, work, *outcome)
     outcome.log["callback"] = 0
