@@ -2,6 +2,7 @@
 
 import io
 import sys
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -10,17 +11,34 @@ from analyzer.cli import compare, load, policies, replay, sql, sweep, tune, vali
 from analyzer.errors import AnalyzeError, UsageError
 from analyzer.version import VERSION
 
+MESSAGE_CHARS = 1_000
+
+
+def _failure(message: str, code: int = 1) -> click.ClickException:
+    from analyzer.reporting.text import inert
+
+    if len(message) > MESSAGE_CHARS:  # it quotes an absurd name or value; the reason is at an end
+        message = f"{message[: MESSAGE_CHARS // 2]}...{message[-MESSAGE_CHARS // 2 :]}"
+    failure = click.ClickException(inert(message))
+    failure.exit_code = code  # type: ignore[misc]
+    return failure
+
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().main(*arguments, **options)
+        except OSError as error:  # here, since --help and the options' callbacks can fail too
+            subject = error.filename or "The command's input or output"
+            with suppress(OSError):
+                _failure(f"{subject} cannot be used ({error.strerror or error}).").show()
+            sys.exit(1)
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
         except AnalyzeError as error:
-            from analyzer.reporting.text import inert
-
-            failure = click.ClickException(inert(str(error)))
-            failure.exit_code = 2 if isinstance(error, UsageError) else 1  # type: ignore[misc]
-            raise failure from error
+            raise _failure(str(error), 2 if isinstance(error, UsageError) else 1) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -134,9 +134,20 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        document = tomllib.loads(read_text(path))
+        _check_integers(document)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
+    return document
+
+
+def _check_integers(value: object) -> None:
+    """TOML's have 64 bits. tomllib takes any, even one too long for Python to print."""
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise ValueError("a whole number does not fit in 64 bits")
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            _check_integers(each)
 
 
 def nested(values: Mapping[str, Value]) -> dict[str, dict[str, Value]]:
