@@ -32,7 +32,9 @@ def run_on_cluster(
     try:
         from distributed import Client
     except ImportError as error:
-        raise UsageError("--scheduler needs analyze installed with its `cluster` extra.") from error
+        raise UsageError(
+            "--scheduler needs compaction-analyzer installed with its `cluster` extra."
+        ) from error
     logging.getLogger("distributed").setLevel(logging.ERROR)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
