@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 from datetime import date, datetime
 from pathlib import Path
 
@@ -23,13 +24,29 @@ def to_json(value: object) -> str:
 
 def _plain(value: object) -> object:
     if isinstance(value, pl.DataFrame):
-        real = pl.col(pl.Float32, pl.Float64)  # JSON has no infinity and no NaN
-        return value.with_columns(pl.when(real.is_finite()).then(real).name.keep()).to_dicts()
+        rows = value.to_dicts()
+        return [{name: _finite(cell) for name, cell in row.items()} for row in rows]
     if isinstance(value, datetime):
         return f"{value.isoformat(timespec='milliseconds')}Z"
     if isinstance(value, date):
         return value.isoformat()
     raise TypeError(type(value))
+
+
+def _finite(cell: object) -> object:
+    """JSON has no infinity and no NaN."""
+    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
+
+
+def check_dates(frame: pl.DataFrame) -> None:
+    """SQL has years, and infinities, that Python cannot hold."""
+    for name, column in zip(frame.columns, _by_position(frame), strict=True):
+        if column.dtype in (pl.Date, pl.Datetime):
+            first, last = pl.Series([datetime.min, datetime.max]).cast(column.dtype).to_physical()
+            if ((column.to_physical() < first) | (column.to_physical() > last)).any():
+                raise UsageError(
+                    f"{name} has a date outside the years 1 to 9999: cast it to VARCHAR."
+                )
 
 
 def to_csv(frame: pl.DataFrame) -> str:
@@ -44,7 +61,7 @@ def to_csv(frame: pl.DataFrame) -> str:
 def _defused(frame: pl.DataFrame) -> pl.DataFrame:
     """What acts on a terminal is escaped, and what looks like a formula gets an apostrophe."""
     columns = []
-    for column in frame:
+    for column in _by_position(frame):
         if column.dtype in (pl.String, pl.Categorical, pl.Enum):
             text = column.cast(pl.String)
             if active := text.filter(text.str.contains(_NOT_PLAIN)).unique().to_list():
@@ -53,6 +70,11 @@ def _defused(frame: pl.DataFrame) -> pl.DataFrame:
             column = ("'" + text).zip_with(risky, text).alias(column.name)
         columns.append(column)
     return pl.DataFrame(columns)
+
+
+def _by_position(frame: pl.DataFrame) -> list[pl.Series]:
+    """polars takes a name such as * or ^a$ for a pattern, and a query may choose any."""
+    return [column.alias(str(position)) for position, column in enumerate(frame)]
 
 
 def _inert_cell(text: str) -> str:

@@ -41,6 +41,31 @@ def test_numbers_that_json_lacks_are_null():
     assert analyze_json("sql", query, SPIRAL)["rows"] == [dict.fromkeys("abcd") | {"e": 0.5}]
 
 
+@pytest.mark.parametrize(
+    "value", ["'infinity'::timestamp", "'-infinity'::date", "'20000-01-01'::timestamp_ms"]
+)
+def test_a_date_that_python_lacks_is_refused(value):
+    assert "cast it to VARCHAR" in refusal("sql", f"select {value}", SPIRAL, code=2)
+
+
+def test_the_first_and_last_dates_are_shown():
+    query = "select date '0001-01-01' a, timestamp '9999-12-31 23:59:59' b, null::date c"
+    assert analyze_json("sql", query, SPIRAL)["rows"] == [
+        {"a": "0001-01-01", "b": "9999-12-31T23:59:59.000Z", "c": None}
+    ]
+
+
+def test_a_column_may_be_named_like_a_pattern():
+    query = """select 'x' "*", date '2026-01-02' "^a$", chr(27) "^b$" """
+    assert analyze("sql", query, SPIRAL, "--csv").stdout == "*,^a$,^b$\nx,2026-01-02,\\x1b\n"
+
+
+def test_piped_csv_is_utf_8_under_a_legacy_code_page():
+    command = [*COMMAND, "sql", "select chr(26085) a", SPIRAL, "--csv"]
+    printed = subprocess.check_output(command, env=environment(PYTHONIOENCODING="cp1252"))
+    assert printed.decode().split() == ["a", "日"]
+
+
 def test_csv_on_stdout_holds_no_terminal_escape():
     assert analyze("sql", "select chr(27) || 'c' a", SPIRAL, "--csv").stdout == "a\n\\x1bc\n"
 
