@@ -2,7 +2,8 @@
 
 import pytest
 
-from analyzer.policy.policy import PRESETS
+from analyzer.agents.in_force import with_settings
+from analyzer.policy.policy import PRESETS, load_policy
 from tests.support import LONG, play, workload
 
 NAMES = ("cost_usd", "overhead_usd", "compactions", "tokens_freed", "cache_breaks", "needed_again")
@@ -34,5 +35,6 @@ def work():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_its_totals(work, preset):
-    totals = play(work, policy=preset, base={}).totals
+    in_force = with_settings(load_policy(preset), None).file
+    totals = play(work, policy=preset, base={}, file=in_force).totals
     assert tuple(round(totals[name], 4) for name in NAMES) == PINNED[preset]

@@ -86,7 +86,7 @@ def test_strict_fails_on_a_skipped_record_but_not_on_a_whole_repair():
         (b"", "log.jsonl is empty."),
         (b'{"name": "package"}\n', "log.jsonl is not a transcript"),
         (bytes(range(256)), "log.jsonl is not a transcript"),
-        (gzip.compress(b"{}" * 99)[:20], "damaged or cut-off archive"),
+        (gzip.compress(b"{}" * 99, mtime=0)[:20], "damaged or cut-off archive"),
     ],
 )
 def test_an_unusable_file_gets_one_sentence(content, message):
