@@ -2,8 +2,7 @@
 
 import pytest
 
-from analyzer.agents.in_force import with_settings
-from analyzer.policy.policy import PRESETS, load_policy
+from analyzer.policy.policy import PRESETS
 from tests.support import LONG, play, workload
 
 NAMES = ("cost_usd", "overhead_usd", "compactions", "tokens_freed", "cache_breaks", "needed_again")
@@ -35,6 +34,6 @@ def work():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_its_totals(work, preset):
-    in_force = with_settings(load_policy(preset), None).file
+    in_force = {} if preset == "today" else None
     totals = play(work, policy=preset, base={}, file=in_force).totals
     assert tuple(round(totals[name], 4) for name in NAMES) == PINNED[preset]
