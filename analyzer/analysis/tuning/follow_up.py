@@ -191,7 +191,8 @@ def _on_own_meter(space: Space, old: Policy, since: Mask) -> float | None:
 
 def _turns(space: Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each session: a thread of it, its requests, and its human turns."""
-    steps = space.work.trace.steps.filter("billed", "is_request")
+    # Whole threads: a filter or a copy may hold the turn, and not the requests that answer it.
+    steps = space.work.trace.steps.filter("is_request")
     typed = pl.col("human_turn") & (pl.col("role") == codes.MAIN)
     counts = steps.group_by("thread").agg(requests=pl.len(), turns=typed.sum())
     own = space.facts.with_row_index().join(counts, on="thread").group_by("session")
