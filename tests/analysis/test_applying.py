@@ -16,6 +16,7 @@ from analyzer.agents.editing import edit_text
 from analyzer.agents.tunable import edited
 from tests.support import analyze, analyze_json, refusal, settings_file
 from tests.synthetic.builder import START, Session
+from tests.synthetic.newer_builders import GeminiChat, OpenCodeSession
 from tests.synthetic.other_builders import Rollout
 
 OPUS = "claude-opus-5-6"
@@ -216,3 +217,22 @@ def test_editing_json_text_does_what_editing_its_value_does(content, key, value,
             json.dumps(content, indent=indent, ensure_ascii=False), {key: value}, False
         )
         assert json.dumps(json.loads(text)) == json.dumps(edited(content, {key: value}))
+
+
+@pytest.mark.parametrize("log", [GeminiChat, OpenCodeSession])
+def test_advice_for_a_newer_agent_is_applied_and_then_stands(log):
+    Path("logs").mkdir()
+    for n in range(5):
+        session = log(f"s{n}")
+        session.time += timedelta(days=n)
+        session.human(100 + n)
+        for _ in range(300 + n):
+            # Gemini CLI masks old results, so only talk fills its window.
+            session.command(400) if log is OpenCodeSession else session.reply().human(1_400)
+        session.reply()
+        session.write("logs") if log is GeminiChat else session.write_document(f"logs/s{n}.json")
+    advice = tuned("--apply", "--yes")
+    assert advice["verdict"] == "change"
+    assert json.loads(Path(advice["file"]).read_text()) == advice["settings"]
+    again = tuned()
+    assert (again["verdict"], again["baseline"]) == ("keep what you have", advice["advised"])

@@ -26,7 +26,9 @@ VARY = ("--vary", "window=110k,150k", "--vary", "ttl=5m,1h")
 @pytest.fixture(scope="module")
 def single_replays():
     return [
-        analyze_json("replay", SAMPLES, "--window", window, "--ttl", ttl)["simulated"]
+        analyze_json("replay", SAMPLES, "--policy", "today", "--window", window, "--ttl", ttl)[
+            "simulated"
+        ]
         for window in ("110k", "150k")
         for ttl in ("5m", "1h")
     ]
