@@ -86,14 +86,13 @@ class Transcripts:
     def sweep(
         self,
         vary: Mapping[str, str | Sequence[object]] | None = None,
-        policy: StrPath | None = None,
+        policy: StrPath = "inferred",
         settings: Settings = None,
         *,
         by: str | None = None,
         settings_file: StrPath | None = None,
         layers: Sequence[Function] = (),
     ) -> pl.DataFrame:
-        policy = policy or ("inferred" if settings_file else "today")
         chosen = self._policy(policy, settings, settings_file, declare(layers))
         found = sweeping.sweep(self._work, chosen, Grid(vary, chosen.known) if vary else None, by)
         return sweeping.rows_frame(found.rows)

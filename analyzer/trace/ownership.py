@@ -62,7 +62,7 @@ def _moment(option: str, given: str | None, added_to_a_day: int) -> int | None:
         moment = datetime.fromisoformat(given)
     except ValueError as error:
         raise UsageError(
-            f"--{option} must be like 30d, 2026-06-01 or 2026-06-01T14:30Z, not {given!r}."
+            f"--{option} must be like 2026-06-01, 2026-06-01T14:30Z or 30d, not {given!r}."
         ) from error
     milliseconds = round(
         (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1_000

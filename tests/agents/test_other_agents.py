@@ -65,7 +65,7 @@ def test_without_usage_or_times_the_result_says_what_is_estimated():
     assert usage_of(found["recorded"]) == (2, 1_300 + 1_650, 0, 0, 100)
     assert found["inputs"]["estimated_threads"] == 1
     shown = analyze("replay", path)
-    assert "estimated" in shown.stdout.splitlines()[2]
+    assert "estimated" in shown.stdout.split("\n\n")[1].splitlines()[0]
     assert "No usage in 2 requests" in shown.stderr
     assert "cache expiry cannot be known" in shown.stderr
 
