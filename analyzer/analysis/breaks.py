@@ -23,6 +23,11 @@ def simulated_requests(work: Workload, outcome: Outcome) -> pl.DataFrame:
     )
 
 
+def is_long(tariffs: pl.DataFrame, requests: pl.DataFrame) -> pl.Series:
+    """Whether each request is past its model's long-context line."""
+    return (tariffs["long_above"] > 0) & (requests["prompt"] > tariffs["long_above"])
+
+
 def list_breaks(work: Workload, requests: pl.DataFrame) -> pl.DataFrame:
     """Costliest first. A break costs what its tokens did beyond the price of a cache read."""
     broken = requests.filter("broke", "billed")
@@ -34,8 +39,7 @@ def list_breaks(work: Workload, requests: pl.DataFrame) -> pl.DataFrame:
         .then(tariffs["write"])
         .otherwise(tariffs["input"])
     )
-    is_long = (tariffs["long_above"] > 0) & (broken["prompt"] > tariffs["long_above"])
-    percent = pl.when(is_long).then(tariffs["long_input_percent"]).otherwise(100)
+    percent = pl.when(is_long(tariffs, broken)).then(tariffs["long_input_percent"]).otherwise(100)
     return broken.select(
         "step",
         thread=work.trace.threads["name"].gather(broken["thread"]),

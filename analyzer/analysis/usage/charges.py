@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from analyzer.analysis.breaks import frame_of
+from analyzer.analysis.breaks import frame_of, is_long
 from analyzer.analysis.totals import recorded_requests
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import load_policy
@@ -23,13 +23,11 @@ def priced_steps(work: Workload) -> pl.DataFrame:
     unless it is billed as a request."""
     steps = recorded_requests(work)
     tariffs = frame_of(work.tariffs.table()[steps["tariff"].to_numpy()])
-    is_long = (tariffs["long_above"] > 0) & (steps["prompt"] > tariffs["long_above"])
+    long = is_long(tariffs, steps)
 
     def at(tokens: pl.Expr, rate: str, side: str = "input") -> pl.Expr:
         listed = tokens * tariffs[rate]
-        return (
-            pl.when(is_long).then(listed // 100 * tariffs[f"long_{side}_percent"]).otherwise(listed)
-        )
+        return pl.when(long).then(listed // 100 * tariffs[f"long_{side}_percent"]).otherwise(listed)
 
     def part(money: pl.Expr, tokens: pl.Expr, of: str) -> pl.Expr:
         return (money * (tokens / pl.col(of).clip(1))).cast(pl.Int64)
