@@ -57,9 +57,11 @@ def weigh_rounds(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
         output_before=of_parent("output"),
         thought_before=of_parent("thought").cast(pl.Boolean),
     )
+    # What is attached to a thread's first request counts with its prefix.
+    attached = pl.col("attached_tokens") * (pl.col("seq") > 0)
     return steps.with_columns(
         reply_weight=pl.col("text_weight") + pl.col("thinking_weight") + pl.col("call_weight"),
-        input_weight=pl.col("human_tokens") + pl.col("attached_tokens") + pl.col("result_weight"),
+        input_weight=pl.col("human_tokens") + attached + pl.col("result_weight"),
         since=pl.col("rough") + pl.col("results_rough"),
     )
 

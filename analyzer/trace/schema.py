@@ -91,6 +91,7 @@ class Steps:
     recorded_compactions: int
     recorded_freed: int
     recorded_summary: int
+    summary_text: int  # the same with the client's words around it, estimated from the text
     recorded_draft: int  # null unless the call's output is logged
     recorded_seconds: int
     summary_parts: int

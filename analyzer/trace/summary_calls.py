@@ -114,6 +114,7 @@ def with_logged_calls(
     steps = steps.join(calls, on="step", how="left", maintain_order="left")
     return steps.with_columns(
         call_logged=output.is_not_null(),
+        summary_text=text,
         recorded_summary=pl.when(~drafts).then(final).fill_null(text),
         recorded_draft=pl.when(drafts, text > 0).then(final - text),
     ).drop("call_output")

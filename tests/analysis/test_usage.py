@@ -44,6 +44,28 @@ def test_a_result_is_charged_for_its_write_and_for_each_request_that_carried_it(
     assert top["cost_usd"] == pytest.approx(top["tokens"] * (6.25 + 9 * 0.5) / 1e6, rel=1e-3)
 
 
+def test_a_result_that_a_compaction_keeps_stays_that_result():
+    session = Session(model="claude-opus-4-5").human().reads(5).read("/p/big.py", 10_000)
+    bill = Bill(workload(session.compact(restored=500, kept=10_100).reads(3).reply()), None)
+    held = bill.contents.over_time(0).row(6, named=True)
+    assert held["results: Read"] == pytest.approx(10_000, abs=5)
+    assert (held["summaries"], held["restored files"]) == (3_000, 500)
+    top = bill.costliest_files().row(0, named=True)
+    assert (top["file"], top["results"]) == ("/p/big.py", 1)
+    assert top["cost_usd"] == pytest.approx(10_000 * (6.25 + 3 * 0.5) / 1e6, rel=1e-3)
+
+
+def test_a_prefix_that_survives_a_pause_is_not_charged_for_the_rewrite():
+    session = Session(model="claude-opus-4-5", shared_prefix=20_000).human().reads(5)
+    costs = dict(Bill(workload(session.pause(30).reply()), None).split("content")[:, :2].rows())
+    assert costs["fixed prefix"] == pytest.approx(6 * 20_000 * 0.5 / 1e6)
+
+
+def test_the_first_prompt_is_human_text_whatever_is_attached_to_it():
+    bill = Bill(workload(Session().listing(5_000).human(800).reply()), None)
+    assert bill.contents.over_time(0).row(0, named=True)["human text"] == 800
+
+
 def test_the_bands_of_a_context_add_up_to_its_prompts():
     bill = Bill(workload(SAMPLES / "long-session.jsonl"), None)
     prompts = bill.steps.filter("is_request", thread=0)["prompt"].to_list()

@@ -158,9 +158,11 @@ class Session:
         self.row("attachment", attachment={"type": "skill_listing", "content": self.text(tokens)})
         return self
 
-    def compact(self, trigger="auto", summary=3_000, restored=7_000, seconds=60):
+    def compact(self, trigger="auto", summary=3_000, restored=7_000, seconds=60, kept=0):
         self.time += timedelta(seconds=seconds)
         facts = {"trigger": trigger, "preTokens": self.context}
+        if kept:  # the tokens of the last call and its result
+            facts["preservedSegment"] = {"headUuid": self.rows[-2]["uuid"]}
         before, self.last_row = self.last_row, None
         self.row(
             "system", subtype="compact_boundary", logicalParentUuid=before, compactMetadata=facts
@@ -168,7 +170,7 @@ class Session:
         self.row(
             "user", isCompactSummary=True, message={"role": "user", "content": self.text(summary)}
         )
-        self.context, self.cached = self.prefix + summary + restored, self.prefix * 2 // 3
+        self.context, self.cached = self.prefix + summary + restored + kept, self.prefix * 2 // 3
         return self
 
     def clear(self, tokens, logged=True):

@@ -79,9 +79,17 @@ class Bill:
         # In integers, so that the order of the rows cannot change a sum.
         return self.contents.items.with_columns(pl.col("cost", "tokens").round().cast(pl.Int64))
 
+    @cached_property
+    def _results(self) -> pl.DataFrame:
+        """One that a compaction kept counts once."""
+        entries = self._items.filter(pl.col("result").is_not_null()).sort("step")
+        results = entries.group_by("result").agg(
+            pl.first("step", "group", "file", "tokens"), pl.sum("cost")
+        )
+        return results.filter(pl.col("cost") > 0)
+
     def costliest_results(self) -> pl.DataFrame:
-        results = self._items.filter(pl.col("group").str.starts_with(RESULTS), pl.col("cost") > 0)
-        top = results.sort("cost", "step", "file", descending=[True, False, False]).head(LISTED)
+        top = self._results.sort("cost", "result", descending=[True, False]).head(LISTED)
         steps = self.steps[top["step"]]
         return _in_usd(top).select(
             pl.col("group").str.strip_prefix(RESULTS).alias("tool"),
@@ -93,7 +101,7 @@ class Bill:
         )
 
     def costliest_files(self) -> pl.DataFrame:
-        named = self._items.filter(pl.col("file") != "", pl.col("cost") > 0).group_by("file")
+        named = self._results.filter(pl.col("file") != "").group_by("file")
         sums = named.agg(pl.sum("tokens", "cost"), results=pl.len().cast(pl.Int64))
         return _costliest(_in_usd(sums)).head(LISTED)
 

@@ -1,7 +1,8 @@
 """What each thing in the context cost to carry. These are estimates that add up to the bill.
 
-New content pays for its own write. The rest of a prompt's cost is spread evenly over what it
-carried. What left with no compaction is taken from everything but the prefix alike.
+A prompt's start is read from the cache and its end is not. The prefix pays for the start, new
+content for the end, and the rest share what lies between. What left with no compaction is taken
+from everything but the prefix alike.
 """
 
 from dataclasses import dataclass
@@ -11,15 +12,19 @@ import polars as pl
 
 from analyzer.analysis.usage.charges import OUTPUT, READS
 from analyzer.trace.build import Trace
+from analyzer.trace.clients import behaviour_of
 
 PREFIX, OWN_OUTPUT = "fixed prefix", "the agent's output and thinking"
 RESULTS = "results: "
+_PARTS = ("human", "reply", "thinking", "calls", "other")
 
 
 @dataclass(frozen=True)
 class Contents:
     steps: pl.DataFrame  # thread, parent, is_request; `base`, the prefix; `kept`, a share
-    items: pl.DataFrame  # step, group, file, tokens, cost (in money): each as it entered
+    # step, group, file, tokens, cost (in money): each as it entered, and again if a compaction kept
+    # it. `result` is its row in the trace's results.
+    items: pl.DataFrame
 
     def over_time(self, thread: int) -> pl.DataFrame:
         """The tokens of each group at each of a thread's requests."""
@@ -40,42 +45,74 @@ class Contents:
 
 
 def contents(trace: Trace, priced: pl.DataFrame) -> Contents:
-    steps = _with_rates(priced)
+    steps = _with_rates(priced.with_columns(base=_prefixes(trace)))
     steps = steps.with_columns(rate=pl.col("new_rate") + _later_rates(steps))
-    compacted = pl.col("recorded_compactions") > 0
-    summary = pl.min_horizontal(pl.col("recorded_summary").fill_null(0), "body")
+    compactions = steps.filter(pl.col("recorded_compactions") > 0).with_columns(
+        summary=pl.min_horizontal(pl.max_horizontal("recorded_summary", "summary_text", 0), "body")
+    )
+    kept, restored = _kept_rounds(steps, compactions)
+    arrivals = pl.concat([steps.select("step", round="step", share="kept"), kept])
+    arrivals = arrivals.with_columns(steps["rate"].gather(arrivals["step"]))
+    rounds = arrivals.hstack(steps[_PARTS][arrivals["round"]])
+    results = arrivals.join(
+        trace.results.with_row_index("result"), left_on="round", right_on="step"
+    )
     sizes = {
-        "human text": pl.col("human") * pl.col("kept"),
-        OWN_OUTPUT: pl.sum_horizontal("reply", "thinking", "calls") * pl.col("kept"),
-        "attachments and unseen text": pl.col("other") * pl.col("kept"),
-        "summaries": pl.when(compacted).then(summary).otherwise(0),
-        "restored files": pl.when(compacted).then(pl.col("body") - summary).otherwise(0),
+        "human text": pl.col("human"),
+        OWN_OUTPUT: pl.sum_horizontal("reply", "thinking", "calls"),
+        "attachments and unseen text": pl.col("other"),
     }
 
     def items(
         frame: pl.DataFrame, group: pl.Expr, tokens: pl.Expr, rate: str = "rate"
     ) -> pl.DataFrame:
-        file = pl.col("file") if "file" in frame.columns else pl.lit("")
-        size = tokens.cast(pl.Float64)
-        return frame.select("step", group=group, file=file, tokens=size, cost=size * pl.col(rate))
+        size, own = tokens.cast(pl.Float64), {"file", "result"}.intersection(frame.columns)
+        return frame.select(
+            "step", *sorted(own), group=group, tokens=size, cost=size * pl.col(rate)
+        )
 
-    server = pl.col("tool").str.replace(r"^mcp__(.+?)__.*", "MCP $1")
-    results = trace.results.hstack(steps["kept", "rate"][trace.results["step"]])
-    every = pl.concat(
-        [
-            items(steps, pl.lit(PREFIX), pl.col("base"), "old_rate"),
-            *(items(steps, pl.lit(group), tokens) for group, tokens in sizes.items()),
-            items(results, RESULTS + server, pl.col("tokens") * pl.col("kept")),
-        ]
-    )
-    return Contents(steps, every.filter(pl.col("tokens") != 0))
+    server, share = pl.col("tool").str.replace(r"^mcp__(.+?)__.*", "MCP $1"), pl.col("share")
+    parts = [
+        items(results, RESULTS + server, pl.col("tokens") * share),
+        items(steps, pl.lit(PREFIX), pl.col("base"), "prefix_rate"),
+        *(items(rounds, pl.lit(group), tokens * share) for group, tokens in sizes.items()),
+        items(compactions, pl.lit("summaries"), pl.col("summary")),
+        items(compactions, pl.lit("restored files"), pl.lit(restored)),
+    ]
+    return Contents(steps, pl.concat(parts, how="diagonal").filter(pl.col("tokens") != 0))
+
+
+def _prefixes(trace: Trace) -> pl.Expr:
+    """Older clients do not list their skills again after a compaction."""
+    relisted = [behaviour_of(each).values.get("restore.skill_listing") for each in trace.clients]
+    lost = (pl.col("recorded_compactions").cum_sum().over("thread") > 0) & ~pl.lit(
+        pl.Series(map(bool, relisted))
+    ).gather(pl.col("client"))
+    listing = trace.threads["listing_tokens"].gather(trace.steps["thread"]) * pl.col("count_ratio")
+    return (pl.col("prefix") - lost * listing.cast(pl.Int64)).clip(0, pl.col("prompt"))
+
+
+def _kept_rounds(steps: pl.DataFrame, compactions: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """The rounds that each compaction kept word for word, and what else it brought back."""
+    parents, growth = steps["parent"], steps["growth"]
+    rows, restored = [], []
+    for step, count, room in compactions.select(
+        "step", "kept_rounds", pl.col("body") - pl.col("summary")
+    ).rows():
+        tail, last = list[int](), step
+        while len(tail) < count and last >= 0:
+            tail.append(last)
+            last = parents[last]
+        size = sum(growth[each] for each in tail)
+        rows += [(step, each, min(1.0, room / max(1, size))) for each in tail]
+        restored.append(max(0, room - size))
+    schema = pl.Schema({"step": int, "round": int, "share": float})
+    return pl.DataFrame(rows, schema, orient="row"), pl.Series(restored, dtype=pl.Int64)
 
 
 def _with_rates(steps: pl.DataFrame) -> pl.DataFrame:
-    """What a token cost at each step: one that it added, and one that it carried."""
-    steps = steps.with_columns(base=pl.min_horizontal("prefix", "prompt")).with_columns(
-        body=pl.col("prompt") - pl.col("base")
-    )
+    """What a token cost at each step: one of the prefix, one that it carried, one that it added."""
+    steps = steps.with_columns(body=pl.col("prompt") - pl.col("base"))
     before = pl.when(pl.col("parent") >= 0).then(pl.col("body").gather(pl.col("parent").clip(0)))
     demanded = before.fill_null(0) + pl.col("growth")
     compacted = pl.col("recorded_compactions") > 0
@@ -83,12 +120,19 @@ def _with_rates(steps: pl.DataFrame) -> pl.DataFrame:
         kept=pl.when(compacted).then(0.0).otherwise(pl.col("body") / demanded.clip(1))
     )
     added = pl.when(compacted).then("body").otherwise(pl.col("growth") * pl.col("kept"))
-    unread, prompt_cost = pl.col("input") + pl.col("write"), pl.col("cost") - pl.col(OUTPUT)
-    fresh = pl.min_horizontal(added, unread)
-    fresh_cost = (prompt_cost - pl.col(READS)) * fresh / unread.clip(1)
-    old_rate = (prompt_cost - fresh_cost) / (pl.col("prompt") - fresh).clip(1)
-    new_rate = pl.when(added > 0).then((fresh_cost + (added - fresh) * old_rate) / added)
-    return steps.with_columns(old_rate=old_rate, new_rate=new_rate.fill_null(0))
+    read, prompt = pl.col("read"), pl.col("prompt")
+    read_rate = pl.col(READS) / read.clip(1)
+    unread_rate = (pl.col("cost") - pl.col(OUTPUT) - pl.col(READS)) / (prompt - read).clip(1)
+
+    def rate(start: pl.Expr, end: pl.Expr) -> pl.Expr:
+        cached = ((read - start) / (end - start)).fill_nan(0).clip(0, 1)
+        return cached * read_rate + (1 - cached) * unread_rate
+
+    return steps.with_columns(
+        prefix_rate=rate(pl.lit(0), pl.col("base")),
+        old_rate=rate(pl.col("base"), prompt - added),
+        new_rate=rate(prompt - added, prompt),
+    )
 
 
 def _later_rates(steps: pl.DataFrame) -> pl.Series:
