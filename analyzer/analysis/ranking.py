@@ -1,12 +1,13 @@
 """Policies against a baseline. Failure is never cheap, so a policy that fails is never ranked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from analyzer.analysis.intervals import LEAST_SESSIONS, ends_of, ratio_draws
 from analyzer.analysis.totals import spend, summed
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy
@@ -35,6 +36,22 @@ class Contest:
 
     def change(self, policy: int, group: int = 0) -> int:
         return int(self.ranked_spend[policy, group] - self.ranked_spend[0, group])
+
+    def pooled(self) -> "Contest":
+        """With all threads in one group."""
+        return replace(
+            self,
+            totals=summed(self.totals)[:, None],
+            ranked_spend=self.ranked_spend.sum(axis=1, keepdims=True),
+            groups=np.zeros_like(self.groups),
+        )
+
+    def interval(self, policy: int) -> list[float] | None:
+        """Of its share of change, over resamples of the groups."""
+        if len(self.ranked_groups) < LEAST_SESSIONS:
+            return None
+        base, own = self.ranked_spend[[0, policy]][:, sorted(self.ranked_groups)]
+        return ends_of(ratio_draws(own - base, base))
 
 
 def hold_contest(

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from analyzer.analysis.groups import thread_labels
 from analyzer.analysis.ranking import Contest, hold_contest
@@ -43,6 +44,7 @@ class Row:
     change: float | None
     assumes: list[str]  # the settings in which it assumes otherwise than the baseline
     rank: int | None = None  # never by an assumption
+    interval: list[float] | None = None  # of `change`, at 90%; only in a comparison
 
     @property
     def spend_usd(self) -> float:
@@ -72,9 +74,11 @@ class Sweep:
     impossible: dict[str, int]  # combinations, by reason
     left_out: list[str]  # threads in which the baseline itself fails
     contest: Contest
+    total: list[Row]  # where there are groups: the baseline and each policy, over them all
 
     def best(self, group: str | None) -> Row | None:
-        return next((row for row in self.rows if row.group == group and row.rank == 1), None)
+        rows = (*self.rows, *self.total)
+        return next((row for row in rows if row.group == group and row.rank == 1), None)
 
 
 def default_grid(work: Workload) -> Grid:
@@ -99,61 +103,74 @@ def sweep(work: Workload, policy: Policy, grid: Grid | None, by: str | None) -> 
     baseline = load_policy("inferred", policy.layers) if work.resolver.conflict(policy) else policy
     baseline = baseline.without_layers()
     today = {key: _today(work, baseline, full_key(key, policy.known)) for key in grid.axes}
-    return _hold(work, baseline, trials, by, grid.axes, today, dict(impossible))
+    if by not in (None, *SPLITS):
+        raise UsageError(f"A sweep can be split by {', '.join(SPLITS)}; not by {by!r}.")
+    names, groups = _groups(work, by)
+    if (size := len(names) * len(trials)) > ROW_LIMIT:
+        raise UsageError(
+            f"Split by {by}, this sweep has {size:,} rows; the limit is {ROW_LIMIT:,}."
+        )
+    policies, varied = zip(*trials, strict=True)
+    contest = hold_contest(work, baseline, policies, groups)
+    found = [_ranked(work, contest, varied, group, name) for group, name in enumerate(names)]
+    return Sweep(
+        grid.axes,
+        today,
+        [rows[0] for rows in found],
+        [row for rows in found for row in rows[1:]],
+        dict(impossible),
+        _left_out(work, contest),
+        contest,
+        _ranked(work, contest.pooled(), varied) if by else [],
+    )
 
 
 def compare(work: Workload, policies: Sequence[Policy]) -> Sweep:
     """The first policy is the baseline."""
     for policy in policies:
         work.check(policy)
-    return _hold(work, policies[0], [(policy, {}) for policy in policies], None, {}, {}, {})
+    by_session = hold_contest(work, policies[0], policies, _groups(work, "session")[1])
+    contest = by_session.pooled()
+    base, *rows = _ranked(work, contest, [{} for _ in policies])
+    for number, row in enumerate(rows, 1):
+        row.interval = None if row.change is None else by_session.interval(number)
+    return Sweep({}, {}, [base], rows, {}, _left_out(work, contest), contest, [])
 
 
 def named_apart(policies: Sequence[Policy]) -> list[Policy]:
     """Rows go by name, which must then tell their files and layers apart."""
 
     def name(policy: Policy) -> str:
-        files = [str(policy.file.path)] if policy.file and policy.file.path else []
+        files = [str(policy.settings_path)] if policy.settings_path else []
         return "+".join([policy.name, *files, *(each.function.__name__ for each in policy.calls)])
 
     return [replace(each, name=name(each)) for each in policies]
 
 
-def _hold(
+def _ranked(
     work: Workload,
-    baseline: Policy,
-    trials: list[tuple[Policy, dict[str, Value]]],
-    by: str | None,
-    axes: dict[str, list[Value]],
-    today: dict[str, Value],
-    impossible: dict[str, int],
-) -> Sweep:
-    labels = _labels(work, by)
-    names = sorted(set(labels), key=str)
-    if (size := len(names) * len(trials)) > ROW_LIMIT:
-        raise UsageError(
-            f"Split by {by}, this sweep has {size:,} rows; the limit is {ROW_LIMIT:,}."
-        )
-    numbers = {name: number for number, name in enumerate(names)}
-    groups = np.array([numbers[label] for label in labels])
-    contest = hold_contest(work, baseline, [trial for trial, _ in trials], groups)
-    threads = work.trace.threads["name"].to_list()
-    baselines, rows = [], []
-    for group, name in enumerate(names):
-        found = [
-            _row(contest, number, group, name, settings, threads)
-            for number, settings in enumerate([{}, *(settings for _, settings in trials)])
-        ]
-        ranked = [row for row in found[1:] if row.change_usd is not None and not row.assumes]
-        # Among equals, the later value is usually the larger window, which interferes least.
-        ranked.reverse()
-        ranked.sort(key=lambda row: (row.change_usd, row.simulated["compactions"]))
-        for rank, row in enumerate(ranked, 1):
-            row.rank = rank
-        baselines.append(found[0])
-        rows += found[1:]
-    left_out = [threads[thread] for thread in np.flatnonzero(contest.left_out)]
-    return Sweep(axes, today, baselines, rows, impossible, left_out, contest)
+    contest: Contest,
+    settings: Sequence[dict[str, Value]],
+    group: int = 0,
+    name: str | None = None,
+) -> list[Row]:
+    """One group's rows, with the baseline first."""
+    threads = work.trace.threads["name"]
+    rows = [
+        _row(contest, number, group, name, each, threads)
+        for number, each in enumerate([{}, *settings])
+    ]
+    ranked = [row for row in rows[1:] if row.change_usd is not None and not row.assumes]
+    # Among equals, the later value is usually the larger window, which interferes least.
+    ranked.reverse()
+    ranked.sort(key=lambda row: (row.change_usd, row.simulated["compactions"]))
+    for rank, row in enumerate(ranked, 1):
+        row.rank = rank
+    return rows
+
+
+def _left_out(work: Workload, contest: Contest) -> list[str]:
+    return work.trace.threads["name"].filter(contest.left_out).to_list()
 
 
 def _row(
@@ -162,7 +179,7 @@ def _row(
     group: int,
     name: str | None,
     settings: dict[str, Value],
-    threads: list[str],
+    threads: pl.Series,
 ) -> Row:
     totals, base = contest.totals[number, group], contest.totals[0, group]
     failing = contest.failing_threads(number, group)
@@ -188,13 +205,12 @@ def _assumed(policy: Policy, baseline: Policy) -> list[str]:
     return [key for key in _ASSUMPTIONS if policy[key] != baseline[key]]
 
 
-def _labels(work: Workload, by: str | None) -> list[str | None]:
+def _groups(work: Workload, by: str | None) -> tuple[list[str | None], NDArray[np.int64]]:
+    """Their names, and each thread's place among those."""
     threads = work.trace.threads
-    if by is None:
-        return [None] * threads.height
-    if by not in SPLITS:
-        raise UsageError(f"A sweep can be split by {', '.join(SPLITS)}; not by {by!r}.")
-    return list(thread_labels(threads, by))
+    labels: Sequence[str | None] = thread_labels(threads, by) if by else [None] * threads.height
+    numbers = {name: number for number, name in enumerate(sorted(set(labels), key=str))}
+    return list(numbers), np.array([numbers[label] for label in labels])
 
 
 def _today(work: Workload, baseline: Policy, key: str) -> Value:

@@ -133,7 +133,13 @@ class Invocation:
                 each for policy in self._policies for each in self.work.resolver.warnings(policy)
             )
             notices = notices + [Notice(message) for message in dict.fromkeys(told)]
-        console.warn([each for each in notices if each.file])
+        console.warn([each for each in notices if each.file and not each.told])
+        if told_before := [each.file for each in notices if each.told]:
+            warnings, files = len(told_before), len(set(told_before))
+            console.notify(
+                f"{text.plural(warnings, 'earlier warning')} about {text.plural(files, 'file')} "
+                "in the store; --json lists them."
+            )
         console.warn([*(each for each in notices if not each.file), *page.cautions], most=100)
         if self.as_json:
             click.echo(
@@ -182,11 +188,7 @@ class Invocation:
                 " ".join(
                     [
                         f"{policy.name}:",
-                        *(
-                            [f"--settings {policy.file.path}"]
-                            if policy.file and policy.file.path
-                            else []
-                        ),
+                        *([f"--settings {policy.settings_path}"] if policy.settings_path else []),
                         *(f"{key}={text.setting(v)}" for key, v in policy.values.items()),
                     ]
                 )

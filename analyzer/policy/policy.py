@@ -59,11 +59,15 @@ class Policy:
         return replace(self, values={**self.values, **off})
 
     @property
+    def settings_path(self) -> Path | None:
+        return self.file.path if self.file else None
+
+    @property
     def label(self) -> str:
         parts = filter(
             None,
             (
-                self.file and self.file.path and self.file.path.name,
+                self.settings_path and self.settings_path.name,
                 *(each.function.__name__ for each in self.calls),
                 self.tweaks,
             ),

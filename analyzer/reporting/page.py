@@ -1,7 +1,7 @@
 """A command's answer, in a form that the terminal, HTML and CSV can all be made from."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
@@ -20,6 +20,19 @@ class Table:
     note: str = ""
     screen_rows: int | None = None  # the terminal shows this many; 0 leaves the table to the report
     omitted: int = 0  # rows that exist beyond `rows`
+    charts: Sequence[str] = ()  # how the names begin of those that a report sets before it
+
+    def without_empty_columns(self) -> "Table":
+        """A column of zeros says nothing, and nor does a table of them."""
+        kept = [
+            number
+            for number, header in enumerate(self.headers)
+            if header.startswith("<") or any(row[number].strip("-$0.%") for row in self.rows)
+        ]
+        headers = [self.headers[number] for number in kept]
+        has_figures = not all(header.startswith("<") for header in headers)
+        rows = [[row[number] for number in kept] for row in self.rows if has_figures]
+        return replace(self, headers=headers, rows=rows)
 
 
 @dataclass(frozen=True)
@@ -48,3 +61,4 @@ class Page:
     frames: Callable[[], dict[str, pl.DataFrame]] = dict
     charts: Callable[[], Iterator[Chart]] = lambda: iter(())
     cautions: list[str] = field(default_factory=list)
+    next_step: str = ""  # at the foot of a terminal, and at the head of a report

@@ -16,7 +16,7 @@ CUT = "..."
 
 def render(page: Page, width: int = WIDTH) -> str:
     parts = [paragraph(page.answer, width)]
-    for block in page.blocks:
+    for block in (*page.blocks, page.next_step):
         if isinstance(block, Table):
             if block.screen_rows != 0 and block.rows:
                 parts.append(render_table(block, width))
@@ -58,6 +58,8 @@ def render_table(table: Table, width: int = WIDTH) -> str:
 
 def _fit(text: str, width: int, left: bool) -> str:
     if cell_len(text) > width:
+        if text.startswith("/") or text[1:3] in (":/", ":\\"):  # a path says most at its end
+            return CUT + set_cell_size(text[::-1], width - len(CUT))[::-1]
         return set_cell_size(text, width - len(CUT)) + CUT
     padding = " " * (width - cell_len(text))
     return text + padding if left else padding + text

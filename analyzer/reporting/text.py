@@ -49,8 +49,13 @@ def percent(share: float | None, digits: int = 1) -> str:
     return "-" if share is None else f"{share:z.{digits}%}"
 
 
-def change(share: float | None) -> str:
-    return signed(percent(share), share)
+def change(share: float | None, digits: int = 1) -> str:
+    return signed(percent(share, digits), share)
+
+
+def span(*ends: str) -> str:
+    """Ends that are equal are written once."""
+    return " to ".join(dict.fromkeys(ends))
 
 
 def plural(number: int, noun: str) -> str:

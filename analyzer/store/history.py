@@ -34,6 +34,7 @@ class Notice:
     file: str | None = None
     line: int | None = None
     skipped: bool = False
+    told: bool = False  # an earlier run read its file
 
     def __str__(self) -> str:
         if self.file is None:
@@ -197,12 +198,12 @@ def read_history(
             if files and not paths and person is None and is_pooled(connection):
                 notify("This store holds only other people's sessions, so yours were not added.")
                 files = []
-            files_read = load_files(connection, files, workers, progress)
+            read = load_files(connection, files, workers, progress)
             if person is not None:
                 name_owner(connection, files, person)
             if anonymised:
                 write_anonymised(connection, anonymised, notify)
-            return _select(connection, inputs, everything=not paths, files_read=files_read)
+            return _select(connection, inputs, everything=not paths, read=read)
 
 
 def _check_remembered(connection: Connection, missing: list[Path]) -> None:
@@ -213,7 +214,7 @@ def _check_remembered(connection: Connection, missing: list[Path]) -> None:
             raise InputError(f"{path} does not exist.")
 
 
-def _select(connection: Connection, inputs: _Inputs, everything: bool, files_read: int) -> History:
+def _select(connection: Connection, inputs: _Inputs, everything: bool, read: set[str]) -> History:
     stored = connection.sql("SELECT path, source, current FROM paths ORDER BY ALL").fetchall()
     remembered = set(inputs.remembered)
 
@@ -241,9 +242,9 @@ def _select(connection: Connection, inputs: _Inputs, everything: bool, files_rea
     return History(
         **tables,
         sweeps=fetch(connection, "FROM sweep_results ORDER BY saved_at, sweep, position"),
-        notices=inputs.notices + _problems(connection, present),
+        notices=inputs.notices + _problems(connection, present, read),
         files=len(usable),
-        files_read=files_read,
+        files_read=len(read),
         other_rows=sum(usable),
         searched=inputs.searched,
         passed_over=tuple(inputs.passed_over),
@@ -251,14 +252,16 @@ def _select(connection: Connection, inputs: _Inputs, everything: bool, files_rea
     )
 
 
-def _problems(connection: Connection, present: list[tuple[str, int]]) -> list[Notice]:
+def _problems(
+    connection: Connection, present: list[tuple[str, int]], read: set[str]
+) -> list[Notice]:
     by_source: dict[int, list[tuple[int | None, str, bool]]] = {}
     query = "SELECT source, line, message, skipped FROM problems ORDER BY ALL"
     for source, line, message, skipped in connection.sql(query).fetchall():
         by_source.setdefault(source, []).append((line, message, skipped))
     here = _stored_name(Path()) + os.sep
     return [
-        Notice(message, name.removeprefix(here), line, skipped)
+        Notice(message, name.removeprefix(here), line, skipped, told=name not in read)
         for name, source in present
         for line, message, skipped in by_source.get(source, [])
     ]

@@ -35,8 +35,8 @@ class File:
 
 def load_files(
     connection: Connection, files: Sequence[File], workers: int, progress: Progress
-) -> int:
-    """Read the files that are new or have changed, and return how many that was."""
+) -> set[str]:
+    """Read the files that are new or have changed, and return their names."""
     query = "SELECT path, size, modified_ns FROM paths WHERE current"
     known = set(connection.sql(query).fetchall())
     stale = [file for file in files if (file.name, file.size, file.modified_ns) not in known]
@@ -52,7 +52,7 @@ def load_files(
         if requests >= REQUESTS_PER_BATCH or len(batch) >= FILES_PER_BATCH or file is stale[-1]:
             _save(connection, batch, {name for name, _, _ in known})
             batch, requests = [], 0
-    return len(stale)
+    return {file.name for file in stale}
 
 
 def _save(connection: Connection, batch: list[tuple[File, Reading]], known: set[str]) -> None:

@@ -2,9 +2,14 @@
 
 import re
 
-_WORKTREE = re.compile(r"[/\\](?:\.claude[/\\]|\.)worktrees[/\\].*")
+# In this order: Codex's, which are named for their project; those inside it; those beside it.
+_WORKTREE = re.compile(
+    r"(?P<codex>[/\\]\.codex[/\\]worktrees)[/\\][^/\\]+(?P<name>[/\\][^/\\]+).*"
+    r"|[/\\](?:\.claude[/\\]|\.)worktrees[/\\].*"
+    r"|(?<=[^/\\])[-_.]worktrees[/\\].*"
+)
 
 
 def project_of(folder: str) -> str:
-    """A worktree inside a project belongs to that project."""
-    return _WORKTREE.sub("", folder)
+    """Worktrees are known by where they lie, since the folders may be long gone."""
+    return _WORKTREE.sub(r"\g<codex>\g<name>", folder)

@@ -77,7 +77,7 @@ def test_when_nothing_triggers_it_says_how_near_it_came_and_what_to_try(tmp_path
     assert "reached 90% of the 167,000 trigger. Try --window 140k" in shown
 
 
-@pytest.mark.parametrize("command", ["replay", "sweep"])
+@pytest.mark.parametrize("command", ["replay", "sweep", "compare", "usage"])
 def test_an_unknown_cost_is_not_shown_as_zero(tmp_path, command):
     assert "$" not in analyze(command, steady(60, model="house-model").write(tmp_path)).stdout
 

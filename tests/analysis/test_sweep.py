@@ -63,6 +63,13 @@ def test_by_default_it_sweeps_window_against_buffer():
     rows = analyze_json("sweep", LONG)["rows"]
     assert list(rows[0]["settings"]) == ["window.tokens", "auto.buffer_tokens"]
     assert len(rows) == 30
+    assert "The buffer is for agent builders" in analyze("sweep", LONG).stdout
+
+
+def test_a_split_sweep_prints_one_table_with_a_total():
+    shown = analyze("sweep", SAMPLES, "--vary", "ttl=5m,1h", "--by", "role").stdout
+    (table,) = [part for part in shown.split("\n\n") if "change" in part and "$" in part]
+    assert [line.split()[0] for line in table.splitlines()[3:]] == ["total", "main", "subagent"]
 
 
 def test_a_policy_that_fails_is_shown_and_never_ranked():
@@ -99,7 +106,9 @@ def test_a_grid_past_the_limit_is_refused_before_anything_is_read():
 @pytest.mark.parametrize("by", ["model", "project", "role"])
 def test_groups_add_up_to_the_whole(by):
     (whole,) = analyze_json("sweep", SAMPLES, "--vary", "window=150k")["rows"]
-    parts = analyze_json("sweep", SAMPLES, "--vary", "window=150k", "--by", by)["rows"]
+    found = analyze_json("sweep", SAMPLES, "--vary", "window=150k", "--by", by)
+    parts = found["rows"]
+    assert found["total"]["rows"] == [whole]
     assert len(parts) > 1
     for name in ("requests", "cache_read_tokens", "needed_again"):
         assert sum(row["simulated"][name] for row in parts) == whole["simulated"][name]
@@ -128,3 +137,24 @@ def test_compare_gives_each_policys_difference_from_the_first(tmp_path):
     assert second["difference"]["cost_usd"] == pytest.approx(
         second["simulated"]["cost_usd"] - first["simulated"]["cost_usd"]
     )
+
+
+def test_compare_says_when_a_difference_rests_on_a_few_sessions(tmp_path):
+    (tmp_path / "hour.toml").write_text('[cache]\nttl = "1h"\n')
+
+    def compared(folder, sessions, pausing):
+        for number in range(sessions):
+            session = steady(10, name=f"s{number}")
+            for _ in range(4 * (number < pausing)):
+                session.pause(20).human().reply()
+            session.write(tmp_path / folder)
+        arguments = "compare", folder, "--policy", "inferred", "--policy", "hour.toml"
+        return analyze_json(*arguments)["rows"][1], " ".join(analyze(*arguments).stdout.split())
+
+    row, shown = compared("alike", 5, 5)
+    assert row["interval"] == pytest.approx([row["change"]] * 2, abs=1e-6)
+    assert "luck" not in shown
+    row, shown = compared("mixed", 5, 1)
+    assert row["interval"][0] < row["change"] < 0 < row["interval"][1]
+    assert "could be luck" in shown
+    assert compared("few", 4, 4)[0]["interval"] is None

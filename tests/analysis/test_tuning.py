@@ -174,3 +174,11 @@ def test_each_agent_gets_its_section_in_its_own_language():
         "anthropic/claude-opus-4-5"
     ]
     assert "model_auto_compact_token_limit = " in analyze("tune", Path()).stdout
+
+
+def test_it_says_how_many_sessions_it_left_out(tmp_path):
+    for number in range(6):
+        steady(2, name=f"s{number}", model="claude-sonnet-4-6" if number else "house").write(
+            tmp_path
+        )
+    assert "On 5 of 6 sessions" in analyze("tune", tmp_path).stdout

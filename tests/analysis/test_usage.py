@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from analyzer.analysis.payback import size_to_compact_before_a_pause
 from analyzer.analysis.usage.bill import SPLITS, Bill
+from analyzer.analysis.usage.levers import REMARKS, REMEDIES
+from analyzer.simulation.codes import CAUSES
 from tests.support import analyze, analyze_json, refusal, steady, workload
 from tests.synthetic.builder import START, Session
 from tests.synthetic.chance import random_session
@@ -111,10 +113,25 @@ def test_a_pooled_store_knows_whose_sessions_it_holds_and_gains_none_unasked(mon
     assert {row["group"] for row in rows} == {"Bo", "ann"}
 
 
-def test_worktrees_group_with_their_project():
-    steady(2, name="a", project="/p").write(Path("logs"))
-    steady(2, name="b", project="/p/.claude/worktrees/fix").write(Path("logs"))
-    assert list(split("project", "logs")) == ["/p"]
+@pytest.mark.parametrize(
+    ("folder", "project"),
+    [
+        ("/p/.claude/worktrees/fix", "/p"),
+        ("/p/.worktrees/ann/fix", "/p"),
+        ("/p-worktrees/fix", "/p"),
+        ("C:\\p.worktrees\\fix", "C:\\p"),
+        ("/h/.codex/worktrees/9a6a/p/src", "/h/.codex/worktrees/p"),
+        ("/h/worktrees/p", "/h/worktrees/p"),
+    ],
+)
+def test_worktrees_group_with_their_project(folder, project):
+    steady(2, name="a", project=project).write(Path("logs"))
+    steady(2, name="b", project=folder).write(Path("logs"))
+    assert list(split("project", "logs")) == [project]
+
+
+def test_every_cause_of_a_break_has_something_to_say():
+    assert sorted([*REMEDIES, *REMARKS]) == sorted(CAUSES)
 
 
 def test_an_anonymised_store_has_the_same_figures_and_none_of_the_names():

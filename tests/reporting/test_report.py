@@ -1,17 +1,26 @@
 import csv
 import re
 import warnings
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from analyzer.analysis.replay import simulate
+from analyzer.analysis.sweep import sweep
+from analyzer.analysis.totals import recorded_requests
+from analyzer.policy.grid import Grid
+from analyzer.policy.policy import load_policy
+from analyzer.reporting.charts.grids import sweep_charts
+from analyzer.reporting.charts.timeline import timelines
 from analyzer.reporting.charts.tradeoff import pareto_front
 from analyzer.reporting.folder import write_files
+from analyzer.reporting.page import Table
 from analyzer.reporting.text import inert
 from analyzer.version import VERSION
-from tests.support import LONG, SAMPLES, SPIRAL, analyze, refusal
+from tests.support import LONG, SAMPLES, SPIRAL, analyze, refusal, steady, workload
 from tests.synthetic.builder import Session
 
 AWKWARD = "=1+1 <script>x</script> $\\frac{ 会話 \x1b[2J \u202e"
@@ -74,7 +83,7 @@ def test_every_command_writes_a_self_contained_report(arguments, name, charts):
     assert len(page.links) == sum(file.endswith(".svg") for file in files)
     assert all(link.startswith("data:") for link in page.links)
     assert f"analyze {VERSION}" in page.text
-    assert name == "sql" or shown.splitlines()[0] in page.text
+    assert name == "sql" or shown.splitlines()[0].replace("`", "") in page.text
 
 
 def test_a_bare_report_goes_to_reports_and_records_inputs_and_policy():
@@ -126,3 +135,22 @@ def test_the_pareto_front_holds_the_rows_that_nothing_beats_on_both():
 
     rows = [row(0, 0.0), row(0, 0.1), row(5, -0.2), row(7, -0.1), row(9, -0.3)]
     assert pareto_front(rows) == [rows[0], rows[2], rows[4]]
+
+
+def test_the_costliest_thread_is_charted_even_if_nothing_happens_in_it():
+    for number in range(3):
+        Session(f"compacts{number}").human().reads(74).compact().reply().write(Path("logs"))
+    Session("costly", model="claude-opus-4-5").human().reads(70).reply().write(Path("logs"))
+    work = workload(Path("logs"))
+    run = simulate(work, load_policy("inferred"))
+    assert next(timelines(work, recorded_requests(work), [run])).finding.startswith("costly grew")
+
+
+def test_no_panel_or_column_is_drawn_for_zeros():
+    work = workload(steady(5))
+    result = sweep(work, load_policy("none"), Grid({"ttl": "5m,1h"}), None)
+    chart = next(sweep_charts(result, result.baselines[0], result.rows))
+    assert [axes.get_title("left") for axes in chart.figure.axes] == ["cost with overhead, USD"]
+    table = Table("", ("<name", "a", "b"), [["x", "0", "$0.01"], ["y", "-", "$0.00"]])
+    assert table.without_empty_columns().headers == ["<name", "b"]
+    assert not replace(table, rows=table.rows[1:]).without_empty_columns().rows

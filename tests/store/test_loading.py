@@ -103,3 +103,12 @@ def test_merged_stores_count_shared_requests_once(tmp_path):
     assert results("--db", "team.duckdb")["recorded"]["requests"] == 4 + 6 + 8
     assert Path("ann.duckdb").read_bytes() == theirs
     assert "into itself" in refusal("load", "ann.duckdb", "--db", "ann.duckdb", code=2)
+
+
+def test_a_files_warnings_are_shown_once_and_then_counted(tmp_path):
+    path = steady(2).write(tmp_path)
+    path.write_text(path.read_text() + "not json\n")
+    first, later = (analyze("load", path).stderr for _ in range(2))
+    assert "not valid JSON" in first
+    assert later == "1 earlier warning about 1 file in the store; --json lists them.\n"
+    assert len(analyze_json("load", path)["warnings"]) == 1

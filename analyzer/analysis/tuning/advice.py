@@ -11,6 +11,7 @@ from analyzer.agents import AGENTS, changes
 from analyzer.agents.behaviour import version_key
 from analyzer.agents.in_force import InForce, in_force
 from analyzer.agents.tunable import Edits, edited, look_up
+from analyzer.analysis.intervals import LEAST_SESSIONS
 from analyzer.analysis.totals import as_totals, spend, summed, usd
 from analyzer.analysis.tuning import checks
 from analyzer.analysis.tuning.follow_up import follow_up
@@ -24,7 +25,6 @@ from analyzer.running.tables import Table
 from analyzer.trace.ownership import DAY_MS
 
 CHANGE, KEEP_SETTINGS, TOO_LITTLE_DATA = "change", "keep what you have", "too little data"
-LEAST_SESSIONS = 5
 LEAST_SAVING = 0.01
 MONTH_DAYS, LEAST_DAYS = 30, 7
 
@@ -107,6 +107,10 @@ def _section(space: Space, stated: bool) -> Section:
         "plan": space.plan,
         "plan_inferred": not stated,
         "sessions": space.sessions,
+        "sessions_left_out": space.work.trace.threads.filter(agent=settings.agent.name)[
+            "session"
+        ].n_unique()
+        - space.sessions,
         "threads_left_out": space.left_out,
         "period": _period(space, before, after),
         "in_force": settings.lines(),

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from analyzer.agents.tunable import Edits
+from analyzer.analysis.intervals import ends_of, ratio_draws
 from analyzer.analysis.totals import spend, usd
 from analyzer.analysis.tuning import floor
 from analyzer.analysis.tuning.meters import API
@@ -19,7 +20,6 @@ from analyzer.simulation.codes import EXPLICIT, MAIN
 
 Json = dict[str, Any]
 
-RESAMPLES = 2_000
 WORSE_SHARE, WORSE_LISTED = 0.01, 5
 SUBAGENT_SAVING = 0.01
 UPPER_BOUNDS: dict[str, dict[str, Value]] = {
@@ -35,18 +35,6 @@ _CALIBRATED = {"summary size": ("summary", "tokens"), "re-reading": ("reread", "
 def saving(before: np.ndarray, after: np.ndarray) -> Json:
     saved = int(before.sum() - after.sum())
     return {"usd": usd(saved), "share": saved / max(1, int(before.sum()))}
-
-
-def ratio_draws(top: np.ndarray, bottom: np.ndarray, seed: int = 0) -> np.ndarray:
-    """The ratio of their sums, over seeded resamples."""
-    generator = np.random.default_rng(seed)
-    draws = (generator.integers(len(top), size=len(top)) for _ in range(RESAMPLES))
-    return np.array([top[draw].sum() / max(1, bottom[draw].sum()) for draw in draws])
-
-
-def ends_of(draws: np.ndarray) -> list[float]:
-    """A 90% interval."""
-    return [round(float(end), 6) for end in np.percentile(draws, (5, 95))]
 
 
 def interval(space: Space, before: np.ndarray, after: np.ndarray) -> dict[str, list[float]]:

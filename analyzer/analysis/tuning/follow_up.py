@@ -9,8 +9,8 @@ import polars as pl
 
 from analyzer.agents import changes
 from analyzer.analysis.inference.triggers import COUNT_SLACK
+from analyzer.analysis.intervals import ends_of, ratio_draws
 from analyzer.analysis.totals import recorded_requests, recorded_totals, spend, usd
-from analyzer.analysis.tuning.checks import ends_of, ratio_draws
 from analyzer.analysis.tuning.meters import API
 from analyzer.analysis.tuning.space import Mask, Space
 from analyzer.policy.policy import AgentFile, Policy

@@ -48,9 +48,7 @@ class Bill:
         if by not in SPLITS:
             raise UsageError(f"Usage can be split by {', '.join(SPLITS)}; not by {by!r}.")
         rows = (
-            self._by_content()
-            if by == "content"
-            else self.ledger.with_columns(group=self.labels(by))
+            self._by_content if by == "content" else self.ledger.with_columns(group=self.labels(by))
         )
         sums = _in_usd(rows.group_by("group").agg(pl.sum("cost"))).filter(pl.col("cost_usd") != 0)
         sums = sums.with_columns(share=pl.col("cost_usd") / (self.total_usd or 1))
@@ -67,12 +65,13 @@ class Bill:
             return models.replace({each: plain_name(each) or "unknown" for each in models.unique()})
         return pl.Series(thread_labels(self.work.trace.threads, by)).gather(self.ledger["thread"])
 
+    @cached_property
     def _by_content(self) -> pl.DataFrame:
         apart = (charges.OUTPUT, charges.SUMMARY_CALLS, charges.SIDE_CALLS, charges.FEES)
         uncarried = self.ledger.filter(pl.col("charge").is_in(apart)).select(
             group=pl.col("charge").replace({charges.OUTPUT: OWN_OUTPUT}), cost="cost"
         )
-        return pl.concat([self._items["group", "cost"], uncarried])
+        return pl.concat([self._items["group", "cost"], uncarried]).group_by("group").sum()
 
     @cached_property
     def _items(self) -> pl.DataFrame:

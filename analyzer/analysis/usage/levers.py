@@ -20,8 +20,21 @@ REMEDIES = {
     "thinking or effort change": _ON_CHANGES,
     "API: tools changed": "Connect MCP servers and plugins before a session starts.",
     "API: system changed": _ON_CHANGES,
+    "API: messages changed": "Check for a hook, plugin or proxy that edits earlier messages.",
+    "after an interruption": "Interrupt early in a session, or let the reply finish.",
     "after a command": "Run commands that change settings at the start of a session.",
     "after loading a skill or tool": "Load skills and tools early, while the context is small.",
+}
+_BY_TUNING = "Run `analyze tune`: a larger window does this less often."
+# What to say of the causes that are no lever: they are the price of a saving, or out of reach.
+REMARKS = {
+    "compaction": _BY_TUNING,
+    "clearing": _BY_TUNING,
+    "unlogged clearing": _BY_TUNING,
+    "stripped thinking": "This model drops its thinking at each human turn; newer ones keep it.",
+    "unexplained": "Nothing in the log shows why. Newer clients log the API's reason, so upgrade.",
+    "API: other reason": "The cause lay with the API, and there is nothing to set.",
+    "after an API retry": "The cause lay with the API, and there is nothing to set.",
 }
 
 

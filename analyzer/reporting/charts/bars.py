@@ -31,7 +31,9 @@ def _bar_figure(names: Sequence[str], unit: str, bars_each: int = 1) -> tuple[Fi
 
 
 def layer_costs(layers: pl.DataFrame) -> Iterator[Chart]:
-    tried = layers.filter(~pl.col("already_on"), pl.col("cost_change") != 0).sort("cost_change")
+    tried = layers.filter(~pl.col("already_on"), pl.col("cost_change") != 0).sort(
+        ~pl.col("user_can_set"), "cost_change"
+    )
     if tried.is_empty():
         return
     changes = tried["cost_change"].to_numpy()
@@ -46,12 +48,22 @@ def layer_costs(layers: pl.DataFrame) -> Iterator[Chart]:
         [text.change(c) + " (bar cut)" * bool(c > LARGEST_CHANGE_DRAWN) for c in changes],
         padding=3,
     )
+    if (settable := int(tried["user_can_set"].sum())) < tried.height:
+        axes.axhspan(
+            settable - 0.5,
+            len(names),
+            color=style.PALE,
+            alpha=0.3,
+            zorder=0,
+            label="for agent builders",
+        )
     axes.use_sticky_edges = False
     axes.margins(x=0.2)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    finding = "No layer would lower the cost"
-    if changes[0] < 0:
-        finding = f"Of the layers, {names[0]} would save most: {text.percent(-changes[0])}"
+    finding = "No layer that you can set would lower the cost"
+    if settable and changes[0] < 0:
+        saving = text.percent(-changes[0])
+        finding = f"Of the layers that you can set, {names[0]} would save most: {saving}"
     yield style.finish("layers", figure, finding)
 
 
@@ -84,7 +96,9 @@ def break_causes(series: Mapping[str, pl.DataFrame]) -> Iterator[Chart]:
             padding=3,
             fontsize=8,
         )
-    name, first = next((name, found) for name, found in series.items() if found.height)
+    filled = {name: found for name, found in series.items() if found.height}
+    name = max(filled, key=lambda each: (each == "recorded", filled[each][measure].max()))
+    first = filled[name]
     cause, amount = first.sort(measure, "cause")["cause", measure].row(-1)
     share = f"{write(amount)} of {write(float(first[measure].sum()))}"
     finding = f"The costliest cause of cache breaks is {cause}: {share} ({name})"

@@ -63,8 +63,13 @@ def _metrics(result: Sweep, key: str, base: Row, rows: list[Row], best: Row | No
     places = np.array([place(row.settings[key]) for row in rows])
     fails = np.array([row.status != "ok" for row in rows])
     in_reach = numeric and _is_number(today) and place(today) <= TODAY_REACH * max(places.max(), 1)
-    figure, panels = style.new_figure(6, 2, 3, sharex=True)
-    for axes, (unit, measure) in zip(panels, _METRICS.items(), strict=True):
+    metrics = {unit: of for unit, of in _METRICS.items() if any(map(of, (base, *rows)))}
+    lines = 1 + (len(metrics) > 3)
+    columns = max(1, -(-len(metrics) // lines))
+    figure, panels = style.new_figure(1.2 + 2.4 * lines, lines, columns, sharex=True)
+    for axes in panels[len(metrics) :]:
+        axes.remove()
+    for axes, (unit, measure) in zip(panels, metrics.items(), strict=False):
         found = np.where(fails, np.nan, [measure(row) for row in rows])
         dots, size = "-o" if numeric else "o", 4 if len(rows) < 40 else 1
         axes.plot(places, found, dots, color=style.BLUE, markersize=size, label="simulated")
@@ -81,8 +86,9 @@ def _metrics(result: Sweep, key: str, base: Row, rows: list[Row], best: Row | No
             axes.set_ylim(0, max(1, axes.get_ylim()[1] * 1.05))
             axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
             style.in_tokens(axes.yaxis)
-    for axes in panels[3:]:
+    for axes in panels[: len(metrics)][-columns:]:
         axes.set_xlabel(key)
+        axes.tick_params(labelbottom=True)
         if not numeric:
             _name_ticks(axes, "x", values)
         elif np.abs(places).max() >= 1_000:

@@ -33,13 +33,20 @@ class _Outline(NamedTuple):
 def timelines(
     work: Workload, recorded: pl.DataFrame, runs: Sequence[Simulation]
 ) -> Iterator[Chart]:
-    """For the threads that fail, then those where layers act, then the costliest."""
+    """For the threads that fail, then the costliest, then those where layers act."""
     threads = recorded.filter("billed").group_by("thread").agg(pl.sum("cost", "prompt"), pl.len())
     fails = pl.col("thread").is_in(runs[0].outcome.failed[0].nonzero()[0].tolist())
     acting = pl.sum_horizontal(
         pl.col("thread").is_in(run.events["thread"].unique().to_list()) for run in runs
     )
-    order = fails, acting, pl.col("cost"), pl.col("prompt"), pl.col("thread")
+    order = (
+        fails,
+        pl.col("cost") == pl.max("cost"),
+        acting,
+        pl.col("cost"),
+        pl.col("prompt"),
+        pl.col("thread"),
+    )
     chosen = threads.sort(order, descending=True).head(THREADS_CHARTED)
     for number, (thread, length) in enumerate(chosen["thread", "len"].rows(), 1):
         if number == 1 or length > CROWDED // 4:
@@ -49,52 +56,63 @@ def timelines(
 
 
 def _timeline(file: str, name: str, recorded: pl.DataFrame, runs: Sequence[Simulation]) -> Chart:
-    figure, (axes, lanes) = style.new_figure(
-        5.2 + 0.2 * len(runs), 2, sharex=True, height_ratios=(12, 1 + len(runs))
+    """A panel for each run, so that none hides another."""
+    simulated = [run.requests[recorded["step"]] for run in runs]
+    breaks = (
+        [recorded, *simulated]
+        if any(each["broke"].any() for each in (recorded, *simulated))
+        else []
     )
-    numbers, thread = recorded["seq"] + 1, recorded["thread"][0]
+    heights = [4.0 if len(runs) == 1 else 1.5] * len(runs) + [0.2 * len(breaks)] * bool(breaks)
+    figure, panels = style.new_figure(
+        1.5 + sum(heights), len(heights), sharex=True, height_ratios=heights
+    )
+    peak = max(each.select(pl.max("prompt")).item() for each in (recorded, *simulated))
+    outlines = []
+    for number, (axes, run, requests) in enumerate(zip(panels, runs, simulated, strict=False)):
+        outlines.append(_draw_run(axes, recorded, run, requests, number, len(runs) == 1))
+        if len(runs) == 1:
+            _draw_lines(axes, requests, peak)
+        else:
+            axes.set(title=f"{style.label(run.policy.name)}, simulated", ylim=(0, peak * 1.1))
+        axes.set(ylabel="context, tokens", ylim=(0, None))
+        style.in_tokens(axes.yaxis)
+    if breaks:
+        names = [style.label(run.policy.name, 14) if runs[1:] else "simulated" for run in runs]
+        _mark_breaks(panels[-1], ["recorded", *names], breaks)
+    _label_time(panels[-1], recorded["time_ms"].to_list())
+    return style.finish(file, figure, _finding(name, recorded, outlines))
+
+
+def _draw_run(
+    axes: Axes,
+    recorded: pl.DataFrame,
+    run: Simulation,
+    requests: pl.DataFrame,
+    number: int,
+    alone: bool,
+) -> _Outline:
+    numbers = recorded["seq"] + 1
+    events = run.events.filter(pl.col("thread") == recorded["thread"][0]).with_columns(
+        request=pl.col("step") - recorded["step"][0] + 1
+    )
     axes.fill_between(numbers, recorded["prompt"], color=style.PALE, label="recorded", linewidth=0)
     axes.plot(numbers, recorded["prompt"], color=style.GREY, linewidth=0.8)
-    _mark_breaks(lanes, recorded, 0, style.GREY)
-    peak, findings = int(recorded.select(pl.max("prompt")).item()), []
-    for number, run in enumerate(runs):
-        requests = run.requests[recorded["step"]]
-        events = run.events.filter(pl.col("thread") == thread).with_columns(
-            request=pl.col("step") - recorded["step"][0] + 1
-        )
-        title = style.label(run.policy.name, 24) if len(runs) > 1 else "simulated"
-        axes.plot(
-            numbers,
-            requests["prompt"],
-            color=style.colour(number),
-            linewidth=1.3 + 0.35 * (len(runs) - 1 - number),  # so that equal runs all show
-            label=title,
-            marker="." if len(numbers) < 10 else "",
-        )
-        _mark_breaks(lanes, requests, number + 1, style.colour(number))
-        _mark_events(axes, events, number, len(runs) == 1, run.policy.layer_names)
-        peak = max(peak, requests.select(pl.max("prompt")).item())
-        compactions = int((events["compaction_id"] > 0).sum())
-        blocked = int((requests["billed"] & ~requests["sent"]).sum())
-        mean = int(requests["prompt"].sum()) // requests.height
-        findings.append(_Outline(run.policy, compactions, blocked, mean))
-    if len(runs) == 1:
-        _draw_lines(axes, runs[0].requests[recorded["step"]], peak)
-
-    axes.set(ylabel="context, tokens", ylim=(0, None))
-    style.in_tokens(axes.yaxis)
-    names = [
-        "recorded",
-        *(style.label(run.policy.name, 14) if len(runs) > 1 else "simulated" for run in runs),
-    ]
-    lanes.set(
-        yticks=range(len(names)),
-        yticklabels=names,
-        ylim=(len(names) - 0.4, -0.6),
-        title="cache breaks",
+    axes.plot(
+        numbers,
+        requests["prompt"],
+        color=style.colour(number),
+        linewidth=1.3,
+        label="simulated" if alone else None,
+        marker="." if len(numbers) < 10 else "",
     )
-    _label_time(lanes, recorded["time_ms"].to_list())
-    return style.finish(file, figure, _finding(name, recorded, findings))
+    _mark_events(axes, events, alone, run.policy.layer_names)
+    return _Outline(
+        run.policy,
+        compactions=int((events["compaction_id"] > 0).sum()),
+        blocked=int((requests["billed"] & ~requests["sent"]).sum()),
+        mean_tokens=int(requests["prompt"].sum()) // requests.height,
+    )
 
 
 def _finding(name: str, recorded: pl.DataFrame, runs: list[_Outline]) -> str:
@@ -106,21 +124,26 @@ def _finding(name: str, recorded: pl.DataFrame, runs: list[_Outline]) -> str:
             f"{largest.policy.name}"
         )
     policy, compactions, blocked, _ = runs[0]
+    under = "simulated" if policy.label == "inferred" else f"under {policy.label}"
+    peak = text.tokens(recorded.select(pl.max("prompt")).item())
+    if not (compactions or blocked or recorded["recorded_compactions"].sum()):
+        return f"{name} grew to {peak} tokens, with no compaction recorded or {under}"
     trouble = f", and {text.plural(blocked, 'request')} blocked" if blocked else ""
     return (
-        f"{name}: {text.plural(compactions, 'compaction')} under {policy.label}{trouble}, "
+        f"{name}: {text.plural(compactions, 'compaction')} {under}{trouble}, "
         f"against {recorded['recorded_compactions'].sum()} recorded"
     )
 
 
-def _mark_breaks(lanes: Axes, requests: pl.DataFrame, lane: int, colour: str) -> None:
-    broken = requests.filter("broke")["seq"] + 1
-    lanes.scatter(broken, [lane] * len(broken), marker="|", color=colour, s=60)
+def _mark_breaks(lanes: Axes, names: Sequence[str], series: Sequence[pl.DataFrame]) -> None:
+    for lane, requests in enumerate(series):
+        broken, colour = requests.filter("broke")["seq"] + 1, style.colour(lane - 1)
+        lanes.scatter(broken, [lane] * len(broken), 60, colour if lane else style.GREY, marker="|")
+    lanes.set(yticks=range(len(names)), yticklabels=names, ylim=(len(names) - 0.4, -0.6))
+    lanes.set_title("cache breaks")
 
 
-def _mark_events(
-    axes: Axes, events: pl.DataFrame, run: int, by_layer: bool, names: Sequence[str]
-) -> None:
+def _mark_events(axes: Axes, events: pl.DataFrame, by_layer: bool, names: Sequence[str]) -> None:
     failed = events.filter(pl.col("outcome") != OK)
     done = events.filter(pl.col("outcome") == OK, pl.lit(by_layer) | (pl.col("compaction_id") > 0))
     for number, layer in enumerate(done["layer"].unique().sort()):
@@ -128,10 +151,10 @@ def _mark_events(
         axes.scatter(
             own["request"],
             own["tokens_before"],
-            s=10 if own.height > CROWDED else 36,
-            marker=style.MARKERS[(number if by_layer else run) % len(style.MARKERS)],
-            color=style.colour(number + 1 if by_layer else run),
-            label=style.label(names[layer]) if by_layer else None,
+            s=36 if by_layer and own.height <= CROWDED else 12,
+            marker=style.MARKERS[number * by_layer % len(style.MARKERS)],
+            color=style.colour(number + 1) if by_layer else style.INK,
+            label=style.label(names[layer]) if by_layer else "compaction",
             zorder=3,
         )
     if failed.height:

@@ -7,6 +7,7 @@ import polars as pl
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from analyzer.analysis.usage.bill import Bill
+from analyzer.analysis.usage.content import PREFIX
 from analyzer.analysis.usage.periods import UNDATED
 from analyzer.reporting import text
 from analyzer.reporting.charts import style
@@ -56,6 +57,7 @@ def context_by_content(bill: Bill) -> Iterator[Chart]:
     if not whole:
         return
     shown, rest = ranked[: len(style.PALETTE)], ranked[len(style.PALETTE) :]
+    shown.sort(key=lambda group: group != PREFIX)  # as it lies in the context
     bands = {style.label(group): held[group] for group in shown}
     bands |= {"the rest": held.select(rest).sum_horizontal()} if rest else {}
     figure, (axes,) = style.new_figure()

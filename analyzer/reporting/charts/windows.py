@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from analyzer.analysis.tuning.advice import CHANGE, Section
+from analyzer.analysis.tuning.advice import CHANGE, TOO_LITTLE_DATA, Section
 from analyzer.reporting import text
 from analyzer.reporting.charts import style
 from analyzer.reporting.page import Chart
@@ -40,21 +40,21 @@ def window_curves(result: Section) -> Iterator[Chart]:
     cost.yaxis.set_major_formatter(PercentFormatter(1))
     count.set_title("compactions, simulated")
     widest = max(row["window"] or 0 for row in result.curves)
-    for axes in (cost, count):
+    for axes, ticks in ((cost, TICKS), (count, TICKS[::2])):
         axes.set(
             xscale="log",
             xlabel=f"{result.settings.tunable.window_name}, tokens",
-            xticks=[tick for tick in TICKS if tick <= widest],
+            xticks=[tick for tick in ticks if tick <= widest],
         )
         axes.xaxis.set_minor_locator(NullLocator())
         style.in_tokens(axes.xaxis)
     first = models[0]
     finding = (
-        f"For {style.label(first['model'])}, cost is lowest at "
+        f"{result.settings.agent.title} on {style.label(first['model'])}: cost is lowest at "
         f"{text.tokens(first['cheapest_window'])}"
     )
-    if first["near_best"]:
-        finding += (
-            f"; safe and near the best from {' to '.join(map(text.tokens, first['near_best']))}"
-        )
+    if found["verdict"] == TOO_LITTLE_DATA:
+        finding += f", on {TOO_LITTLE_DATA} to advise"
+    elif first["near_best"]:
+        finding += f"; safe and near the best: {text.span(*map(text.tokens, first['near_best']))}"
     yield style.finish("windows", figure, finding, 4)

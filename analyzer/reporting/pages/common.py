@@ -15,6 +15,8 @@ from analyzer.reporting.page import Table
 Columns = Sequence[tuple[str, str, Callable[[Any], str]]]
 
 REPORT_ROWS = 200
+NEEDED_AGAIN = "Needed again: later calls that went back to something that had been dropped."
+NO_PRICE = "no model has a price, so there is no cost to rank by. See --models."
 FIXED_ACTIONS = "A replay holds the agent's actions fixed, and cannot see answer quality."
 
 
@@ -24,6 +26,7 @@ def table_of(
     columns: Columns,
     note: str = "",
     screen_rows: int | None = None,
+    charts: Sequence[str] = (),
 ) -> Table:
     """`columns` are each a header, the frame's column and how to write it."""
     rows = [
@@ -31,7 +34,7 @@ def table_of(
         for row in frame.head(REPORT_ROWS).to_dicts()
     ]
     headers = [header for header, _, _ in columns]
-    return Table(title, headers, rows, note, screen_rows, frame.height - len(rows))
+    return Table(title, headers, rows, note, screen_rows, frame.height - len(rows), charts)
 
 
 def scope(work: Workload) -> str:
@@ -85,4 +88,5 @@ def causes_table(
         ("tokens rewritten", "tokens_rewritten", text.tokens),
         ("extra cost", "cost_usd", text.dollars),
     ]
-    return table_of(title, causes, columns, note, screen_rows)
+    table = table_of(title, causes, columns, note, screen_rows, charts=("cache-breaks",))
+    return table.without_empty_columns()

@@ -7,7 +7,7 @@ from typing import Any
 from analyzer.analysis.breaks import by_cause, list_breaks
 from analyzer.analysis.replay import simulate
 from analyzer.analysis.sweep import Row, Sweep, rows_frame
-from analyzer.analysis.totals import recorded_requests
+from analyzer.analysis.totals import is_unpriced, recorded_requests
 from analyzer.analysis.validation.trust import assess_contest
 from analyzer.analysis.workload import Workload
 from analyzer.reporting import text
@@ -17,27 +17,37 @@ from analyzer.reporting.pages.sweep import RESULT_HEADERS, failure_notes, result
 
 POLICIES_ON_A_TIMELINE = 6
 _DIFFERENCES = (
-    ("compactions", "compactions", text.count),
-    ("tokens freed", "tokens_freed", text.tokens),
+    ("compac-\ntions", "compactions", text.count),
+    ("tokens\nfreed", "tokens_freed", text.tokens),
     ("breaks", "cache_breaks", text.count),
-    ("needed again", "needed_again", text.count),
+    ("needed\nagain", "needed_again", text.count),
 )
 
 
 def compare_page(work: Workload, result: Sweep) -> Page:
     rows, first = result.rows, result.rows[0]
     trust = assess_contest(work, result.contest)
+    priced = not is_unpriced(first.simulated)
+    differences = [_difference_cells(row, first, priced) for row in rows[1:]]
+    headers = ["<policy", *(header for header, _, _ in _DIFFERENCES), "cost", "90% interval"]
     results = [
         [row.policy.name, text.tokens(row.simulated["tokens_freed"]), *result_cells(row)]
         for row in rows
     ]
     blocks: list[Block] = [
-        Table("Simulated", ("<policy", "tokens\nfreed", *RESULT_HEADERS), results),
+        Table(
+            "Simulated",
+            ("<policy", "tokens\nfreed", *RESULT_HEADERS),
+            results,
+            common.NEEDED_AGAIN,
+            charts=("pareto",),
+        ).without_empty_columns(),
         Table(
             f"Difference from {first.policy.name}",
-            ("<policy", *(header for header, _, _ in _DIFFERENCES), "cost"),
-            [_difference_cells(row, first) for row in rows[1:]],
-        ),
+            headers,
+            differences,
+            "The interval is from resampling the sessions." * bool(first.interval),
+        ).without_empty_columns(),
         "\n".join(failure_notes(result)),
         common.trust_lines(trust),
     ]
@@ -48,6 +58,7 @@ def compare_page(work: Workload, result: Sweep) -> Page:
                 {
                     "policy": common.policy_json(work, row.policy),
                     **{k: v for k, v in row.as_json().items() if k not in ("settings", "group")},
+                    "interval": row.interval,
                     "difference": _difference(row, first),
                     "tokens_freed_by_layer": by_layer,
                 }
@@ -79,11 +90,16 @@ def _difference(row: Row, first: Row) -> dict[str, float]:
     return {name: round(value - first.simulated[name], 10) for name, value in row.simulated.items()}
 
 
-def _difference_cells(row: Row, first: Row) -> list[str]:
+def _difference_cells(row: Row, first: Row, priced: bool) -> list[str]:
     changes = _difference(row, first)
     cells = [text.signed(write(changes[name]), changes[name]) for _, name, write in _DIFFERENCES]
-    cost = text.signed(text.dollars(row.change_usd), row.change_usd)
-    return [row.policy.name, *cells, cost if row.status == "ok" else row.status]
+    cost = text.signed(text.dollars(row.change_usd), row.change_usd) if priced else "-"
+    return [row.policy.name, *cells, cost if row.status == "ok" else row.status, _interval(row)]
+
+
+def _interval(row: Row) -> str:
+    ends = row.interval or []
+    return " to ".join(text.change(end, 0) for end in ends) if any(ends) else "-"
 
 
 def _charts(work: Workload, result: Sweep) -> Iterator[Chart]:
@@ -107,7 +123,10 @@ def _answer(work: Workload, result: Sweep) -> str:
     lead = f"On {common.scope(work)},"
     if best is None or best.change is None:
         return f"{lead} nothing can be ranked, because `{first}` fails in every thread."
+    if is_unpriced(best.simulated):
+        return f"{lead} {common.NO_PRICE}"
     if best.change >= 0:
         return f"{lead} no policy that completes is cheaper than `{first}`."
     saving = text.percent(-best.change)
-    return f"{lead} `{best.policy.name}` is cheapest: {saving} less than `{first}`."
+    unsure = ", but that could be luck" * bool(best.interval and best.interval[1] >= 0)
+    return f"{lead} `{best.policy.name}` is cheapest: {saving} less than `{first}`{unsure}."

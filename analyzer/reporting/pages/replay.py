@@ -17,6 +17,7 @@ from analyzer.analysis.workload import Workload
 from analyzer.reporting import text
 from analyzer.reporting.page import Block, Chart, Page, Table
 from analyzer.reporting.pages import common
+from analyzer.transcripts.projects import project_of
 
 SCREEN_EVENTS, SCREEN_SESSIONS, BREAKS_IN_JSON = 6, 5, 100
 # Below this a smaller window leaves too little room to be worth suggesting.
@@ -42,6 +43,8 @@ def replay_page(work: Workload, result: Replay) -> Page:
         _payback(paybacks, pause_size),
         _payback_table(paybacks),
         *_layer_tables(result.layers),
+        common.NEEDED_AGAIN
+        * (not _loses(result.recorded, simulated) and (result.layers["needed_again"] != 0).any()),
         *(
             common.causes_table(f"{kind} cache breaks, costliest cause first", found, 0)
             for kind, found in zip(("Recorded", "Simulated"), causes, strict=True)
@@ -49,7 +52,6 @@ def replay_page(work: Workload, result: Replay) -> Page:
         ),
         common.calibration_table(work, 0),
         common.trust_lines(trust),
-        "Next: `analyze usage` says where the tokens went, and `analyze tune` what to set.",
     ]
 
     def data() -> dict[str, Any]:
@@ -95,7 +97,15 @@ def replay_page(work: Workload, result: Replay) -> Page:
         yield from spreads.trigger_points([simulation], result.recorded_requests)
         yield from spreads.failure_streaks([simulation])
 
-    return Page("replay", _answer(work, result), blocks, data, frames, charts, trust.cautions)
+    answer, next_step = _answer(work, result), _next_step(result)
+    return Page("replay", answer, blocks, data, frames, charts, trust.cautions, next_step)
+
+
+def _next_step(result: Replay) -> str:
+    if result.diagnoses and (window := result.diagnoses[0].smallest_window):
+        return f"Next: add --window {text.setting(window)} to see the same work complete."
+    tune = "`analyze tune`" if result.sessions.height > 1 else "`analyze tune` with no path"
+    return f"Next: {tune} says what to set, and `analyze usage` where the tokens went."
 
 
 def _answer(work: Workload, result: Replay) -> str:
@@ -179,50 +189,60 @@ def _totals_table(work: Workload, recorded: Totals, simulated: Totals) -> Table:
     rows = [
         ["requests", *counts("requests")],
         ["peak context, tokens", *counts("peak_context_tokens")],
-        ["tokens freed", *counts("tokens_freed")],
         ["compactions", *counts("compactions")],
-        ["longest failure streak", *counts("longest_failure_streak")],
         ["cache-break rate (unexpected)", *both(rates)],
         ["cost", *dollars("cost_usd")],
-        ["+ unlogged summary calls, estimated", *dollars("overhead_usd")],
-        ["= in all", *both(in_all)],
     ]
-    trouble = {
+    if recorded["overhead_usd"] or simulated["overhead_usd"]:
+        rows += [
+            ["+ unlogged summary calls, estimated", *dollars("overhead_usd")],
+            ["= in all", *both(in_all)],
+        ]
+    unless_zero = {
+        "tokens freed": "tokens_freed",
+        "longest failure streak": "longest_failure_streak",
         "blocked requests": "blocked_requests",
         "threads stopped by thrashing": "thrashing_threads",
         "calls wasted": "calls_wasted",
         "calls saved by the breaker": "calls_saved",
-    }
-    trouble |= {
         "needed again, calls": "needed_again",
         "  fetched again, tokens": "refetched_tokens",
         "human text dropped, tokens": "human_tokens_dropped",
         "results dropped unseen": "unseen_results_dropped",
     }
-    rows[5:5] = [
+    rows[3:3] = [
         [label, *counts(name)]
-        for label, name in trouble.items()
+        for label, name in unless_zero.items()
         if recorded[name] or simulated[name]
     ]
     estimated = work.trace.threads["estimated"]
     source = "estimated" if estimated.all() else "part estimated" if estimated.any() else "recorded"
-    lost = bool(recorded["needed_again"] or simulated["needed_again"])
-    note = "Needed again: later calls that went back to something that had been dropped." * lost
-    return Table("", ("<", source, "simulated"), rows, note)
+    return Table(
+        "", ("<", source, "simulated"), rows, common.NEEDED_AGAIN * _loses(recorded, simulated)
+    )
+
+
+def _loses(recorded: Totals, simulated: Totals) -> bool:
+    return bool(recorded["needed_again"] or simulated["needed_again"])
 
 
 def _sessions_table(sessions: pl.DataFrame) -> Table:
     columns: common.Columns = [
         ("<session", "session", text.short_name),
-        ("<project", "project", text.folder_name),
+        ("<project", "project", lambda folder: text.folder_name(project_of(folder))),
         ("requests", "requests", text.count),
         ("peak", "peak_context_tokens", text.tokens),
         ("recorded", "recorded_usd", text.dollars),
         ("simulated", "simulated_usd", text.dollars),
     ]
     return common.table_of(
-        "Costliest sessions, with summary calls", sessions, columns, "", SCREEN_SESSIONS
-    )
+        "Costliest sessions, with summary calls",
+        sessions,
+        columns,
+        "",
+        SCREEN_SESSIONS,
+        ["timeline"],
+    ).without_empty_columns()
 
 
 def _events_table(events: pl.DataFrame, name_threads: bool, screen_rows: int) -> Table:
@@ -241,7 +261,12 @@ def _events_table(events: pl.DataFrame, name_threads: bool, screen_rows: int) ->
     ]
     frame = events.with_columns(what=what)
     return common.table_of(
-        "Trigger points (simulated)", frame, columns[not name_threads :], "", screen_rows
+        "Trigger points (simulated)",
+        frame,
+        columns[not name_threads :],
+        "",
+        screen_rows,
+        ["timeline", "trigger-points", "failure-streaks"],
     )
 
 
@@ -271,9 +296,7 @@ def _explain(found: Diagnosis) -> str:
 
 
 def _layer_tables(layers: pl.DataFrame) -> Iterator[Table]:
-    acting = layers.filter(
-        pl.col("already_on") | (pl.col("fired") > 0) | (pl.col("cost_change") != 0)
-    )
+    acting = layers.filter((pl.col("fired") > 0) | (pl.col("cost_change") != 0))
     note = "* a stand-in rule. result_cap is an upper bound; manual is at 70% unless set."
     for settable, whose, told in ((True, "you can set", ""), (False, "for agent builders", note)):
         if (own := acting.filter(user_can_set=settable)).height:
@@ -301,4 +324,4 @@ def _layers_table(layers: pl.DataFrame, title: str, note: str) -> Table:
             ]
         )
     headers = ("<layer", "fired", "freed", "rewritten", "needed again", "wait, min", "cost")
-    return Table(title, headers, rows, note)
+    return Table(title, headers, rows, note, charts=["layers"]).without_empty_columns()

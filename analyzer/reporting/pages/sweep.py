@@ -7,11 +7,13 @@ from analyzer.analysis.sweep import Row, Sweep, rows_frame
 from analyzer.analysis.totals import is_unpriced
 from analyzer.analysis.validation.trust import assess_contest
 from analyzer.analysis.workload import Workload
+from analyzer.policy.policy import full_key
 from analyzer.reporting import text
 from analyzer.reporting.page import Block, Chart, Page, Table
 from analyzer.reporting.pages import common
 
-SCREEN_ROWS, SCREEN_ROWS_OF_A_GROUP, GROUPS_SHOWN, GROUPS_CHARTED = 15, 5, 8, 3
+SCREEN_ROWS, GROUPS_IN_FULL, GROUPS_CHARTED = 15, 8, 3
+BUFFER = "auto.buffer_tokens"
 RESULT_HEADERS = ("compac-\ntions", "break\nrate", "needed\nagain", "cost with\noverhead", "change")
 
 
@@ -21,17 +23,19 @@ def sweep_page(work: Workload, result: Sweep) -> Page:
     for row in result.rows:
         by_group[row.group].append(row)
     baselines = sorted(result.baselines, key=lambda base: -base.spend_usd)
-    blocks: list[Block] = [
-        _table(result, base, by_group[base.group], shown=number < GROUPS_SHOWN)
-        for number, base in enumerate(baselines)
-    ]
-    if hidden := len(baselines[GROUPS_SHOWN:]):
-        blocks.append(f"--json and --report have {text.plural(hidden, 'cheaper group')} too.")
+    base, *rows = result.total or [*baselines, *result.rows]
+    blocks: list[Block] = [_groups_table(result, baselines, by_group)] if result.total else []
+    blocks.append(_table(result, base, rows))
+    if result.total:
+        blocks += [
+            _table(result, each, by_group[each.group]) for each in baselines[:GROUPS_IN_FULL]
+        ]
     impossible = (
         f"Impossible, {text.plural(n, 'combination')}: {why}."
         for why, n in result.impossible.items()
     )
-    blocks += ["\n".join([*impossible, *failure_notes(result)]), common.trust_lines(trust)]
+    notes = [*_about_the_buffer(result, rows), *impossible, *failure_notes(result)]
+    blocks += ["\n".join(notes), common.trust_lines(trust)]
 
     def data() -> dict[str, Any]:
         return {
@@ -41,6 +45,9 @@ def sweep_page(work: Workload, result: Sweep) -> Page:
                 {"group": base.group, "simulated": base.simulated} for base in result.baselines
             ],
             "rows": [row.as_json() for row in result.rows],
+            "total": {"baseline": base.simulated, "rows": [row.as_json() for row in rows]}
+            if result.total
+            else None,
             "impossible": [
                 {"reason": why, "combinations": n} for why, n in result.impossible.items()
             ],
@@ -51,11 +58,12 @@ def sweep_page(work: Workload, result: Sweep) -> Page:
     def charts() -> Iterator[Chart]:
         from analyzer.reporting.charts import grids
 
-        for number, base in enumerate(baselines[:GROUPS_CHARTED], 1):
-            for chart in grids.sweep_charts(result, base, by_group[base.group]):
-                yield chart._replace(name=f"{chart.name}-group{number}") if base.group else chart
+        yield from grids.sweep_charts(result, base, rows)
+        for number, own in enumerate(baselines[:GROUPS_CHARTED] if result.total else [], 1):
+            for chart in grids.sweep_charts(result, own, by_group[own.group]):
+                yield chart._replace(name=f"{chart.name}-group{number}")
 
-    answer = _answer(work, result, baselines[0])
+    answer = _answer(work, result, base)
     return Page(
         "sweep",
         answer,
@@ -68,12 +76,7 @@ def sweep_page(work: Workload, result: Sweep) -> Page:
 
 
 def _answer(work: Workload, result: Sweep, base: Row) -> str:
-    lead = (
-        f"On {common.scope(work)}"
-        if base.group is None
-        else f"For {base.group}, the costliest group"
-    )
-    best = result.best(base.group)
+    lead, best = f"On {common.scope(work)}", result.best(None)
     if best is None and (keys := assumed_keys(result)):
         return f"{lead}, no row is best: they differ in what they assume ({keys}), not in a choice."
     if best is None or best.change is None:
@@ -81,12 +84,26 @@ def _answer(work: Workload, result: Sweep, base: Row) -> str:
             f"{lead}, no policy can be ranked: each one blocks or thrashes, or the baseline does."
         )
     if is_unpriced(base.simulated):
-        return f"{lead}, no model has a price, so there is no cost to rank by. See --models."
+        return f"{lead}, {common.NO_PRICE}"
     if best.change >= 0:
         return f"{lead}, nothing tried is cheaper than `{base.policy.label}` as it is."
-    settings = ", ".join(f"{key}={text.setting(value)}" for key, value in best.settings.items())
-    saving = f"{text.percent(-best.change)} ({text.dollars(-(best.change_usd or 0))})"
-    return f"{lead}, {settings} is cheapest: {saving} less than `{base.policy.label}`."
+    return f"{lead}, {_cheapest(best)} than `{base.policy.label}`."
+
+
+def _cheapest(row: Row) -> str:
+    settings = ", ".join(f"{key}={text.setting(value)}" for key, value in row.settings.items())
+    saving = f"{text.percent(-(row.change or 0))} ({text.dollars(-(row.change_usd or 0))})"
+    return f"{settings} is cheapest: {saving} less"
+
+
+def _about_the_buffer(result: Sweep, rows: list[Row]) -> Iterator[str]:
+    known = result.baselines[0].policy.known
+    for key in (key for key in result.axes if full_key(key, known) == BUFFER):
+        usual = (row for row in rows if row.rank and row.settings[key] == result.today[key])
+        best = min(usual, key=lambda row: row.rank or 0, default=None)
+        saves = best and best.rank != 1 and (best.change or 0) < 0
+        rest = f" With today's buffer, {_cheapest(best)}." if best and saves else ""
+        yield f"The buffer is for agent builders: Claude Code's users cannot set it.{rest}"
 
 
 def assumed_keys(result: Sweep) -> str:
@@ -105,10 +122,49 @@ def result_cells(row: Row) -> list[str]:
     ]
 
 
-def _table(result: Sweep, base: Row, rows: list[Row], shown: bool) -> Table:
-    room = SCREEN_ROWS if base.group is None else SCREEN_ROWS_OF_A_GROUP
+def _groups_table(
+    result: Sweep, baselines: list[Row], by_group: dict[str | None, list[Row]]
+) -> Table:
+    """What each group would choose, and how it fares under the choice of all."""
+    common_choice = result.best(None)
+
+    def cells(name: str, base: Row, rows: list[Row]) -> list[str]:
+        best = next((row for row in rows if row.rank == 1), None)
+        if best is None or is_unpriced(base.simulated):
+            return [name, *["-"] * (len(result.axes) + 3)]
+        shared = next(
+            (row for row in rows if common_choice and row.settings == common_choice.settings), None
+        )
+        return [
+            name,
+            text.dollars(base.spend_usd),
+            *map(text.setting, best.settings.values()),
+            text.change(best.change),
+            result_cells(shared)[-1] if shared else "-",
+        ]
+
+    rows = [
+        cells(each.group or "", each, by_group[each.group])
+        for each in baselines[: common.REPORT_ROWS]
+    ]
+    total = cells("total", result.total[0], result.total[1:])
+    headers = ("<group", "cost\ntoday", *_key_headers(result), "change", "with the\ntotal's")
+    return Table(
+        "Simulated: the cheapest settings for all, and for each group",
+        headers,
+        [total, *rows],
+        screen_rows=SCREEN_ROWS + 1,
+        omitted=len(baselines) - len(rows),
+    )
+
+
+def _key_headers(result: Sweep) -> list[str]:
+    return [key.replace(".", ".\n") for key in result.axes]
+
+
+def _table(result: Sweep, base: Row, rows: list[Row]) -> Table:
     title = "Simulated"
-    if len(rows) > room:
+    if len(rows) > SCREEN_ROWS:
         rows = sorted(
             rows, key=lambda row: (row.change is None, not row.rank, row.rank or row.change or 0)
         )
@@ -122,13 +178,15 @@ def _table(result: Sweep, base: Row, rows: list[Row], shown: bool) -> Table:
         ]
         for row in rows[: common.REPORT_ROWS]
     ]
-    keys = (key.replace(".", ".\n") for key in result.axes)
+    lost = any(row.simulated["needed_again"] for row in rows)
     return Table(
         title if base.group is None else f"{text.inert(base.group)}: {title.lower()}",
-        ("<", *keys, *RESULT_HEADERS),
+        ("<", *_key_headers(result), *RESULT_HEADERS),
         cells,
-        screen_rows=room + 1 if shown else 0,
+        common.NEEDED_AGAIN * lost,
+        screen_rows=0 if result.total else SCREEN_ROWS + 1,
         omitted=len(rows) + 1 - len(cells),
+        charts=() if result.total else ("by-", "map-"),
     )
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from analyzer.agents.editing import edit_text
-from analyzer.analysis.tuning.advice import CHANGE, KEEP_SETTINGS, LEAST_SESSIONS, Section, Tuning
+from analyzer.analysis.intervals import LEAST_SESSIONS
+from analyzer.analysis.tuning.advice import CHANGE, KEEP_SETTINGS, Section, Tuning
 from analyzer.analysis.tuning.meters import API, READ_PERCENT, SUBSCRIPTION
 from analyzer.analysis.tuning.search import EXTRA_REQUESTS
 from analyzer.analysis.validation.trust import assess
@@ -43,7 +44,8 @@ def tune_page(work: Workload, policy: Policy, result: Tuning, applying: bool = F
             "takes it back."
         )
     for each in sections:
-        blocks += _checks(each, on_screen=not applying and bool(each.edits or not advised))
+        telling = each.summary["verdict"] == KEEP_SETTINGS and not advised
+        blocks += _checks(each, on_screen=not applying and bool(each.edits or telling))
     blocks.append(common.trust_lines(trust))
 
     def data() -> dict[str, Any]:
@@ -96,7 +98,7 @@ def tune_page(work: Workload, policy: Policy, result: Tuning, applying: bool = F
 
 def _advice(section: Section) -> list[Block]:
     found, title = section.summary, section.settings.agent.title
-    sessions, own = text.plural(found["sessions"], "session"), found["meters"][0]
+    own = found["meters"][0]
     low, high = (text.percent(end, 0) for end in own["interval"])
     if found["verdict"] == KEEP_SETTINGS:
         if found["overridden_by"]:
@@ -104,13 +106,14 @@ def _advice(section: Section) -> list[Block]:
                 f"{title}: your file has the right lines already, but something overrides them."
             ]
         return [
-            f"{title}: keep what you have. On {sessions}, no change is clearly and safely "
-            "cheaper (simulated)."
+            f"{title}: keep what you have. On {_sessions(found)}, no change is clearly and "
+            f"safely cheaper (simulated).",
+            _assumed(found).strip(),
         ]
     if found["verdict"] != CHANGE:
         return [
             f"{title}: too little data. Advice needs {LEAST_SESSIONS} sessions, and this is "
-            f"{found['sessions']}. Name a whole folder, or no path at all."
+            f"{found['sessions']}.{_left_out(found)} With no path, `tune` reads all your history."
         ]
     what = "use {} less of your subscription" if own["meter"] == SUBSCRIPTION else "cost {} less"
     lines = edit_text("", section.edits, found["file"].endswith(".toml")).rstrip()
@@ -123,10 +126,29 @@ def _advice(section: Section) -> list[Block]:
     ]
 
 
+def _sessions(found: Summary) -> str:
+    every = text.plural(found["sessions"] + found["sessions_left_out"], "session")
+    return f"{found['sessions']:,} of {every}" if found["sessions_left_out"] else every
+
+
+def _left_out(found: Summary) -> str:
+    told = " Sessions with no usage or price, or that today's settings cannot finish, are left out."
+    return told if found["sessions_left_out"] else ""
+
+
+def _assumed(found: Summary) -> str:
+    if not found["plan_inferred"]:
+        return _left_out(found)
+    plan, other = (
+        ("a subscription", API) if found["plan"] == SUBSCRIPTION else ("API prices", SUBSCRIPTION)
+    )
+    return f" This assumes {plan}; if that is wrong, add --plan {other}.{_left_out(found)}"
+
+
 def _basis(found: Summary) -> str:
     period, saving = found["period"], found["saving"]
     base = text.dollars(found["baseline"]["cost_usd"] + found["baseline"]["overhead_usd"])
-    days = " to ".join(dict.fromkeys(filter(None, (period["first_day"], period["last_day"]))))
+    days = text.span(*filter(None, (period["first_day"], period["last_day"])))
     monthly = (
         ""
         if period["monthly_usd"] is None
@@ -135,18 +157,11 @@ def _basis(found: Summary) -> str:
             f"{text.dollars(period['monthly_usd'])} a month."
         )
     )
-    other = API if found["plan"] == SUBSCRIPTION else SUBSCRIPTION
-    plan = "a subscription" if found["plan"] == SUBSCRIPTION else "API prices"
-    assumed = (
-        f" This assumes {plan}; if that is wrong, add --plan {other}."
-        if found["plan_inferred"]
-        else ""
-    )
     return (
-        "Over all your "
-        f"{text.plural(found['sessions'], 'session')}{f' of {days}' * bool(days)}, today's client "
+        f"Over {_sessions(found)}{f' of {days}' * bool(days)}, today's client "
         f"and settings would cost {base} at API prices, and these lines save "
-        f"{text.dollars(saving['usd'])} ({text.percent(saving['share'], 0)}).{monthly}{assumed}"
+        f"{text.dollars(saving['usd'])} "
+        f"({text.percent(saving['share'], 0)}).{monthly}{_assumed(found)}"
     )
 
 
@@ -241,7 +256,7 @@ def _windows_table(section: Section, screen_rows: int | None) -> Table:
             text.tokens(row["window"]) if section.edits and row["window"] else "as it is",
             text.tokens(row["trigger"]) if section.edits else "-",
             text.tokens(row["cheapest_window"]),
-            " to ".join(map(text.tokens, row["near_best"] or [None])),
+            text.span(*map(text.tokens, row["near_best"] or [None])),
         ]
         for row in section.summary["windows"]
         if row["sessions"] and row["in_use"]
@@ -258,7 +273,10 @@ def _windows_table(section: Section, screen_rows: int | None) -> Table:
         f"The advice allows for {EXTRA_REQUESTS} extra requests after a compaction, and within 2% "
         "of the best takes the fewest."
     )
-    return Table("", headers, rows, note, screen_rows)
+    title = f"{section.settings.agent.title}'s windows (simulated)"
+    return Table(
+        title, headers, rows, note, screen_rows, charts=["windows"]
+    ).without_empty_columns()
 
 
 def _holding_table(found: Summary, screen_rows: int | None) -> Table:
@@ -280,7 +298,7 @@ def _holding_table(found: Summary, screen_rows: int | None) -> Table:
         for check in found["sensitivity"]
     ]
     return Table(
-        "", ("<Does it hold? (simulated)", "saving", "holds"), rows, screen_rows=screen_rows
+        "Does it hold? (simulated)", ("<case", "saving", "holds"), rows, screen_rows=screen_rows
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 import polars as pl
 
 from analyzer.analysis.usage.bill import Bill
-from analyzer.analysis.usage.levers import REMEDIES, levers
+from analyzer.analysis.usage.levers import REMARKS, REMEDIES, levers
 from analyzer.analysis.usage.periods import PERIODS
 from analyzer.reporting import text
 from analyzer.reporting.page import Block, Chart, Page, Table
@@ -37,7 +37,7 @@ def usage_page(bill: Bill, by: str | None) -> Page:
             ),
         )
     if not by:
-        remedy = pl.col("cause").replace_strict(REMEDIES, default="", return_dtype=pl.String)
+        remedy = pl.col("cause").replace_strict(REMEDIES | REMARKS, return_dtype=pl.String)
         frames["cache_breaks"] = bill.breaks.with_columns(remedy=remedy)
     blocks += _lists(frames, LIST_ROWS if by else 0)
     facts = {
@@ -88,8 +88,9 @@ def _split_table(by: str, rows: pl.DataFrame, most: int) -> Table:
         if part.height
     ]
     cells = [[label, text.dollars(cost), text.percent(share)] for label, cost, share in lines]
+    chart = "context-by-content" if by == "content" else "cost-over-time"
     how = " (estimated: each is charged for every request that carried it)" * (by == "content")
-    return Table(f"By {by}{how}", (f"<{by}", "cost", "share"), cells)
+    return Table(f"By {by}{how}", (f"<{by}", "cost", "share"), cells, charts=[chart])
 
 
 def _lists(frames: dict[str, pl.DataFrame], screen_rows: int) -> Iterator[Table]:
@@ -121,9 +122,11 @@ def _lists(frames: dict[str, pl.DataFrame], screen_rows: int) -> Iterator[Table]
         if name in frames and frames[name].height:
             table = table_of(title, frames[name], columns, screen_rows=screen_rows)
             if name == "cache_breaks":
-                remedies = frames[name].head(3).filter(pl.col("remedy") != "")["cause", "remedy"]
+                remedies = frames[name].head(3)["cause", "remedy"]
                 note = "\n".join(f"{cause}: {remedy}" for cause, remedy in remedies.rows())
-                table = replace(table, note=note, screen_rows=3)
+                yield replace(table, note=note, screen_rows=3)
+                every: Columns = [("<cause", "cause", str), ("<remedy", "remedy", str)]
+                table = table_of("Each cause's remedy", frames[name], every, screen_rows=0)
             yield table
 
 

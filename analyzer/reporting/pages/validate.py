@@ -165,7 +165,13 @@ def _split_table(result: Validation, column: str) -> Table:
         "exact\nreads",
         "trivial\nrule",
     )
-    return Table("", headers, rows, screen_rows=6)
+    return Table(
+        "",
+        headers,
+        rows,
+        screen_rows=6,
+        charts=["after-compaction", "triggers", "rereading", "cache-reads"],
+    )
 
 
 def _in_force_table(found: pl.DataFrame) -> Table:
@@ -189,7 +195,9 @@ def _in_force_table(found: pl.DataFrame) -> Table:
         ("<", "is_default", lambda usual: "client's default" if usual else "not the default"),
     ]
     title = "The trigger really in force, newest first (estimated from recorded compactions)"
-    return common.table_of(title, periods.reverse(), columns, screen_rows=6)
+    return common.table_of(
+        title, periods.reverse(), columns, screen_rows=6, charts=["trigger-in-force"]
+    )
 
 
 def _rates(result: Validation) -> str:
