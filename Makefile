@@ -8,7 +8,7 @@ demo: .venv/.installed
 	$(BIN)/analyze replay $(LONG) --report reports/demo
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

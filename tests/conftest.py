@@ -56,7 +56,7 @@ def _isolate(patch, home):
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_caches(pytestconfig, tmp_path_factory):
-    """The compiled engine is kept between runs, since making it takes a minute."""
+    """The compiled engine is kept between runs, since making it takes some seconds."""
     with pytest.MonkeyPatch.context() as patch:
         _isolate(patch, tmp_path_factory.mktemp("home"))
         engines = os.environ.get("ANALYZE_CACHE_DIR") or pytestconfig.cache.mkdir("engine")

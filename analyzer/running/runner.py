@@ -17,7 +17,7 @@ from analyzer.simulation.records import MAXIMUM_TOTALS
 Engine = Literal["auto", "interpreted", "compiled"]
 
 # Request-policy steps that take as long interpreted as loading, or making, the compiled engine.
-STEPS_TO_LOAD, STEPS_TO_COMPILE = 100_000, 1_000_000
+STEPS_TO_LOAD, STEPS_TO_COMPILE = 10_000, 200_000
 SHARD_STEPS = 4_000_000
 SHARD_POLICIES = 256
 
@@ -74,7 +74,7 @@ class Runner:
         if self.expecting(job.size).engine != "compiled":
             return interpret
         if not compiled.is_ready():
-            self.notify("Compiling the engine, which takes about a minute. Later runs reuse it.")
+            self.notify("Compiling the engine, which takes a few seconds. Later runs reuse it.")
         return compiled.run_compiled
 
     def _merged(

@@ -1,8 +1,8 @@
-"""What lets one engine run both as plain Python and compiled by numba.
+"""What lets one engine run both as plain Python and as machine code.
 
 Engine functions read and write records by field name. Interpreted, a record is a dataclass;
 compiled, it is a row of a structured array with the same fields. Marking a function only notes
-it, so that numba is not imported until something is compiled.
+it, so that LLVM is not loaded until it is needed.
 """
 
 from collections.abc import Callable, Sequence
@@ -30,12 +30,12 @@ def inlined(function: FunctionT) -> FunctionT:
 def call_out(
     address: int, policy: int, place: int, thread: int, seq: int, tokens: int, cold: int
 ) -> int:
-    """Call a Python function. `compiled` gives numba its own version, through a C pointer."""
+    """Call a Python function. Compiled, this goes through a C pointer."""
     return CALLBACKS[address](policy, place, thread, seq, tokens, cold)
 
 
 def copy_record(to: Sequence[RecordT], at: int, source: Sequence[RecordT], index: int) -> None:
-    """Overwrite a record in place. `compiled` gives numba its own version of this."""
+    """Overwrite a record in place. Compiled, this copies its bytes."""
     _copy_fields(to[at], source[index])
 
 

@@ -1,5 +1,6 @@
 """All that follows from the list of layers: their facts, their records and their dispatch."""
 
+import linecache
 from collections.abc import Callable
 from dataclasses import make_dataclass
 from importlib import import_module
@@ -22,18 +23,21 @@ def _extended(base: type, part: str) -> Any:
 
 
 AllRules, WholeContext = _extended(Rules, "Settings"), _extended(Context, "State")
+EXTENDED: dict[Any, Any] = {Rules: AllRules, Context: WholeContext}
 
 
 def _dispatch(name: str, *phases: str) -> Callable[[Run, Step], None]:
-    """Written out as source, since numba cannot loop over functions without calling each one."""
-    lines = [f"def {name}(run, step):"]
+    """Written out as source, since compiled code cannot loop over functions."""
+    lines = [f"def {name}(run: Run, step: Step) -> None:"]
     for layer in (each for each in ORDER if LAYERS[each].acts in phases):
         arguments = f"(run, step, run.rules.{layer})"
         timely = "step.is_request and " if LAYERS[layer].acts == "before" else ""
         lines.append(f"    if run.rules.{layer}.enabled and {timely}{layer}.due{arguments}:")
         lines.append(f"        {layer}.apply{arguments}")
-    scope: dict[str, Any] = {"__name__": __name__, **_MODULES}
-    exec(compile("\n".join(lines), f"<{name}>", "exec"), scope)
+    scope: dict[str, Any] = {"__name__": __name__, "Run": Run, "Step": Step, **_MODULES}
+    source, file = "\n".join(lines) + "\n", f"<{name}>"
+    linecache.cache[file] = len(source), None, source.splitlines(True), file  # for `inspect`
+    exec(compile(source, file, "exec"), scope)
     function: Callable[[Run, Step], None] = inlined(scope[name])
     return function
 

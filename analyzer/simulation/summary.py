@@ -210,9 +210,13 @@ def bill(run: Run, step: Step, cut: int, sent: int, cached: int, output: int, se
 @jitable
 def _chance(run: Run, step: Step) -> int:
     """A number below a million, from seed, thread, request and try. No product passes 63 bits."""
-    mixed, run.status.calls = 0, run.status.calls + 1
-    for part in (run.rules.summary.seed, run.thread.salt, step.seq, run.status.calls):
-        mixed = ((mixed ^ part) * 1_597_334_677 + 1) & _MASK
-        mixed = ((mixed ^ (mixed >> 16)) * 1_103_515_245) & _MASK
-        mixed ^= mixed >> 13
-    return mixed % MILLION
+    run.status.calls += 1
+    mixed = _mix(_mix(0, run.rules.summary.seed), run.thread.salt)
+    return _mix(_mix(mixed, step.seq), run.status.calls) % MILLION
+
+
+@inlined
+def _mix(mixed: int, part: int) -> int:
+    mixed = ((mixed ^ part) * 1_597_334_677 + 1) & _MASK
+    mixed = ((mixed ^ (mixed >> 16)) * 1_103_515_245) & _MASK
+    return mixed ^ (mixed >> 13)

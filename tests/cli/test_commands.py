@@ -76,9 +76,9 @@ def test_help_imports_no_heavy_library_and_a_small_replay_no_compiler():
         log = run(sys.executable, "-X", "importtime", "-m", "analyzer", *arguments).stderr
         return {line.rpartition("|")[2].strip() for line in log.splitlines()}
 
-    heavy = {"polars", "duckdb", "numpy", "numba", "matplotlib", "tiktoken"}
+    heavy = {"polars", "duckdb", "numpy", "llvmlite", "matplotlib", "tiktoken"}
     assert not imported("--help") & heavy
-    assert imported("replay", LONG) & {"polars", "numba", "matplotlib"} == {"polars"}
+    assert imported("replay", LONG) & {"polars", "llvmlite", "matplotlib"} == {"polars"}
 
 
 def test_version():

@@ -1,41 +1,81 @@
-import subprocess
+import errno
+import os
 from pathlib import Path
+
+import pytest
 
 from analyzer.policy.policy import load_policy
 from analyzer.running import compiled
+from analyzer.running.native import machine
 from analyzer.running.runner import Runner
-from tests.support import COMMAND, SAMPLES, analyze, environment, steady, workload
+from tests.support import SPIRAL, analyze, steady, workload
 
 
-def test_a_later_run_does_not_compile_again():
-    arguments = ["replay", str(SAMPLES / "failure-spiral.jsonl"), "--engine", "compiled"]
-    first = analyze(*arguments)
-    later = subprocess.run(
-        [*COMMAND, *arguments],
-        env=environment(NUMBA_DEBUG_CACHE="1"),
-        capture_output=True,
-        text=True,
-    )
-    assert "Compiling" not in later.stderr
-    assert "data loaded" in later.stdout
-    assert "data saved" not in later.stdout
-    assert later.stdout.endswith(first.stdout)
+@pytest.fixture
+def compiles(monkeypatch, tmp_path):
+    """Starts afresh with an empty cache, and says whether that run had to compile."""
+    job = workload(steady(1)).job([load_policy("none")])
+    expected = Runner("interpreted").totals(job).totals
+    Runner("compiled").totals(job)
+    code, made = compiled._kept_code(), []
+    monkeypatch.setattr(machine, "machine_code", lambda function: made.append(function) or code)
+    monkeypatch.setenv("ANALYZE_CACHE_DIR", str(tmp_path / "cache"))
+
+    def run():
+        said = []
+        made.clear()
+        compiled._kernel.cache_clear()
+        assert Runner("compiled", notify=said.append).totals(job).totals == expected
+        assert ["Compiling" in each for each in said] == [True] * len(made)
+        return bool(made)
+
+    return run
 
 
-def test_the_first_run_says_that_it_is_compiling(monkeypatch):
-    said = []
-    monkeypatch.setattr(compiled, "is_ready", lambda: False)
-    Runner("compiled", notify=said.append).totals(workload(steady(1)).job([load_policy("none")]))
-    assert "Compiling" in said[0]
+def test_the_first_run_compiles_and_says_so_and_a_later_one_does_not(compiles):
+    assert [compiles(), compiles()] == [True, False]
+
+
+def test_the_engine_does_not_change_what_is_printed():
+    shown = {
+        analyze("replay", SPIRAL, "--engine", each).stdout for each in ("compiled", "interpreted")
+    }
+    assert len(shown) == 1
+
+
+def flipped(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
+
+
+@pytest.mark.parametrize("damage", [lambda content: b"", lambda content: content[:40], flipped])
+def test_damaged_code_is_compiled_again_and_then_kept(compiles, damage):
+    compiles()
+    [path] = Path("cache").iterdir()
+    path.write_bytes(damage(path.read_bytes()))
+    assert [compiles(), compiles()] == [True, False]
+
+
+def test_code_that_cannot_be_kept_still_runs(compiles, monkeypatch):
+    def full(*paths):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    Path("cache").touch()
+    assert [compiles(), compiles()] == [True, True]
+    Path("cache").unlink()
+    monkeypatch.setattr(os, "replace", full)
+    assert [compiles(), compiles()] == [True, True]
+    assert not list(Path("cache").iterdir())
 
 
 def test_a_change_in_any_layer_is_a_new_engine_kept_outside_the_package(monkeypatch, tmp_path):
     layer = tmp_path / "package/simulation/layers/new.py"
     layer.parent.mkdir(parents=True)
     monkeypatch.setattr(compiled, "_PACKAGE", tmp_path / "package")
-    folders = set()
+    monkeypatch.setattr(compiled, "_source_digest", compiled._source_digest.__wrapped__)
+    files = set()
     for source in ("LIMIT = 1", "LIMIT = 2"):
         layer.write_text(source)
-        folders.add(compiled._cache_folder.__wrapped__())
-    assert len(folders) == 2
-    assert not any(Path(folder).is_relative_to(tmp_path) for folder in folders)
+        files.add(compiled._cache_file())
+    assert len(files) == 2
+    assert not any(file.is_relative_to(tmp_path) for file in files)

@@ -1,0 +1,1 @@
+"""The engine as machine code, made from its own source through LLVM."""

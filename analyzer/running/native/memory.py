@@ -1,0 +1,171 @@
+"""How the engine's values lie in memory, which is as its numpy tables have them.
+
+A value's kind is its type hint. A number is 64 bits, a record or a named tuple is an address, and
+a table is an address with its rows and columns.
+"""
+
+from dataclasses import is_dataclass
+from functools import cache
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
+
+import numpy as np
+from llvmlite import ir
+
+from analyzer.running.tables import dtype_of
+from analyzer.simulation.registry import EXTENDED
+
+WORD, BYTE, INDEX, ADDRESS = ir.IntType(64), ir.IntType(8), ir.IntType(32), ir.PointerType()
+TABLE = ir.LiteralStructType([ADDRESS, WORD, WORD])
+
+
+class Value(NamedTuple):
+    kind: Any
+    code: Any  # what LLVM calls it
+
+
+class Place(NamedTuple):
+    """Where a value is kept. Places with different tags never overlap."""
+
+    kind: Any
+    address: Any
+    tag: str
+
+
+@cache
+def hints(of: Any) -> dict[str, Any]:
+    return {name: EXTENDED.get(kind, kind) for name, kind in get_type_hints(of).items()}
+
+
+def is_table(kind: Any) -> bool:
+    return get_origin(kind) not in (None, tuple)
+
+
+def row_of(table: Any) -> Any:
+    (row,) = get_args(table)
+    return EXTENDED.get(row, row)
+
+
+def cell_dtype(table: Any) -> np.dtype[Any]:
+    row = row_of(table)
+    if is_table(row):
+        return cell_dtype(row)
+    return dtype_of(row) if row not in (int, bool) else np.dtype(np.int64 if row is int else bool)
+
+
+def llvm_type(kind: Any) -> Any:
+    if kind is type(None):
+        return ir.VoidType()
+    if get_origin(kind) is tuple:
+        return ir.LiteralStructType(list(map(llvm_type, get_args(kind))))
+    return WORD if kind in (int, bool) else TABLE if is_table(kind) else ADDRESS
+
+
+class Memory:
+    """Emits one function's reads and writes."""
+
+    def __init__(self, builder: ir.IRBuilder) -> None:
+        self.builder = builder
+
+    def reserve(self, of_type: Any) -> Any:
+        """In the first block, so that a loop does not grow the stack."""
+        start = ir.IRBuilder()
+        start.position_at_start(self.builder.function.entry_basic_block)
+        address = start.alloca(of_type)
+        address.type = ADDRESS
+        return address
+
+    def field(self, owner: Value, name: str) -> Place:
+        members = hints(owner.kind)
+        if is_dataclass(owner.kind):
+            address = self._offset(owner.code, WORD(dtype_of(owner.kind).fields[name][1]))  # type: ignore[arg-type, index]
+        else:
+            place = [INDEX(0), INDEX(list(members).index(name))]
+            address = self.builder.gep(owner.code, place, True, source_etype=_layout(owner.kind))
+        return Place(members[name], address, f"{id(owner.kind)}.{name}")
+
+    def member(self, owner: Value, name: str) -> Value:
+        """A record holds its parts within itself, and a named tuple holds their addresses."""
+        place = self.field(owner, name)
+        return self.content(place) if is_dataclass(owner.kind) else self.read(place)
+
+    def content(self, place: Place) -> Value:
+        return Value(place.kind, place.address) if is_dataclass(place.kind) else self.read(place)
+
+    def read(self, place: Place) -> Value:
+        stored = BYTE if place.kind is bool else llvm_type(place.kind)
+        code = self._tagged(self.builder.load(place.address, typ=stored), place)
+        return (
+            Value(int, self.builder.zext(code, WORD)) if stored is BYTE else Value(place.kind, code)
+        )
+
+    def write(self, place: Place, value: Value) -> None:
+        code = value.code
+        if place.kind is bool:
+            code = self.builder.zext(self.builder.icmp_signed("!=", code, WORD(0)), BYTE)
+        self._tagged(self.builder.store(code, place.address), place)
+
+    def group(self, kind: Any, members: list[Value]) -> Value:
+        """A named tuple, which lasts until its function returns or makes it again."""
+        group = Value(kind, self.reserve(_layout(kind)))
+        for name, member in zip(hints(kind), members, strict=True):
+            self.write(self.field(group, name), member)
+        return group
+
+    def packed(self, kind: Any, parts: list[Any]) -> Value:
+        """A table or a plain tuple."""
+        code = llvm_type(kind)(ir.Undefined)
+        for number, part in enumerate(parts):
+            code = self.builder.insert_value(code, part, number)
+        return Value(kind, code)
+
+    def length(self, table: Value) -> Any:
+        return self.builder.extract_value(table.code, 1)
+
+    def cell(self, table: Value, index: Any) -> Place:
+        """As in Python, a negative index counts from the end. One past the end is not caught."""
+        return Place(row_of(table.kind), self._row(table, self._wrapped(table, index)), "cell")
+
+    def item(self, table: Value, index: Any) -> Value:
+        place = self.cell(table, index)
+        if not is_table(place.kind):
+            return self.content(place)
+        columns = self.builder.extract_value(table.code, 2)
+        return self.packed(place.kind, [place.address, columns, WORD(1)])
+
+    def part(self, table: Value, start: Any, end: Any) -> Value:
+        end = self.extreme("<", self._wrapped(table, end), self.length(table))
+        start = self.extreme("<", self._wrapped(table, start), end)
+        rows, columns = self.builder.sub(end, start), self.builder.extract_value(table.code, 2)
+        return self.packed(table.kind, [self._row(table, start), rows, columns])
+
+    def copy(self, to: Place, source: Place) -> None:
+        move = self.builder.module.declare_intrinsic("llvm.memmove", [ADDRESS, ADDRESS, WORD])
+        size = WORD(dtype_of(to.kind).itemsize)
+        self.builder.call(move, [to.address, source.address, size, ir.IntType(1)(0)])
+
+    def extreme(self, test: str, one: Any, other: Any) -> Any:
+        return self.builder.select(self.builder.icmp_signed(test, one, other), one, other)
+
+    def _wrapped(self, table: Value, index: Any) -> Any:
+        negative = self.builder.icmp_signed("<", index, WORD(0))
+        return self.builder.select(negative, self.builder.add(index, self.length(table)), index)
+
+    def _row(self, table: Value, index: Any) -> Any:
+        if is_table(row_of(table.kind)):
+            index = self.builder.mul(index, self.builder.extract_value(table.code, 2))
+        offset = self.builder.mul(index, WORD(cell_dtype(table.kind).itemsize))
+        return self._offset(self.builder.extract_value(table.code, 0), offset)
+
+    def _offset(self, address: Any, size: Any) -> Any:
+        return self.builder.gep(address, [size], source_etype=BYTE)
+
+    def _tagged(self, access: Any, place: Place) -> Any:
+        """Tells LLVM that a write to one field leaves every other as it was."""
+        node = self.builder.module.add_metadata
+        kind = node([place.tag, node(["engine"]), WORD(0)])
+        access.set_metadata("tbaa", node([kind, kind, WORD(0)]))
+        return access
+
+
+def _layout(group: Any) -> Any:
+    return ir.LiteralStructType(list(map(llvm_type, hints(group).values())))
