@@ -41,10 +41,9 @@ def _run_command() -> None:
     if not sys.stdout:
         sys.exit("Error: Standard output is closed.")
     from analyzer.cli import main
-    from analyzer.cli.options import OWN_PROCESS
 
     try:
-        main(prog_name="analyze", obj=OWN_PROCESS)
+        main(prog_name="analyze")
     finally:
         for stream in (sys.stdout, sys.stderr):
             try:

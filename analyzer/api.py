@@ -27,7 +27,7 @@ from analyzer.policy.user_layer import Function, UserLayer, declare
 from analyzer.running.runner import Runner
 from analyzer.store.database import store_for
 from analyzer.store.history import read_history
-from analyzer.store.query import run_query
+from analyzer.store.query import check_query, run_query
 from analyzer.trace.ownership import Filters
 
 StrPath = str | PathLike[str]
@@ -144,7 +144,7 @@ class Transcripts:
         return {check: found.cases[check].select(**SCORES[check]()) for check in SCORES}
 
     def sql(self, query: str) -> pl.DataFrame:
-        return run_query(query, build_views(self._work, mentioned_in=query))
+        return run_query(check_query(query), build_views(self._work, mentioned_in=query))
 
     def _policy(
         self,

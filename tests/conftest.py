@@ -3,6 +3,10 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from analyzer.process import collect_rarely
+from analyzer.running import compiled
+
+collect_rarely()
 pytest.register_assert_rewrite("tests.support")
 settings.register_profile(
     "seeded",
@@ -44,7 +48,7 @@ AGENT_VARIABLES = (
 )
 
 
-def _isolate(patch, home):
+def isolate(patch, home):
     for variable in FOLDER_VARIABLES:
         (home / variable).mkdir()
         patch.setenv(variable, str(home / variable))
@@ -58,15 +62,16 @@ def _isolate(patch, home):
 def shared_caches(pytestconfig, tmp_path_factory):
     """The compiled engine is kept between runs, since making it takes some seconds."""
     with pytest.MonkeyPatch.context() as patch:
-        _isolate(patch, tmp_path_factory.mktemp("home"))
+        isolate(patch, tmp_path_factory.mktemp("home"))
         engines = os.environ.get("ANALYZE_CACHE_DIR") or pytestconfig.cache.mkdir("engine")
         patch.setenv("ANALYZE_CACHE_DIR", str(engines))
         patch.setenv("MPLCONFIGDIR", str(tmp_path_factory.mktemp("matplotlib")))
+        compiled._kernel()  # so that no test depends on whether another came first
         yield
 
 
 @pytest.fixture(autouse=True)
 def own_home(monkeypatch, tmp_path, tmp_path_factory):
     """No test sees this machine's transcripts or store, or writes into the checkout."""
-    _isolate(monkeypatch, tmp_path_factory.mktemp("home"))
+    isolate(monkeypatch, tmp_path_factory.mktemp("home"))
     monkeypatch.chdir(tmp_path)

@@ -7,6 +7,7 @@ from analyzer.analysis.totals import usd
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy, load_policy
 from analyzer.policy.settings import DEFAULTS, SETTINGS
+from analyzer.running.job import Outcome
 from analyzer.simulation.registry import LAYERS
 
 
@@ -21,7 +22,7 @@ def _trial(policy: Policy, name: str) -> Policy:
     return policy.changed({f"{name}.enabled": True, **unstated})
 
 
-def layer_table(work: Workload, policy: Policy) -> pl.DataFrame:
+def layer_table(work: Workload, policy: Policy, own: Outcome | None = None) -> pl.DataFrame:
     """`fired` and `tokens_freed` are the layer's own. The rest are changes that it makes."""
     trials = {
         name: _trial(policy, name) for name in (*(each.name for each in policy.layers), *LAYERS)
@@ -32,13 +33,13 @@ def layer_table(work: Workload, policy: Policy) -> pl.DataFrame:
     tried = [
         name for name in trials if name not in already and not work.resolver.conflict(trials[name])
     ]
-    contest = hold_contest(work, policy, [trials[name] for name in tried])
+    contest = hold_contest(work, policy, [trials[name] for name in tried], by_thread=own)
     base, base_spend = contest.totals[0, 0], int(contest.ranked_spend[0, 0])
     rows = []
     for name in (name for name in trials if name in already or name in tried):
         row = tried.index(name) + 1 if name in tried else 0
         totals, tallies = contest.totals[row, 0], contest.tallies[row]
-        own = tallies if name == "all-layers" else tallies[[policy.layer_names.index(name)]]
+        acts = tallies if name == "all-layers" else tallies[[policy.layer_names.index(name)]]
         fails = bool(contest.failing_threads(row))
         change = None if fails or not base_spend else contest.change(row)
         rows.append(
@@ -47,8 +48,8 @@ def layer_table(work: Workload, policy: Policy) -> pl.DataFrame:
                 "stand_in": name in LAYERS and LAYERS[name].stand_in,
                 "user_can_set": user_can_set(name),
                 "already_on": name in already,
-                "fired": int(own["fired"].sum()),
-                "tokens_freed": int(own["freed"].sum()),
+                "fired": int(acts["fired"].sum()),
+                "tokens_freed": int(acts["freed"].sum()),
                 "tokens_rewritten": int(totals["rewritten_tokens"] - base["rewritten_tokens"]),
                 "needed_again": int(totals["needed_again"] - base["needed_again"]),
                 "wait_minutes": int(totals["wait_seconds"] - base["wait_seconds"]) / 60,

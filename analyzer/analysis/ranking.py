@@ -11,6 +11,8 @@ from analyzer.analysis.intervals import LEAST_SESSIONS, ends_of, ratio_draws
 from analyzer.analysis.totals import spend, summed
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import Policy
+from analyzer.running.job import Outcome
+from analyzer.running.runner import combining
 from analyzer.running.tables import Table
 
 
@@ -59,18 +61,29 @@ def hold_contest(
     baseline: Policy,
     policies: Sequence[Policy],
     groups: NDArray[np.int64] | None = None,
+    by_thread: Outcome | None = None,
 ) -> Contest:
+    """`by_thread` is the baseline's outcome, if the caller has it."""
+    threads = work.trace.threads.height
     if groups is None:
-        groups = np.zeros(work.trace.threads.height, np.int64)
+        groups = np.zeros(threads, np.int64)
     work.check(baseline)
-    left_out = work.local.totals(work.job([baseline])).failed[0]
-    entrants = [baseline, *policies]
-    outcome = work.runner.totals(work.job(entrants, 2 * groups + left_out))
-    totals = np.zeros((len(entrants), 2 * (groups.max() + 1)), outcome.totals.dtype)
-    totals[:, : outcome.totals.shape[1]] = outcome.totals
+    base = by_thread or work.local.totals(work.job([baseline], np.arange(threads)))
+    left_out, places = base.failed[0], 2 * groups + base.failed[0]
+    outcomes = [base]
+    totals = np.zeros((1 + len(policies), 2 * (groups.max() + 1)), base.totals.dtype)
+    for name in totals.dtype.names or ():
+        combining(name).at(totals[0][name], places, base.totals[0][name])
+    if policies:
+        outcomes.append(work.runner.totals(work.job(policies, places)))
+        totals[1:, : places.max() + 1] = outcomes[1].totals
     halves = totals.reshape(len(totals), -1, 2)
-    ranked = spend(halves[:, :, 0])
-    newly_failed = outcome.failed & ~left_out
     return Contest(
-        entrants, summed(halves), ranked, outcome.tallies, newly_failed, left_out, groups
+        [baseline, *policies],
+        summed(halves),
+        spend(halves[:, :, 0]),
+        np.concatenate([each.tallies for each in outcomes], dtype=base.tallies.dtype),
+        np.concatenate([each.failed for each in outcomes]) & ~left_out,
+        left_out,
+        groups,
     )

@@ -77,7 +77,7 @@ def replay(work: Workload, policy: Policy) -> Replay:
         requests,
         named_events(work, simulation),
         _sessions(work, recorded, simulation.outcome.totals[0]),
-        layer_table(work, policy),
+        layer_table(work, policy, simulation.outcome),
         breaks.list_breaks(work, requests),
         breaks.list_breaks(work, simulation.requests),
         diagnose(work, policy, simulation.outcome, simulation.events),

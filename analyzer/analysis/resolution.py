@@ -14,10 +14,10 @@ from analyzer.agents.behaviour import NEWEST, Client
 from analyzer.agents.settings_file import NO_SETTINGS, translate
 from analyzer.errors import UsageError
 from analyzer.policy.catalog import plain_name
-from analyzer.policy.checks import CHECKED_SECTIONS, conflict
+from analyzer.policy.checks import CHECKED, conflict
 from analyzer.policy.lines import lines_of
 from analyzer.policy.policy import Policy, load_policy
-from analyzer.policy.settings import DEFAULTS
+from analyzer.policy.settings import DEFAULTS, number_in
 from analyzer.running.encoding import Encoder
 from analyzer.running.rulebook import Rulebook
 from analyzer.running.tables import Table, dtype_of
@@ -80,6 +80,7 @@ class Resolver:
         self._base_values: dict[Hashable, list[Values]] = {}
         self._bases: dict[Hashable, Table] = {}
         self._conflicts: dict[Hashable, str | None] = {}
+        self._checked: dict[Hashable, list[tuple[Items, int]]] = {}
 
     def values(self, policy: Policy, situation: int) -> dict[str, Value]:
         own = {key: each.default for layer in policy.layers for key, each in layer.settings.items()}
@@ -93,9 +94,10 @@ class Resolver:
 
     def trigger(self, policy: Policy, situation: int) -> int | None:
         """Where `auto` fires on a main thread, if it does."""
-        values, client = self.values(policy, situation), self.situations[situation].client
+        values = {**self.base_values(policy)[situation], **_on_top(policy)}
+        client = self.situations[situation].client
         lines = lines_of(values, client.model_window, client.model_reserve)
-        return lines.trigger if values["auto.enabled"] else None
+        return lines.trigger if number_in(values, "auto.enabled") else None
 
     def rulebook(self, policies: Sequence[Policy]) -> Rulebook:
         keys = [_basis(policy) for policy in policies]
@@ -114,14 +116,28 @@ class Resolver:
 
     def conflict(self, policy: Policy) -> str | None:
         """Why `policy` cannot work in one of the situations, if it cannot."""
-        stated = {k: v for k, v in _on_top(policy).items() if k.startswith(CHECKED_SECTIONS)}
-        if (key := (_basis(policy), *stated.items())) not in self._conflicts:
+        stated = {k: v for k, v in _on_top(policy).items() if k in CHECKED}
+        basis = _basis(policy)
+        if (key := (basis, *stated.items())) not in self._conflicts:
             reasons = (
-                conflict({**values, **stated}, each.client.model_window)
-                for each, values in zip(self.situations, self.base_values(policy), strict=True)
+                conflict(dict(values) | stated, window)
+                for values, window in self._distinct(policy, (basis, *stated), stated)
             )
             self._conflicts[key] = next(filter(None, reasons), None)
         return self._conflicts[key]
+
+    def _distinct(self, policy: Policy, key: Hashable, stated: Values) -> list[tuple[Items, int]]:
+        """The situations that `conflict` can tell apart, beneath the `stated` settings."""
+        if key not in self._checked:
+            found = (
+                (
+                    tuple((k, values[k]) for k in CHECKED if k in values and k not in stated),
+                    each.client.model_window,
+                )
+                for each, values in zip(self.situations, self.base_values(policy), strict=True)
+            )
+            self._checked[key] = list(dict.fromkeys(found))
+        return self._checked[key]
 
     def warnings(self, policy: Policy) -> list[str]:
         return list(

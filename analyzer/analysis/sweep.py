@@ -202,7 +202,8 @@ def _row(
 
 
 def _assumed(policy: Policy, baseline: Policy) -> list[str]:
-    return [key for key in _ASSUMPTIONS if policy[key] != baseline[key]]
+    stated = (key for key in _ASSUMPTIONS if key in policy.values or key in baseline.values)
+    return [key for key in stated if policy[key] != baseline[key]]
 
 
 def _groups(work: Workload, by: str | None) -> tuple[list[str | None], NDArray[np.int64]]:
@@ -253,13 +254,20 @@ def stored_rows(work: Workload, result: Sweep) -> pl.DataFrame:
     def text(value: Mapping[str, Any]) -> str:
         return msgspec.json.encode(value).decode()
 
-    in_force = work.in_force(result.baselines[0].policy)
+    sections = nested(work.in_force(result.baselines[0].policy))
+
+    def whole(policy: Policy) -> dict[str, Any]:
+        own = {
+            name: sections.get(name, {}) | values for name, values in nested(policy.values).items()
+        }
+        return {"name": policy.name, **sections, **own}
+
     rows = [
         (
             row.group,
             row.status,
             text(row.settings),
-            text({"name": row.policy.name, **nested({**in_force, **row.policy.values})}),
+            text(whole(row.policy)),
             text(row.simulated),
         )
         for row in result.rows

@@ -8,8 +8,8 @@ import polars as pl
 from analyzer.analysis.workload import Workload
 from analyzer.policy.policy import load_policy
 from analyzer.running.tables import Table, blank_table
+from analyzer.running.tariffs import costs
 from analyzer.simulation import codes, records
-from analyzer.simulation.prices import price
 from analyzer.simulation.records import MAXIMUM_TOTALS, MONEY_PER_USD
 from analyzer.trace.expressions import of_previous
 
@@ -74,15 +74,10 @@ def as_totals(row: Any) -> Totals:
 def recorded_requests(work: Workload) -> pl.DataFrame:
     """The steps, with each one's tariff, cost and what a break there rewrote."""
     tariffs = work.packed.steps["tariff"].copy()
-    rows = map(work.tariffs.rows.__getitem__, tariffs.tolist())
-    usage = (
-        work.trace.steps[name].to_list()
-        for name in ("input", "write", "write_1h", "read", "output")
-    )
     rewritten = (pl.min_horizontal("cached_before", "cached") - pl.col("read")).clip(0)
     return work.trace.steps.with_columns(
         tariff=pl.Series(tariffs),
-        cost=pl.Series(list(map(price, rows, *usage)), dtype=pl.Int64),
+        cost=costs(work.tariffs.table().take(tariffs), work.trace.steps),
         rewritten=pl.when("broke").then(rewritten).otherwise(0),
     )
 

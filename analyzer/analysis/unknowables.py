@@ -46,7 +46,11 @@ def unknowables(trace: Trace, catalog: Catalog) -> list[Notice]:
 
 
 def _unsized_responses(trace: Trace) -> list[Notice]:
-    steps = trace.steps.filter("billed").with_columns(pl.col("stated").any().over("thread"))
+    steps = (
+        trace.steps["billed", "stated", "thread", "unsized"]
+        .filter("billed")
+        .with_columns(pl.col("stated").any().over("thread"))
+    )
     outcomes = {True: "the run's own totals hold their cost", False: "the cost is a lower bound"}
     return [
         Notice(f"No usage in {count:,} response(s), which are not counted as requests: {outcome}.")
@@ -59,7 +63,8 @@ def _placeholder_outputs(trace: Trace, catalog: Catalog) -> list[Notice]:
     """A reply's size shows in the growth of the next prompt, whatever count was logged for it."""
     missing = pl.sum_horizontal("reply", "thinking", "calls") - pl.col("output_before")
     short = (
-        trace.steps.filter(
+        trace.steps.lazy()
+        .filter(
             of_parent("billed").cast(pl.Boolean) & ~of_parent("stated").cast(pl.Boolean),
             ~pl.col("estimated") & (pl.col("prompt_before") > 0),
             2 * pl.col("output_before") < pl.col("reply_weight"),
@@ -68,8 +73,12 @@ def _placeholder_outputs(trace: Trace, catalog: Catalog) -> list[Notice]:
         .group_by("model")
         .agg(tokens=missing.sum(), replies=pl.len())
         .sort("model")
+        .collect()
     )
-    tokens, counted = int(short["tokens"].sum()), trace.steps.filter("billed")["output"].sum()
+    tokens, counted = (
+        int(short["tokens"].sum()),
+        trace.steps["output"].filter(trace.steps["billed"]).sum(),
+    )
     if tokens < max(UNCOUNTED_TOKENS, UNCOUNTED_SHARE * float(counted)):
         return []
     usd = sum((catalog[model].output or 0) * size for model, size, _ in short.rows()) / 1e6

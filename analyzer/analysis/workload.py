@@ -57,7 +57,8 @@ class Workload:
     def inference(self) -> Inference:
         """From a replay of the recording, in which each client has its defaults."""
         defaults = Resolver([Situation(each) for each in self.trace.clients], self.encoder, {})
-        steps = with_fields(self.packed.steps, situation=self.trace.steps["client"])
+        steps = self.packed.steps  # too large to copy for nothing
+        steps["situation"] = self.trace.steps["client"]
         fits = blank_table(Fit, self.trace.threads.height)
         job = self.assemble(defaults, steps, fits, [load_policy("recorded")])
         return infer(self.trace, pl.Series(self.local.detailed(job).usage["client_count"].copy()))
@@ -68,10 +69,9 @@ class Workload:
 
     @cached_property
     def steps(self) -> Table:
-        inferred = self.inference.steps
-        return with_fields(
-            self.packed.steps, situation=inferred["situation"], unseen=inferred["unseen"]
-        )
+        for name in ("situation", "unseen"):
+            self.packed.steps[name] = self.inference.steps[name]
+        return self.packed.steps
 
     @cached_property
     def fitter(self) -> Fitter:

@@ -37,6 +37,8 @@ class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
+        except MemoryError as error:
+            raise _failure("There is not enough memory. Try fewer files or policies.") from error
         except AnalyzeError as error:
             raise _failure(str(error), 2 if isinstance(error, UsageError) else 1) from error
 

@@ -6,12 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
-from analyzer.process import usable_cores
-
 CommandT = TypeVar("CommandT", bound=Callable[..., Any])
 
-# Only then is it safe to start a process, which imports the main script again.
-OWN_PROCESS = "run as a program"
 FILE = click.Path(dir_okay=False, path_type=Path, readable=False)
 _PRESET_FOLDER = Path(__file__).parent.parent / "policy" / "presets"
 
@@ -50,26 +46,12 @@ def pairs(context: object, parameter: object, given: tuple[str, ...]) -> dict[st
     return found
 
 
-def _head_start(context: click.Context, parameter: object, paths: tuple[Path, ...]) -> object:
-    """Reading a session takes as long as importing polars, so both happen at once."""
-    options = context.params
-    alone = options.get("workers") == 1 or usable_cores() < 2
-    # A lasting store may hold these files already.
-    stored = isinstance(options.get("db"), Path) or context.command.name == "load"
-    if paths and context.obj == OWN_PROCESS and not (alone or stored or context.resilient_parsing):
-        from analyzer.store.batch import read_ahead
-
-        read_ahead(paths)
-    return paths
-
-
 sources = _together(
     click.argument(
         "paths",
         nargs=-1,
         type=click.Path(path_type=Path, readable=False, allow_dash=True),
         metavar="[PATH]...",
-        callback=_head_start,
     ),
     click.option("--db", type=FILE, help="Keep what is read in this store."),
     click.option("--strict", is_flag=True, help="Exit 1 if any record had to be skipped."),

@@ -25,8 +25,7 @@ def command(query: str, as_csv: bool, **shared: Any) -> None:
     from analyzer.reporting.pages.store import query_page, query_text
     from analyzer.store.query import check_query, run_query
 
-    check_query(query)
-    run = Invocation(**shared)
-    rows = run_query(query, build_views(run.work, mentioned_in=query))
+    select, run = check_query(query), Invocation(**shared)
+    rows = run_query(select, build_views(run.work, mentioned_in=query))
     check_dates(rows)
     run.show(query_page(query, rows), to_csv(rows) if as_csv else query_text(rows))

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from analyzer.cli import options
+from analyzer.errors import InputError
 
 
 @click.command("sweep")
@@ -59,4 +60,7 @@ def command(
     if output:
         exports.write_rows(rows_frame(result.rows), output)
     if run.store:
-        save_sweep(run.store, stored_rows(run.work, result), console.notify)
+        try:
+            save_sweep(run.store, stored_rows(run.work, result), console.notify)
+        except InputError as error:
+            console.warn([f"This sweep was not saved. {error}"])

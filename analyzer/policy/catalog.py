@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -71,14 +72,26 @@ def plain_name(model_id: str) -> str:
 
 class Catalog:
     def __init__(self, extra: Path | None = None) -> None:
-        self.models: dict[str, Model] = {}
-        for path in (SHIPPED, extra) if extra else (SHIPPED,):
-            for name, terms in read_toml(path).items():
-                self._add(name, terms, path)
+        self.models = dict(_shipped())
+        if extra:
+            _add_models(self.models, extra)
 
-    def _add(self, name: str, terms: object, path: Path) -> None:
-        """An entry for a known model changes only the values that it gives."""
-        known = self.models.get(plain_name(name))
+    def __getitem__(self, model_id: str) -> Model:
+        model = self.models.get(plain_name(model_id), Model())
+        if "[1m]" in model_id.lower():
+            return msgspec.structs.replace(model, window=LONG_WINDOW)
+        return model
+
+
+@cache
+def _shipped() -> dict[str, Model]:
+    return _add_models({}, SHIPPED)
+
+
+def _add_models(models: dict[str, Model], path: Path) -> dict[str, Model]:
+    """An entry for a known model changes only the values that it gives."""
+    for name, terms in read_toml(path).items():
+        known = models.get(plain_name(name))
         if known and isinstance(terms, dict):
             terms = msgspec.structs.asdict(known) | {"aliases": ()} | terms
         try:
@@ -86,10 +99,5 @@ class Catalog:
             model.periods()
         except msgspec.ValidationError as error:
             raise InputError(f'{path}: model ["{name}"]: {error}.') from error
-        self.models |= {plain_name(each): model for each in (name, *model.aliases)}
-
-    def __getitem__(self, model_id: str) -> Model:
-        model = self.models.get(plain_name(model_id), Model())
-        if "[1m]" in model_id.lower():
-            return msgspec.structs.replace(model, window=LONG_WINDOW)
-        return model
+        models |= {plain_name(each): model for each in (name, *model.aliases)}
+    return models

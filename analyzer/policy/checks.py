@@ -18,10 +18,14 @@ _ALWAYS_READ = (
 _USE_THE_WINDOW = [name for name, each in LAYERS.items() if each.uses_window]
 
 
-# No other section bears on `conflict`.
-CHECKED_SECTIONS = (
-    "window.",
-    *(f"{name}." for name, each in LAYERS.items() if each.ordered or each.uses_window),
+# No other setting bears on whether there is a `conflict`.
+CHECKED = dict.fromkeys(
+    [
+        *(f"window.{name}" for name in ("tokens", "model_tokens", "subagent_tokens")),
+        *(f"auto.{name}_tokens" for name in ("reserve", "buffer", "trigger")),
+        *(f"{section}.enabled" for section in _USE_THE_WINDOW),
+        *(f"{section}.{name}" for section, *pair in _ORDERED for name in ("enabled", *pair)),
+    ]
 )
 
 

@@ -1,19 +1,22 @@
 """Packs a trace into the engine's tables."""
 
 import zlib
+from bisect import bisect_left
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from analyzer.running.tables import Table, blank_table, dtype_of
-from analyzer.running.tariffs import Tariffs
-from analyzer.simulation.prices import price
+from analyzer.running.tariffs import Tariffs, costs
 from analyzer.simulation.records import MONEY_PER_USD, Bill, Result, Step, Thread
 from analyzer.simulation.state import FIRST_SNAPSHOT, OPENING
 from analyzer.trace.build import Trace
 from analyzer.trace.expressions import of_parent
+
+ROWS_IN_CACHE = 1_024  # filled a field at a time, a long table would leave the cache each time
 
 
 @dataclass(frozen=True)
@@ -105,19 +108,27 @@ def _in_replay_order(steps: pl.DataFrame) -> pl.DataFrame:
     abandoned branch. The engine keeps the context of only those requests that one returns to."""
     parents, seqs = steps["parent"].to_numpy(), steps["seq"].to_numpy()
     following, follows = seqs + 1, np.arange(steps.height) - 1
-    forks = steps.filter(pl.col("seq") > 0, pl.col("parent") != pl.col("step") - 1)["thread"]
-    spans = steps.filter(pl.col("thread").is_in(forks.to_list())).group_by("thread")
-    for _, first, length in spans.agg(pl.min("step"), pl.len()).rows():
+    # A stretch is a run of steps that each continue the last, and that nothing else continues.
+    forks = (seqs > 0) & (parents != follows)
+    begins = forks | (seqs == 0)
+    begins[parents[forks & (parents >= 0)] + 1] = True
+    starts = np.flatnonzero(begins).tolist()
+    ends = dict(pairwise([*starts, steps.height]))
+    for first, end in pairwise([*np.flatnonzero(seqs == 0).tolist(), steps.height]):
         children: dict[int, list[int]] = defaultdict(list)
-        for step in reversed(range(first, first + length)):
-            children[parents[step]].append(step)
+        for start in reversed(starts[bisect_left(starts, first) : bisect_left(starts, end)]):
+            children[parents[start]].append(start)
         order, waiting = [], children[-1]
         while waiting:
             order.append(waiting.pop())
-            waiting += children[order[-1]]
-        following[order], follows[order[1:]] = [*seqs[order[1:]], length], order[:-1]
+            waiting += children[ends[order[-1]] - 1]
+        for one, other in pairwise(order):
+            following[ends[one] - 1], follows[other] = seqs[other], ends[one] - 1
+        following[ends[order[-1]] - 1] = end - first
     rewinds = (pl.col("seq") > 0) & (pl.col("parent") != pl.Series(follows))
-    revisited = pl.col("step").is_in(steps.filter(rewinds)["parent"].to_list())
+    revisited = pl.col("step").is_in(
+        steps.select(pl.col("parent").filter(rewinds))["parent"].to_list()
+    )
     slot = revisited.cum_sum().over("thread").cast(pl.Int64) - 1 + FIRST_SNAPSHOT
     steps = steps.with_columns(next=following, save_as=pl.when(revisited).then(slot).otherwise(0))
     target = pl.when(pl.col("parent") >= 0).then(of_parent("save_as")).otherwise(OPENING)
@@ -127,26 +138,24 @@ def _in_replay_order(steps: pl.DataFrame) -> pl.DataFrame:
 def _table(record: type, frame: pl.DataFrame) -> Table:
     """Fields that the frame lacks are left 0, to be set for each job."""
     table = blank_table(record, frame.height)
-    for name in set(table.dtype.names or ()) & set(frame.columns):
-        table[name] = frame[name].to_numpy()
+    names = set(table.dtype.names or ()) & set(frame.columns)
+    columns = {name: frame[name].to_numpy() for name in names}
+    for start in range(0, frame.height, ROWS_IN_CACHE):
+        rows = slice(start, start + ROWS_IN_CACHE)
+        for name, column in columns.items():
+            table[name][rows] = column[rows]
     return table
 
 
 def _priced(passes: pl.DataFrame, tariffs: Tariffs) -> pl.DataFrame:
-    usage = passes["input", "write", "write_1h", "read", "output"].rows()
-    numbers = tariffs.of_requests(passes).to_list() if usage else []
+    numbers = tariffs.of_requests(passes).to_list() if passes.height else []
+    terms = tariffs.table()[numbers]
     # A call's share of a running total may pass the window, which the call itself did not.
-    terms = [
-        replace(tariff, long_above=0) if window <= tariff.long_above else tariff
-        for tariff, window in zip(
-            map(tariffs.rows.__getitem__, numbers), passes["model_window"], strict=True
-        )
-    ]
-    costs = [price(tariff, *row) for tariff, row in zip(terms, usage, strict=True)]
+    terms["long_above"][passes["model_window"].to_numpy() <= terms["long_above"]] = 0
     fees = [
         searches and round(searches * tariffs.catalog[model].search * MONEY_PER_USD)
         for model, searches in passes["model", "searches"].rows()
     ]
     return passes.with_columns(fee=pl.Series(fees, dtype=pl.Int64)).with_columns(
-        cost=pl.Series(costs, dtype=pl.Int64) + pl.col("fee"), requests="responses"
+        cost=pl.Series(costs(terms, passes), dtype=pl.Int64) + pl.col("fee"), requests="responses"
     )

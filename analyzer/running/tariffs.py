@@ -4,6 +4,7 @@ from dataclasses import astuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from analyzer.policy.catalog import Catalog, Model
 from analyzer.policy.lines import RESERVE_LIMIT
@@ -56,6 +57,26 @@ class Tariffs:
 
     def table(self) -> Table:
         return np.array([astuple(row) for row in self.rows], dtype_of(Tariff))
+
+
+def costs(tariffs: Table, usage: pl.DataFrame) -> NDArray[np.int64]:
+    """The engine's `price`, for a column of calls."""
+    plain, write, hourly, read, output = (
+        usage[name].to_numpy() for name in ("input", "write", "write_1h", "read", "output")
+    )
+    prompt_cost = (
+        plain * tariffs["input"]
+        + (write - hourly) * tariffs["write"]
+        + hourly * tariffs["write_1h"]
+        + read * tariffs["read"]
+    )
+    output_cost = output * tariffs["output"]
+    dearer = (
+        prompt_cost // 100 * tariffs["long_input_percent"]
+        + output_cost // 100 * tariffs["long_output_percent"]
+    )
+    long = (tariffs["long_above"] > 0) & (plain + write + read > tariffs["long_above"])
+    return np.asarray(np.where(long, dearer, prompt_cost + output_cost))
 
 
 def _tariff(model: Model, factor: float) -> Tariff:

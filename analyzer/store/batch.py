@@ -3,9 +3,10 @@
 import hashlib
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,8 @@ from analyzer.transcripts import discovery
 from analyzer.transcripts.reading import read_transcript
 from analyzer.transcripts.records import Problem, Transcript
 
-AHEAD_BYTES, PARALLEL_BYTES = 100_000, 40_000_000
+PARALLEL_BYTES = 40_000_000
+MOST_WORKERS = 61  # Windows can wait on no more processes
 FILES_PER_TASK = 4
 
 
@@ -26,9 +28,6 @@ class Reading(NamedTuple):
     digest: int  # of what was read, so a moved or copied file keeps it
     transcript: Transcript
     retry: bool  # the fault may not lie in the file
-
-
-_AHEAD: dict[Path, Future[Reading]] = {}
 
 
 def read_file(path: Path) -> Reading:
@@ -48,44 +47,39 @@ def printable(name: str | Path) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def read_ahead(named: Sequence[Path]) -> None:
-    """Start on a few files in another process, while this one imports its libraries."""
-    try:
-        files = [file for path in named for file in discovery.session_files(path, lambda _: None)]
-        size = sum(file.stat().st_size for file in files)
-    except OSError:
-        return  # the load itself says what is wrong
-    if AHEAD_BYTES <= size < PARALLEL_BYTES:
-        pool = _pool(1)
-        _AHEAD.update({file: pool.submit(read_file, file) for file in files})
-        pool.shutdown(wait=False)
-
-
 def read_files(paths: Sequence[Path], total_bytes: int, workers: int) -> Iterator[Reading]:
-    try:
-        if workers < 2 or len(paths) < 2 or total_bytes < PARALLEL_BYTES:
-            for path in paths:
-                yield _AHEAD.pop(path).result() if path in _AHEAD else read_file(path)
-        else:
-            yield from _read_in_parallel(paths, workers)
-    except BrokenExecutor as error:
-        raise InputError("A reading process was killed; run again to finish the load.") from error
+    if workers < 2 or len(paths) < 2 or total_bytes < PARALLEL_BYTES:
+        return map(read_file, paths)
+    return _read_in_parallel(paths, min(workers, len(paths), MOST_WORKERS))
 
 
 def _read_in_parallel(paths: Sequence[Path], workers: int) -> Iterator[Reading]:
-    pool = _pool(workers)
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
     try:
         per_task = max(1, min(FILES_PER_TASK, len(paths) // (8 * workers)))
-        yield from pool.map(read_file, paths, chunksize=per_task)
+        with _interrupts_held():
+            readings = pool.map(read_file, paths, chunksize=per_task)
+        yield from readings
+    except BrokenExecutor as error:
+        raise InputError("A reading process was killed; run again to finish the load.") from error
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _pool(workers: int) -> Executor:
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    return ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process that starts meanwhile inherits this, so Ctrl-C cannot break its imports."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start_worker() -> None:

@@ -1,5 +1,6 @@
 """Opens a store safely: one command at a time, private to its user, and never one it can't read."""
 
+import errno
 import os
 import re
 import shutil
@@ -23,6 +24,8 @@ OFFLINE: dict[str, Any] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
 }
+# As DuckDB says it on Unix, on Windows, and of a connection in this process.
+_IN_USE = re.compile("set lock on file|already open in|another process|different configuration")
 
 
 def default_store() -> Path:
@@ -45,8 +48,16 @@ def is_store(path: Path) -> bool:
 
 
 @contextmanager
-def open_store(path: Path | None, notify: Notify) -> Iterator[Connection]:
-    """The store at `path`, made or migrated as needed, or one in memory for None."""
+def open_store(
+    path: Path | None,
+    notify: Notify,
+    changes: Callable[[Connection], bool] = lambda connection: True,
+    migrating: bool = True,
+) -> Iterator[Connection]:
+    """The store at `path`, made or migrated as needed, or one in memory for None.
+
+    Unless the caller `changes` it, it is only read, which others may do at the same time.
+    """
     if path is None:
         with duckdb.connect(config=OFFLINE | {"temp_directory": ""}) as connection:
             migrate(connection, 0)
@@ -60,12 +71,21 @@ def open_store(path: Path | None, notify: Notify) -> Iterator[Connection]:
                 _create(path)
             with read_only(path) as connection:
                 version = schema_version(connection)
+                is_old = version < len(MIGRATIONS)
+                if not ((is_old and migrating) or changes(connection)):
+                    yield (
+                        stack.enter_context(_migrated_aside(path, version))
+                        if is_old
+                        else connection
+                    )
+                    return
                 _read_every_block(connection, version)
-            if version < len(MIGRATIONS):
+            if is_old:
                 _rewrite(path.resolve(), version)
             yield stack.enter_context(duckdb.connect(path, config=OFFLINE))
     except (OSError, duckdb.Error) as error:
-        raise InputError(f"The store {path} cannot be used: {first_line(error)}") from error
+        state = "is in use by another program" if _IN_USE.search(str(error)) else "cannot be used"
+        raise InputError(f"The store {path} {state}: {first_line(error)}") from error
 
 
 @contextmanager
@@ -82,7 +102,7 @@ def read_only(path: Path) -> Iterator[Connection]:
                 )
             yield connection
     except duckdb.Error as error:
-        state = "in use by another program" if "lock" in str(error).split() else "damaged"
+        state = "in use by another program" if _IN_USE.search(str(error)) else "damaged"
         if isinstance(error, duckdb.CatalogException):
             state = "not an analyze store"
         raise InputError(
@@ -218,6 +238,9 @@ def _exclusive(path: Path, notify: Notify) -> Iterator[None]:
     except Timeout:
         notify(f"Waiting for another analyze command to finish with {path}.")
         lock.acquire()
+    except OSError as error:  # in a read-only place, DuckDB's own lock still guards the store
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
     try:
         yield
     finally:

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -17,7 +18,15 @@ from analyzer.errors import InputError, UsageError
 from analyzer.store.anonymising import write_anonymised
 from analyzer.store.batch import printable
 from analyzer.store.database import Connection, Notify, append, fetch, is_store, open_store
-from analyzer.store.loading import File, Progress, is_pooled, load_files, merge_store, name_owner
+from analyzer.store.loading import (
+    File,
+    Progress,
+    is_pooled,
+    load_files,
+    merge_store,
+    name_owner,
+    stale_files,
+)
 from analyzer.store.rows import THREAD_PARTS
 from analyzer.transcripts import databases, discovery, lines
 from analyzer.transcripts.reading import holds_document
@@ -93,6 +102,10 @@ class _Inputs:
     notices: list[Notice] = field(default_factory=list)
     passed_over: list[Path] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self._sessions = discovery.SessionFiles(self._unreadable)
+        self._real_folder = cache(lambda folder: Path(os.path.realpath(folder)))
+
     def add(self, path: Path, scratch: ExitStack) -> None:
         if str(path) == STDIN:
             self._spool(sys.stdin.buffer, "stdin", scratch)
@@ -103,7 +116,7 @@ class _Inputs:
             self.remembered.append(printable(path.resolve()))
         elif path.is_file():
             self.remembered.append(_stored_name(discovery.subagent_folder(path)))
-            for file in discovery.session_files(path, self._unreadable):
+            for file in self._sessions.of(path):
                 self._add_file(file)
         elif path.is_fifo():
             self._spool(scratch.enter_context(path.open("rb")), path.name, scratch)
@@ -139,10 +152,14 @@ class _Inputs:
             self._unreadable(error)
             return
         if stat.S_ISREG(status.st_mode):
-            name = name or _stored_name(path)
+            link = path.is_symlink()
+            real = (
+                os.path.realpath(path) if link else str(self._real_folder(path.parent) / path.name)
+            )
+            name = name or printable(real)
             size, modified_ns = status.st_size, status.st_mtime_ns
             with suppress(OSError):
-                log = databases.log_of(path).stat()
+                log = os.stat(real + databases.LOG_SUFFIX)  # noqa: PTH116
                 size, modified_ns = size + log.st_size, max(modified_ns, log.st_mtime_ns)
             self.files[name] = File(path, name, size, modified_ns)
 
@@ -190,14 +207,22 @@ def read_history(
             raise InputError(f"The store {store} does not exist.")
         if store and store.resolve() in inputs.stores:
             raise UsageError(f"{store} cannot be merged into itself.")
-        with open_store(store, notify) as connection:
+        found = [inputs.files[name] for name in sorted(inputs.files)]
+
+        def wanted(connection: Connection) -> list[File]:
+            return [] if not paths and person is None and is_pooled(connection) else found
+
+        def changes(connection: Connection) -> bool:
+            return bool(
+                inputs.stores or person is not None or stale_files(connection, wanted(connection))
+            )
+
+        with open_store(store, notify, changes, migrating=update) as connection:
             _check_remembered(connection, inputs.missing)
             for other in inputs.stores:
                 merge_store(connection, other, person)
-            files = [inputs.files[name] for name in sorted(inputs.files)]
-            if files and not paths and person is None and is_pooled(connection):
+            if (files := wanted(connection)) != found:
                 notify("This store holds only other people's sessions, so yours were not added.")
-                files = []
             read = load_files(connection, files, workers, progress)
             if person is not None:
                 name_owner(connection, files, person)

@@ -33,13 +33,18 @@ class File:
     modified_ns: int
 
 
+def stale_files(connection: Connection, files: Sequence[File]) -> list[File]:
+    query = "SELECT path, size, modified_ns FROM paths WHERE current"
+    known = set(connection.sql(query).fetchall())
+    return [file for file in files if (file.name, file.size, file.modified_ns) not in known]
+
+
 def load_files(
     connection: Connection, files: Sequence[File], workers: int, progress: Progress
 ) -> set[str]:
     """Read the files that are new or have changed, and return their names."""
-    query = "SELECT path, size, modified_ns FROM paths WHERE current"
-    known = set(connection.sql(query).fetchall())
-    stale = [file for file in files if (file.name, file.size, file.modified_ns) not in known]
+    stale = stale_files(connection, files)
+    known = {name for (name,) in connection.sql("SELECT path FROM paths WHERE current").fetchall()}
     total = sum(file.size for file in stale)
     batch: list[tuple[File, Reading]] = []
     done = requests = 0
@@ -50,7 +55,7 @@ def load_files(
         requests += sum(len(thread.requests) for thread in reading.transcript.threads)
         progress(done, total)
         if requests >= REQUESTS_PER_BATCH or len(batch) >= FILES_PER_BATCH or file is stale[-1]:
-            _save(connection, batch, {name for name, _, _ in known})
+            _save(connection, batch, known)
             batch, requests = [], 0
     return {file.name for file in stale}
 

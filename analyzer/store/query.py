@@ -1,6 +1,7 @@
 """Runs a user's query over named frames, with no way to change or reach anything else."""
 
 from collections.abc import Mapping
+from typing import NewType
 
 import duckdb
 import polars as pl
@@ -8,10 +9,12 @@ import polars as pl
 from analyzer.errors import UsageError
 from analyzer.store.database import OFFLINE, as_table, first_line
 
+Select = NewType("Select", str)
+
 _PLAIN_TYPES = ("BOOLEAN", "VARCHAR", "FLOAT", "DOUBLE", "DATE", "TIMESTAMP", "TIMESTAMP_MS")
 
 
-def check_query(query: str) -> None:
+def check_query(query: str) -> Select:
     try:
         with duckdb.connect(config=OFFLINE | {"enable_external_access": False}) as connection:
             statements = connection.extract_statements(query)
@@ -19,10 +22,10 @@ def check_query(query: str) -> None:
         raise UsageError(f"{first_line(error)}.") from error
     if [each.type for each in statements] != [duckdb.StatementType.SELECT]:
         raise UsageError("analyze sql is read-only: give it one SELECT query.")
+    return Select(query)
 
 
-def run_query(query: str, views: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
-    check_query(query)
+def run_query(query: Select, views: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     with duckdb.connect(config=OFFLINE | {"temp_directory": ""}) as connection:
         for name, frame in views.items():
             with as_table(connection, "incoming", frame):

@@ -45,9 +45,9 @@ def _frame(
     record: type[msgspec.Struct], ids: tuple[str, ...], rows: Iterable[tuple[tuple[int, ...], Any]]
 ) -> pl.DataFrame:
     columns = _columns(record)
-    values = attrgetter(*columns)
-    schema = dict.fromkeys(ids, pl.Int64) | columns
-    return pl.DataFrame([keys + values(row) for keys, row in rows], schema, orient="row")
+    schema, values = dict.fromkeys(ids, pl.Int64) | columns, attrgetter(*columns)
+    by_column = list(map(list, zip(*[keys + values(row) for keys, row in rows], strict=True)))
+    return pl.DataFrame(by_column or None, schema, orient="col")
 
 
 def frames_of(readings: list[Reading]) -> dict[str, pl.DataFrame]:

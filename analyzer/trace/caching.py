@@ -26,7 +26,7 @@ _DISTURBANCES = {
 
 
 def classify_cache(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
-    steps = steps.with_columns(caching=_caching())
+    steps = steps.with_columns(caching=_caching(steps))
     automatic = pl.col("caching") == codes.AUTOMATIC
     written_for = (
         pl.when(pl.col("write_1h") > 0)
@@ -61,15 +61,20 @@ def classify_cache(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFra
     )
 
 
-def _caching() -> pl.Expr:
+def _caching(steps: pl.DataFrame) -> pl.Expr:
     """By behaviour as well as by shape: gateways fill in cache fields that they never use."""
-
-    def ever(test: pl.Expr) -> pl.Expr:
-        return test.any().over("thread", "model")
-
-    writes, reads = ever(pl.col("write") > 0), ever(pl.col("read") > 0)
+    seen = {
+        "writes": pl.col("write") > 0,
+        "reads": pl.col("read") > 0,
+        "automatic": pl.col("caching") == "automatic",
+    }
+    # One pass over the groups, since their keys are text.
+    ever = steps.select(
+        pl.struct(test.any().alias(name) for name, test in seen.items()).over("thread", "model")
+    ).to_series()
+    writes, reads, automatic = (pl.lit(ever.struct.field(name)) for name in seen)
     return (
-        pl.when(ever(pl.col("caching") == "automatic") & (reads | writes))
+        pl.when(automatic & (reads | writes))
         .then(codes.AUTOMATIC)
         .when(writes | (reads & pl.col("model").str.contains("claude")))
         .then(codes.EXPLICIT)

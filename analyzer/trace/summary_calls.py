@@ -12,6 +12,9 @@ from analyzer.trace.ownership import USAGE
 # What the totals leave over is taken for summary calls only at about the size that those have.
 PLAUSIBLE_SHARE = (0.6, 1.3)
 LONGEST_OUTPUT = 17_387  # the reported 99.99th percentile of a summary call
+CALLS = pl.Schema(
+    {"step": int, "model": str, **dict.fromkeys(USAGE, int), "responses": int, "summary": bool}
+)
 
 
 def link_call_threads(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
@@ -42,6 +45,8 @@ def calls_in_statements(
     threads: pl.DataFrame, steps: pl.DataFrame, statements: pl.DataFrame
 ) -> pl.DataFrame:
     """Passes for what a client's running totals hold beyond its session's logged responses."""
+    if statements.is_empty():
+        return pl.DataFrame(schema=CALLS)
     run = ["session", "model", "since_ms"]
     ends = steps.select("id", "seq", "thread", until_ms=pl.max_horizontal("time_ms", "ended_ms"))
     compactions = _compactions(threads, steps).rename({"called": "model"})

@@ -19,7 +19,7 @@ from analyzer.transcripts.records import (
     ToolResult,
     Usage,
 )
-from analyzer.transcripts.tokens import SLICES_TO_WEIGH, count_tokens, rough_tokens
+from analyzer.transcripts.tokens import count_tokens, rough_tokens, weigh_tokens
 from analyzer.transcripts.tools import describe_call
 
 # A round needs tiktoken only if two of its blocks are long enough for the split to matter.
@@ -37,7 +37,11 @@ class Content(NamedTuple):
 
 def request_key(*identity: object) -> int:
     """A positive 63-bit number that is equal in every copy of a response."""
-    digest = hashlib.blake2b(repr(identity).encode(), digest_size=8).digest()
+    return _key_of(repr(identity))
+
+
+def _key_of(text: str) -> int:
+    digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
     return int.from_bytes(digest) >> 1 | 1
 
 
@@ -50,7 +54,7 @@ def _call_key(tool: str, arguments: Any, text: str) -> int:
     """Equal for calls that do the same. A description is for the person, and is worded anew."""
     if isinstance(arguments, dict) and "description" in arguments and "command" in arguments:
         text = canonical_json({**arguments, "description": ""})
-    return request_key(tool, text)
+    return _key_of(f"{tool} {text}")
 
 
 class ThreadBuilder:
@@ -227,12 +231,9 @@ class ThreadBuilder:
         latest = self.latest
         no_usage = latest is None or not latest.prompt
         contested = sum(len(text) > LONG_BLOCK_CHARS for _, _, text in self._unweighed) > 1
+        weigh = count_tokens if no_usage else weigh_tokens if contested else rough_tokens
         for record, field, text in self._unweighed:
-            if no_usage:
-                tokens = count_tokens(text)
-            else:
-                tokens = count_tokens(text, SLICES_TO_WEIGH) if contested else rough_tokens(text)
-            setattr(record, field, getattr(record, field) + tokens)
+            setattr(record, field, getattr(record, field) + weigh(text))
         self._unweighed.clear()
         self._unweighed_chars = 0
         return no_usage or contested

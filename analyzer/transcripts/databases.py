@@ -11,6 +11,7 @@ from pathlib import Path
 from analyzer.errors import InputError
 
 COPY_TRIES = 5
+LOG_SUFFIX = "-wal"
 _MAGIC = b"SQLite format 3\0"
 _LOG_HEADER_BYTES = 32
 
@@ -22,7 +23,7 @@ def is_database(path: Path) -> bool:
 
 def log_of(path: Path) -> Path:
     """The write-ahead log, which holds the newest rows while the agent runs."""
-    return Path(f"{os.path.realpath(path)}-wal")
+    return Path(f"{os.path.realpath(path)}{LOG_SUFFIX}")
 
 
 @contextmanager

@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
 _TRANSCRIPT_SUFFIX = re.compile(r"\.(jsonl|ndjson)(\.gz|\.zst)?$", re.IGNORECASE)
 _DOCUMENT_SUFFIX = re.compile(r"\.json(\.gz|\.zst)?$", re.IGNORECASE)
+_SESSION_ID = re.compile(rb'"sessionId":\s*"([^"]*)"')
 
 
 def stem_of(path: Path) -> str:
@@ -34,9 +36,9 @@ def files_under(
 ) -> Iterator[Path]:
     """JSON Lines below `folder`, and other files that `also` takes. Links are followed, but no
     folder is entered twice."""
-    entered: set[Path] = set()
+    entered: set[str] = set()
     for root, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
-        if (real := Path(root).resolve()) in entered:
+        if (real := os.path.realpath(root)) in entered:
             folders.clear()
             continue
         entered.add(real)
@@ -46,23 +48,26 @@ def files_under(
         yield from (file for file in files if _is_log(file) or also(file))
 
 
-def session_files(path: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
-    """A session's file with those of its subagents, or nothing if `path` is no file."""
-    if path.is_file():
+class SessionFiles:
+    """Finds a session's subagents, and reads each folder for that only once."""
+
+    def __init__(self, on_error: Callable[[OSError], None]) -> None:
+        self._on_error, self._beside = on_error, cache(_subagents_by_session)
+
+    def of(self, path: Path) -> Iterator[Path]:
         yield path
-        yield from _subagents_beside(path)
+        if not (session := stem_of(path)).startswith("agent-"):
+            yield from self._beside(path.parent).get(os.fsencode(session), ())
         if subagent_folder(path).is_dir():
-            yield from files_under(subagent_folder(path), on_error)
+            yield from files_under(subagent_folder(path), self._on_error)
 
 
-def _subagents_beside(session_file: Path) -> Iterator[Path]:
+def _subagents_by_session(folder: Path) -> dict[bytes, list[Path]]:
     """Older clients put `agent-*.jsonl` beside the session, which only their rows name."""
-    session = stem_of(session_file)
-    if session.startswith("agent-"):
-        return
-    names_session = re.compile(rb'"sessionId":\s*"%s"' % re.escape(os.fsencode(session)))
-    for sibling in sorted(session_file.parent.glob("agent-*.jsonl")):
-        if sibling.is_file() and os.access(sibling, os.R_OK):
-            with sibling.open("rb") as file:
-                if names_session.search(file.read(65_536)):
-                    yield sibling
+    found: dict[bytes, list[Path]] = {}
+    for path in sorted(folder.glob("agent-*.jsonl")):
+        if path.is_file() and os.access(path, os.R_OK):
+            with path.open("rb") as file:
+                for session in set(_SESSION_ID.findall(file.read(65_536))):
+                    found.setdefault(session, []).append(path)
+    return found

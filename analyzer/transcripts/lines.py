@@ -18,6 +18,8 @@ else:
     from backports import zstd
 
 LINE_LIMIT_CHARS = 128_000_000
+# Decoded, each value takes a hundred bytes or so, however short its text is.
+LINE_LIMIT_MARKS = 8_000_000
 SIZE_LIMIT_BYTES = 4_000_000_000
 CHUNK = 1 << 20
 # No transcript packs this tightly for this long, so such an archive's rest is taken to be alike.
@@ -36,6 +38,16 @@ def check_size(size: int) -> None:
         raise InputError(f"is larger than the limit of {SIZE_LIMIT_BYTES / 1e9:g} GB of text")
 
 
+def is_crowded(text: str) -> bool:
+    return len(text) > LINE_LIMIT_MARKS and sum(map(text.count, "[{,")) > LINE_LIMIT_MARKS
+
+
+def limits() -> str:
+    return (
+        f"the limit of {LINE_LIMIT_CHARS:,} characters, or {LINE_LIMIT_MARKS:,} brackets and commas"
+    )
+
+
 def read_lines(path: Path) -> Iterator[str | None]:
     """Each line, or None for one that is past the limit."""
     check_size(path.stat().st_size)
@@ -43,7 +55,7 @@ def read_lines(path: Path) -> Iterator[str | None]:
     with _as_text(path) as text:
         while line := text.readline(LINE_LIMIT_CHARS + 1):
             if len(line) <= LINE_LIMIT_CHARS or line.endswith("\n"):
-                yield line
+                yield None if is_crowded(line) else line
                 continue
             while line and not line.endswith("\n"):
                 line = text.readline(CHUNK)

@@ -80,10 +80,11 @@ def _whole_document(numbered: Iterator[Line]) -> Line:
     for number, line in numbered:
         size += len(line or "")
         if line is None or size > lines.LINE_LIMIT_CHARS:
-            raise InputError(f"is past the limit of {lines.LINE_LIMIT_CHARS:,} characters")
+            raise InputError(f"is past {lines.limits()}")
         numbers.append(number)
         parts.append(line)
-    text = mended("".join(parts))
+    if lines.is_crowded(text := mended("".join(parts))):
+        raise InputError(f"is past {lines.limits()}")
 
     def refuse(constant: str) -> None:
         found = re.search(rf"[:,\[]\s*({constant})\s*[,\]}}]", text)
@@ -141,7 +142,7 @@ def _objects(line: str) -> list[dict[str, Any]]:
 
 
 def _too_long() -> str:
-    return f"a line longer than the limit of {lines.LINE_LIMIT_CHARS:,} characters"
+    return f"a line longer than {lines.limits()}"
 
 
 class _Feeder:

@@ -1,12 +1,13 @@
 """Measures each speed target as a ratio, in one run. docs/benchmarks.md has the results.
 
-python -m tests.benchmarks.speed FOLDER [--ccusage COMMAND] [--kvleak COMMAND]
+python -m tests.benchmarks.speed FOLDER [--release COMMAND] [--ccusage COMMAND] [--kvleak COMMAND]
 
 Commands that are compared take turns, so that a busy machine slows both, and medians are reported.
 """
 
 import argparse
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
+from pytest import MonkeyPatch
 
 from analyzer.analysis.workload import Workload
 from analyzer.policy.catalog import Catalog
@@ -25,11 +27,12 @@ from analyzer.policy.policy import load_policy
 from analyzer.running.runner import Runner
 from analyzer.trace.ownership import Filters
 from tests.benchmarks.corpus import copy_folder, long_session
-from tests.support import COMMAND, history_of
+from tests.conftest import isolate
+from tests.support import COMMAND, ROOT, history_of
 
 COPIES, LONG_REQUESTS, ONE_TRANSCRIPT_BYTES = 10, 5_000, 3_000_000
 GRID = {"window": "101k:200k:1k", "buffer": "1k:20k:1k"}
-HEAVY = ("duckdb", "polars", "numpy", "numba", "matplotlib", "tiktoken")
+HEAVY = ("duckdb", "polars", "numpy", "llvmlite", "matplotlib", "tiktoken")
 BARE_LOOP = """
 import json, pathlib, sys
 for path in pathlib.Path(sys.argv[1]).rglob("*.jsonl"):
@@ -84,6 +87,37 @@ def starting(once):
     print("Heavy libraries that --help imports:", [name for name in HEAVY if name in log] or "none")
 
 
+def tuning(folder, release, scratch):
+    """A first run has an empty cache folder, and no store."""
+
+    def tune(program, cache, first):
+        if first:
+            shutil.rmtree(scratch / cache, ignore_errors=True)
+        run(*program, "tune", folder, ANALYZE_CACHE_DIR=str(scratch / cache))
+
+    for name, first, rounds in (("The first tune", True, 3), ("A later tune", False, 7)):
+        sides = partial(tune, COMMAND, "ours", first), partial(tune, [release], "theirs", first)
+        ours, theirs = race(rounds, *sides)
+        report(name, ours, "the release", theirs)
+
+
+def widening(folder, release):
+    hundred = ("sweep", folder, "--policy", "all-layers", "--vary", f"window={GRID['window']}")
+    for name, program in {"Sweep": COMMAND, "The release's sweep": release and [release]}.items():
+        if program:
+            run(*program, *hundred)  # which compiles
+            wider = command(*program, *hundred, "--vary", "buffer=1k:40k:1k")
+            many, few = race(5, wider, command(*program, *hundred))
+            report(f"{name} of 4,000 policies", many, "100", few)
+
+
+def testing():
+    """As in a fresh clone, the engine is compiled first."""
+    with tempfile.TemporaryDirectory() as cache:
+        (seconds,) = race(1, command("make", "-C", ROOT, "test", ANALYZE_CACHE_DIR=cache))
+    print(f"make test: {seconds:.0f} s")
+
+
 def loading(once, tenfold, store):
     def first_load(folder):
         store.unlink(missing_ok=True)
@@ -100,15 +134,12 @@ def loading(once, tenfold, store):
 
 def totals(tenfold, store, ccusage):
     flags = ("claude", "daily", "--json", "--offline", "--mode", "calculate")
-    query = "SELECT time::DATE, sum(prompt_tokens), sum(cost_usd) FROM requests GROUP BY 1"
-    by_sql, by_replay, peer = race(
-        7,
-        command(*COMMAND, "sql", query, tenfold, "--db", store),
-        command(*COMMAND, "replay", tenfold, "--db", store),
+    ours, peer = race(
+        11,
+        command(*COMMAND, "usage", "--by", "day", "--json", tenfold, "--db", store),
         command(ccusage, *flags, CLAUDE_CONFIG_DIR=str(tenfold.parent)),
     )
-    report("Daily totals by sql", by_sql, "ccusage", peer)
-    report("Totals by replay, with every layer tried", by_replay, "ccusage", peer)
+    report("usage --by day", ours, "ccusage", peer)
 
 
 def sweeping(once, tenfold, store, kvleak):
@@ -143,26 +174,30 @@ def lengthening(scratch):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="Claude Code transcripts")
+    parser.add_argument("--release", help="another release's `analyze`, installed apart")
     parser.add_argument("--ccusage")
     parser.add_argument("--kvleak")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         # Neither analyze nor a peer may see this machine's own transcripts.
-        for variable in ("HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "ANALYZE_CACHE_DIR"):
-            os.environ[variable] = str(scratch / "home")
+        (scratch / "home").mkdir()
+        isolate(MonkeyPatch(), scratch / "home")
+        os.environ["ANALYZE_CACHE_DIR"] = str(scratch / "engines")
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         once, tenfold = (copy_folder(given.folder, scratch / f"x{n}", n) for n in (1, COPIES))
         store = scratch / "store.duckdb"
         starting(once)
+        if given.release:
+            tuning(given.folder, given.release, scratch)
+        widening(given.folder, given.release)
         loading(once, tenfold, store)
-        (seconds,) = race(1, command(*COMMAND, "replay", once, "--engine", "compiled"))
-        print(f"The first compiled run: {seconds:.0f} s")
         if given.ccusage:
             totals(tenfold, store, given.ccusage)
         sweeping(once, tenfold, store, given.kvleak)
         engines(tenfold, store)
         lengthening(scratch)
+        testing()
 
 
 if __name__ == "__main__":

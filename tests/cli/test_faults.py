@@ -26,6 +26,20 @@ class Finder:
 sys.meta_path.insert(0, Finder())
 run()
 """
+IN_A_COMMIT = """
+import contextlib
+from analyzer.store import loading
+@contextlib.contextmanager
+def transaction(connection):
+    connection.begin()
+    yield
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        raise RuntimeError("Query interrupted") from None
+loading.transaction = transaction
+run()
+"""
 
 
 def process(*command):
@@ -122,3 +136,11 @@ def test_a_name_too_long_for_a_file_is_a_short_error(arguments):
 def test_a_huge_toml_number_is_refused(option, number):
     Path("huge.toml").write_text(f"[window]\ntokens = {number}\n")
     assert "huge.toml is not valid TOML" in refusal("replay", SPIRAL, option, "huge.toml")
+
+
+def test_ctrl_c_during_a_commit_only_aborts():
+    """DuckDB turns it into an error of its own."""
+    script = INTERRUPTED.format(module="", error="").replace("run()\n", "") + IN_A_COMMIT
+    ended = process(sys.executable, "-c", script, "load", SPIRAL)
+    assert (ended.returncode, ended.stderr.strip()) == (1, "Aborted!")
+    assert analyze_json("load", SPIRAL)["files_read"] == 1

@@ -1,5 +1,11 @@
+import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from analyzer.policy.catalog import Catalog
+from analyzer.running.tariffs import Tariffs, costs
+from analyzer.simulation.prices import price
 from tests.support import play, steady
 from tests.synthetic.builder import Session
 
@@ -25,3 +31,13 @@ def test_fast_mode_and_us_only_cost_more(marks, factor):
     for row in session.rows:
         row["message"].get("usage", {}).update(marks)
     assert play(session).totals["cost_usd"] == pytest.approx(factor * usual)
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 400_000)] * 5), min_size=1, max_size=8))
+def test_a_column_of_calls_costs_what_each_does(usage):
+    tariffs = Tariffs(Catalog())
+    number = tariffs.current("gemini-2.5-pro")
+    assert tariffs.rows[number].long_above
+    frame = pl.DataFrame(usage, ["input", "write", "write_1h", "read", "output"], orient="row")
+    found = costs(tariffs.table()[[number] * len(usage)], frame)
+    assert found.tolist() == [price(tariffs.rows[number], *each) for each in usage]

@@ -1,11 +1,14 @@
+import errno
 import gzip
 import hashlib
 import stat
+import subprocess
 import sys
 from pathlib import Path
 
 import duckdb
 import pytest
+from filelock import FileLock
 
 from analyzer.store import database
 from tests.support import analyze, analyze_json, refusal, steady, usage_of
@@ -130,3 +133,35 @@ def test_an_older_store_merges_and_is_left_as_it_was():
 def test_migrating_has_the_files_that_still_exist_read_again():
     analyze("load", "--db", format_1())
     assert execute("SELECT DISTINCT modified_ns FROM paths") == [(-1,)]
+
+
+HOLD_OPEN = """
+import duckdb, sys
+connection = duckdb.connect(sys.argv[1], read_only=True)
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+def test_a_store_that_another_program_is_reading_can_be_read_and_not_changed(loaded):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLD_OPEN, STORE], **pipes) as other:
+        other.stdout.readline()
+        for unchanged in (["--no-update"], ["s1.jsonl"]):
+            assert analyze_json("replay", *unchanged, "--db", STORE)["recorded"]["requests"] == 4
+        swept = analyze("sweep", "--no-update", "--db", STORE, "--vary", "ttl=1h")
+        assert "This sweep was not saved" in swept.stderr
+        new = steady(1, name="s2").write(Path())
+        assert "in use by another program" in refusal("load", new, "--db", STORE)
+
+
+@pytest.mark.parametrize("older", [False, True])
+def test_no_update_reads_a_store_where_nothing_can_be_written(loaded, monkeypatch, older):
+    def refuse(*arguments, **options):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    before = (format_1() if older else STORE).read_bytes()
+    STORE.chmod(0o400)
+    monkeypatch.setattr(FileLock, "acquire", refuse)  # no mode would stop root
+    assert analyze_json("replay", "--no-update", "--db", STORE)["recorded"]["requests"] == 4
+    assert STORE.read_bytes() == before

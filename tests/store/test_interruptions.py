@@ -98,3 +98,25 @@ def test_two_loads_at_once_wait_say_why_and_both_succeed():
     answers = [json.loads(load.communicate()[0]) for load in loads]
     assert [answer["requests"] for answer in answers] == [12, 12]
     assert sorted(answer["files_read"] for answer in answers) == [0, 3]
+
+
+# Ctrl-C goes to every process of a command. This one gets it from its own main module, which
+# a reading process imports before it runs anything of ours.
+EARLY_CTRL_C = """
+import os, signal
+if __name__ != "__main__":
+    os.kill(os.getpid(), signal.SIGINT)
+else:
+    from analyzer.cli import main
+    from analyzer.store import batch
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    batch.PARALLEL_BYTES = 0
+    main(["load", "in", "--db", "store.duckdb", "--workers", "2"])
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+def test_a_reading_process_leaves_ctrl_c_to_its_parent_from_the_start():
+    Path("script.py").write_text(EARLY_CTRL_C)
+    ended = subprocess.run([sys.executable, "script.py"], env=environment(), capture_output=True)
+    assert (ended.returncode, ended.stderr) == (0, b"")

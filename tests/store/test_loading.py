@@ -6,6 +6,7 @@ import pytest
 
 from analyzer.store import batch
 from analyzer.store.database import default_store
+from analyzer.transcripts import discovery
 from tests.support import analyze, analyze_json, refusal, steady
 from tests.synthetic import agents
 from tests.synthetic.builder import Session, write_rows
@@ -112,3 +113,13 @@ def test_a_files_warnings_are_shown_once_and_then_counted(tmp_path):
     assert "not valid JSON" in first
     assert later == "1 earlier warning about 1 file in the store; --json lists them.\n"
     assert len(analyze_json("load", path)["warnings"]) == 1
+
+
+def test_naming_many_sessions_reads_the_subagents_beside_them_once(tmp_path, monkeypatch):
+    sessions = [steady(1, name=f"s{n}").write(tmp_path) for n in range(4)]
+    for n in range(4):
+        steady(1, name=f"s{n}", agent=f"a{n}").write(tmp_path / f"agent-a{n}.jsonl")
+    scan, scanned = discovery._subagents_by_session, []
+    monkeypatch.setattr(discovery, "_subagents_by_session", lambda f: scanned.append(f) or scan(f))
+    assert analyze_json("load", *sessions[:3])["files"] == 6
+    assert scanned == [tmp_path]

@@ -122,7 +122,17 @@ def test_an_unreadable_file_is_reported_and_tried_again_next_time(tmp_path, monk
 def test_a_line_past_the_limit_is_skipped_by_name(monkeypatch):
     monkeypatch.setattr(lines, "LINE_LIMIT_CHARS", 10_000)
     path = written(replace(3, " add", " add add"))
-    assert outcome(path) == (4, (3, "skipped a line longer than the limit of 10,000 characters"))
+    limits = "the limit of 10,000 characters, or 8,000,000 brackets and commas"
+    assert outcome(path) == (4, (3, f"skipped a line longer than {limits}"))
+
+
+@pytest.mark.parametrize("value", ["[],", "{},", "0,"])
+def test_a_line_of_too_many_values_is_never_decoded(monkeypatch, value):
+    monkeypatch.setattr(lines, "LINE_LIMIT_MARKS", 1_000)
+    path = written(replace(3, '"cwd"', f'"content":[{value * 1_000}0],"cwd"'))
+    requests, (line, message) = outcome(path)
+    assert (requests, line) == (4, 3)
+    assert "1,000 brackets and commas" in message
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

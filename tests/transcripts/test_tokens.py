@@ -29,3 +29,9 @@ def test_an_image_costs_its_patches_up_to_the_models_limit():
     assert image_tokens(png(280, 281), "claude-opus-5") == 10 * 11
     assert image_tokens(png(3_000, 3_000), "claude-sonnet-4-5") == 1_568
     assert image_tokens("not an image", "claude-opus-5") == 2_000
+
+
+def test_a_weight_is_sampled_from_the_whole_text():
+    text = " add" * 5_000 + " 1234567" * 2_500
+    assert tokens.count_tokens(text) == pytest.approx(15_000, rel=0.01)
+    assert tokens.weigh_tokens(text) == pytest.approx(15_000, rel=0.02)

@@ -153,7 +153,8 @@ def _accounts(
     give anybody counts, and only if no session shows the table's."""
     accounts = {}
     for client in clients:
-        seen = shown.get(peers_of(client), {})
+        if not (seen := shown.get(peers_of(client))):
+            continue
         known = {
             default_of(client._replace(era=era))
             for era in range(1, len(AGENTS[client.agent].table.changes) + 1)

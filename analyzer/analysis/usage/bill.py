@@ -10,7 +10,7 @@ from analyzer.analysis.groups import thread_labels
 from analyzer.analysis.totals import usd
 from analyzer.analysis.usage import charges
 from analyzer.analysis.usage.content import OWN_OUTPUT, RESULTS, Contents, contents
-from analyzer.analysis.usage.periods import PERIODS, UNDATED, period_labels
+from analyzer.analysis.usage.periods import PERIODS, period_labels
 from analyzer.analysis.workload import Workload
 from analyzer.errors import UsageError
 from analyzer.policy.catalog import plain_name
@@ -35,9 +35,11 @@ class Bill:
     @cached_property
     def period(self) -> list[str]:
         """The first day and the last, if the transcripts have times."""
-        days = period_labels(self.steps.filter("billed", "is_request")["time_ms"], "day", self.zone)
-        dated = sorted(set(days.unique()) - {UNDATED})
-        return [*dated[:1], *dated[-1:]]
+        times = self.steps["billed", "is_request", "time_ms"].filter(
+            "billed", "is_request", pl.col("time_ms") > 0
+        )["time_ms"]
+        ends = pl.Series([times.min(), times.max()], dtype=pl.Int64).drop_nulls()
+        return period_labels(ends, "day", self.zone).to_list()
 
     @cached_property
     def breaks(self) -> pl.DataFrame:

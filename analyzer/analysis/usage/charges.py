@@ -22,7 +22,7 @@ def priced_steps(work: Workload) -> pl.DataFrame:
     """Every step, with a column of money for each charge. They add up to its `cost`, which is 0
     unless it is billed as a request."""
     steps = recorded_requests(work)
-    tariffs = frame_of(work.tariffs.table()[steps["tariff"].to_numpy()])
+    tariffs = frame_of(work.tariffs.table())[steps["tariff"]]
     long = is_long(tariffs, steps)
 
     def at(tokens: pl.Expr, rate: str, side: str = "input") -> pl.Expr:
