@@ -23,8 +23,7 @@ SPLIT_PATTERN = (
 # tiktoken's time is not linear in an unbroken run of characters, so it is fed in slices.
 SLICE_CHARS = 2_048
 SLICES = 128
-# A sample grows with the root of its text. On real results it is off by 4%, and length alone by
-# 11%.
+# A sample grows with the root of its text. docs/accuracy.md has its error.
 PIECE_CHARS, MOST_PIECES, WORD_CHARS = 192, 12, 32
 
 
