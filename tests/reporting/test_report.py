@@ -15,7 +15,7 @@ from analyzer.policy.grid import Grid
 from analyzer.policy.policy import load_policy
 from analyzer.reporting.charts.grids import sweep_charts
 from analyzer.reporting.charts.timeline import timelines
-from analyzer.reporting.charts.tradeoff import pareto_front
+from analyzer.reporting.charts.tradeoff import pareto, pareto_front
 from analyzer.reporting.folder import write_files
 from analyzer.reporting.page import Table
 from analyzer.reporting.text import inert
@@ -135,6 +135,16 @@ def test_the_pareto_front_holds_the_rows_that_nothing_beats_on_both():
 
     rows = [row(0, 0.0), row(0, 0.1), row(5, -0.2), row(7, -0.1), row(9, -0.3)]
     assert pareto_front(rows) == [rows[0], rows[2], rows[4]]
+
+
+@pytest.mark.parametrize(
+    ("windows", "finding"),
+    [("120k,130k", "The cheapest policy, it, changes cost by -"), ("600k,1M", "No policy is")],
+)
+def test_the_trade_off_says_when_nothing_beats_the_baseline(windows, finding):
+    found = sweep(workload(LONG), load_policy("today"), Grid({"window": windows}), None)
+    (chart,) = pareto(found.baselines[0], found.rows, lambda row: "it")
+    assert chart.finding.startswith(finding)
 
 
 def test_the_costliest_thread_is_charted_even_if_nothing_happens_in_it():

@@ -45,7 +45,7 @@ def layer_costs(layers: pl.DataFrame) -> Iterator[Chart]:
     drawn = axes.barh(range(len(names)), np.minimum(changes, LARGEST_CHANGE_DRAWN), color=colours)
     axes.bar_label(
         drawn,
-        [text.change(c) + " (bar cut)" * bool(c > LARGEST_CHANGE_DRAWN) for c in changes],
+        [text.change(c) + " (cut)" * bool(c > LARGEST_CHANGE_DRAWN) for c in changes],
         padding=3,
     )
     if (settable := int(tried["user_can_set"].sum())) < tried.height:

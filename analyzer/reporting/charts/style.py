@@ -117,4 +117,5 @@ def save(figure: Figure, kind: str) -> bytes:
     content = io.BytesIO()
     undated = {"Date": None, "Creator": None} if kind == "svg" else {"Software": None}
     figure.savefig(content, format=kind, dpi=120, metadata=undated)
+    figure.set_layout_engine("none")  # the next format keeps this layout, which is slow to find
     return content.getvalue()

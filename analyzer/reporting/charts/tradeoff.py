@@ -70,4 +70,6 @@ def pareto(base: Row, rows: Sequence[Row], name_of: Callable[[Row], str]) -> Ite
         f"The cheapest policy, {name_of(cheapest)}, changes cost by "
         f"{text.change(cheapest.change)} and needed again from {before:,} to {after:,}"
     )
+    if (cheapest.change or 0) >= 0:
+        finding = f"No policy is cheaper than {base.policy.name}"
     yield style.finish("pareto", figure, finding)

@@ -297,13 +297,23 @@ def _explain(found: Diagnosis) -> str:
 
 def _layer_tables(layers: pl.DataFrame) -> Iterator[Table]:
     acting = layers.filter((pl.col("fired") > 0) | (pl.col("cost_change") != 0))
-    note = "* a stand-in rule. result_cap is an upper bound; manual is at 70% unless set."
-    for settable, whose, told in ((True, "you can set", ""), (False, "for agent builders", note)):
+    for settable, whose in ((True, "you can set"), (False, "for agent builders")):
         if (own := acting.filter(user_can_set=settable)).height:
-            yield _layers_table(own, f"Layers {whose}: what adding each changes (simulated)", told)
+            yield _layers_table(own, f"Layers {whose}: what adding each changes (simulated)")
 
 
-def _layers_table(layers: pl.DataFrame, title: str, note: str) -> Table:
+def _layers_note(layers: pl.DataFrame) -> str:
+    tried = layers.filter(~pl.col("already_on"))
+    notes = {
+        "* a stand-in rule.": layers.filter("stand_in"),
+        "result_cap is an upper bound.": tried.filter(layer="result_cap"),
+        "manual is at 70% unless set.": tried.filter(layer="manual"),
+        "output_limit only brings back cut output.": tried.filter(layer="output_limit", fired=0),
+    }
+    return " ".join(note for note, rows in notes.items() if rows.height)
+
+
+def _layers_table(layers: pl.DataFrame, title: str) -> Table:
     def delta(write: Callable[[float], str], number: float) -> str:
         return text.signed(write(round(number)), round(number))
 
@@ -324,4 +334,5 @@ def _layers_table(layers: pl.DataFrame, title: str, note: str) -> Table:
             ]
         )
     headers = ("<layer", "fired", "freed", "rewritten", "needed again", "wait, min", "cost")
+    note = _layers_note(layers)
     return Table(title, headers, rows, note, charts=["layers"]).without_empty_columns()
