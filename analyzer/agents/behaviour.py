@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,7 +30,7 @@ class Client(NamedTuple):
     keyed: bool = False
 
 
-class Change(Struct, frozen=True, forbid_unknown_fields=True):
+class Change(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     """docs/agents.md describes each field."""
 
     what: str
@@ -44,6 +45,10 @@ class Change(Struct, frozen=True, forbid_unknown_fields=True):
     usual: dict[str, int] = {}
     reads: tuple[str, ...] = ()
     on_refusal: bool | None = None
+
+    @cached_property
+    def values(self) -> dict[str, Value]:
+        return dict(parse_setting(*item) for item in flattened(self.set))
 
     def covers(self, client: Client) -> bool:
         def matches(name: str, patterns: tuple[str, ...]) -> bool:
@@ -85,7 +90,7 @@ class Table:
             changes = [each for each in self.changes[: client.era] if each.covers(client)]
             refusals = [each.on_refusal for each in changes if each.on_refusal is not None]
             self._known[client] = Behaviour(
-                dict(parse_setting(*item) for each in changes for item in flattened(each.set)),
+                {key: value for each in changes for key, value in each.values.items()},
                 {name: value for each in changes for name, value in each.usual.items()},
                 frozenset(key for each in changes for key in each.reads),
                 refusals[-1] if refusals else False,

@@ -15,8 +15,9 @@ UNCOUNTED_TOKENS, UNCOUNTED_SHARE = 500, 0.1
 
 
 def unknowables(trace: Trace, catalog: Catalog) -> list[Notice]:
-    requests = trace.steps.filter("billed", "is_request")
-    unpriced = sorted(name for name in requests["model"].unique() if not catalog[name].priced)
+    requests = trace.steps.lazy().filter("billed", "is_request")
+    models = requests.select(pl.col("model").unique()).collect().to_series()
+    unpriced = sorted(name for name in models if not catalog[name].priced)
     names = ", ".join(name or "no model named" for name in unpriced[:MODELS_NAMED])
     measured = ~pl.col("estimated") & (pl.col("prompt") > 0)
     unsized = trace.passes.filter(pl.sum_horizontal("input", "write", "read") == 0)
@@ -39,7 +40,7 @@ def unknowables(trace: Trace, catalog: Catalog) -> list[Notice]:
     counts = requests.select(test.sum().alias(str(n)) for n, test in enumerate(gaps.values()))
     notices = [
         Notice(message.replace("{}", f"{count:,} request{'s' * (count > 1)}", 1))
-        for message, count in zip(gaps, counts.row(0), strict=True)
+        for message, count in zip(gaps, counts.collect().row(0), strict=True)
         if count
     ]
     return notices + _unsized_responses(trace) + _placeholder_outputs(trace, catalog)

@@ -97,8 +97,12 @@ def assign_owners(history: History, filters: Filters) -> tuple[pl.DataFrame, pl.
     precedence = threads.with_row_index("rank").select(
         "thread", "rank", "secondhand", "role", "project", "session"
     )
-    requests = (
-        _with_copies_keyed(history.requests)
+    requests = _with_copies_keyed(history.requests)
+    # The other columns are put in order once, at the end.
+    deciding = ("thread", "seq", "key", "started_ms", "model", "searches", "stated", *USAGE)
+    claims = (
+        requests.select(deciding)
+        .with_row_index("row")
         .join(precedence, on="thread")
         # The original comes first. Of two versions of one thread, the longer one does.
         .sort("secondhand", "role", "started_ms", "rank", "seq", nulls_last=True)
@@ -115,7 +119,7 @@ def assign_owners(history: History, filters: Filters) -> tuple[pl.DataFrame, pl.
     )
     repeat = pl.int_range(pl.len()).over("name")
     threads = (
-        threads.join(requests.filter("billed"), on="thread", how="semi")
+        threads.join(claims["thread", "billed"].filter("billed"), on="thread", how="semi")
         .sort("session", "role", "start_ms", "name", "length", "thread")
         .with_columns(
             id="thread",
@@ -123,12 +127,12 @@ def assign_owners(history: History, filters: Filters) -> tuple[pl.DataFrame, pl.
             name=pl.when(repeat > 0).then(pl.format("{}#{}", "name", repeat + 1)).otherwise("name"),
         )
     )
-    requests = (
-        requests.rename({"thread": "id"})
+    claims = (
+        claims.rename({"thread": "id"})
         .join(threads.select("id", "thread"), on="id")
         .sort("thread", "seq")
         .with_columns(
             billed=pl.when("is_request").then("billed").otherwise(pl.col("billed").shift())
         )
     )
-    return threads, requests
+    return threads, claims.drop("row").hstack(requests.drop(deciding)[claims["row"]])

@@ -63,10 +63,10 @@ def with_prefixes(
 
 def _surviving_reads(steps: pl.DataFrame) -> dict[int, int]:
     """A miss in the messages still reads the system prefix, and so reveals its size."""
-    misses = steps.filter(
+    misses = steps.lazy().filter(
         pl.col("cache_fate").is_in([codes.EXPIRED, codes.MISSED]),
         pl.col("recorded_layer") == codes.NO_LAYER,
         pl.col("read").is_between(UNCACHED_PREFIX_TOKENS, SUSPECT_TOKENS),
         2 * pl.col("read") < pl.col("prompt"),
     )
-    return dict(misses.group_by("thread").agg(pl.max("read")).rows())
+    return dict(misses.group_by("thread").agg(pl.max("read")).collect().rows())

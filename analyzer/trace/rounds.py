@@ -21,9 +21,9 @@ _EPSILON = 1e-6
 
 def attach_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     """Each call's result, at every step that continues the calling response."""
-    continuing = steps.filter(pl.col("parent") >= 0).select(
+    continuing = steps.select(
         "id", "thread", "step", "is_request", seq=pl.col("parent") - pl.col("step") + pl.col("seq")
-    )
+    ).filter(steps["parent"] >= 0)
     results = (
         continuing.join(results.rename({"thread": "id"}), on=["id", "seq"])
         .sort("step", "position")
@@ -31,9 +31,11 @@ def attach_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     )
 
     # The API takes no call without a result, so a missing one was sent and its row was lost.
+    sums = pl.struct(pl.col("answered", "tokens", "rough").cum_sum()).over("thread", "tool")
+    seen = results.select(sums).to_series().struct.unnest()
+
     def typical(column: str) -> pl.Expr:
-        seen = pl.col("answered").cum_sum().over("thread", "tool")
-        mean = pl.col(column).cum_sum().over("thread", "tool") // seen.clip(1)
+        mean = seen[column] // seen["answered"].clip(1)
         return pl.when(~pl.col("answered") & pl.col("is_request")).then(mean).otherwise(column)
 
     return results.with_columns(tokens=typical("tokens"), rough=typical("rough")).drop(
@@ -73,7 +75,7 @@ def measure_ratios(steps: pl.DataFrame) -> dict[str, tuple[float, int]]:
 
 
 def _measure(steps: pl.DataFrame, tokens: pl.Expr, weight: pl.Expr) -> dict[str, tuple[float, int]]:
-    clean = steps.filter(
+    clean = steps.lazy().filter(
         "is_request",
         ~pl.col("estimated") & ~pl.col("thought_before") & ~pl.col("human_turn"),
         pl.col("recorded_layer") == codes.NO_LAYER,
@@ -83,19 +85,21 @@ def _measure(steps: pl.DataFrame, tokens: pl.Expr, weight: pl.Expr) -> dict[str,
     measured = clean.group_by("model").agg(
         (tokens / weight).median().clip(*RATIO_RANGE).round(3), pl.len()
     )
-    return {model: (ratio, n) for model, ratio, n in measured.rows() if n >= RATIO_SAMPLES}
+    return {
+        model: (ratio, n) for model, ratio, n in measured.collect().rows() if n >= RATIO_SAMPLES
+    }
 
 
 def _measure_prose(steps: pl.DataFrame, tokenized: bool) -> dict[str, float]:
     """By model: its tokens for each unit of weight in what it writes."""
-    replies = steps.filter(
+    replies = steps.lazy().filter(
         pl.col("tokenized") == tokenized,
         ~pl.col("estimated") & ~pl.col("thought_before"),
         pl.col("text_weight") >= PROSE_SAMPLE_TOKENS,
         2 * pl.col("output_before") >= pl.col("reply_weight"),
     )
     ratio = (pl.col("output_before") / pl.col("reply_weight")).median().clip(*RATIO_RANGE)
-    measured = replies.group_by("model").agg(ratio.round(2), pl.len())
+    measured = replies.group_by("model").agg(ratio.round(2), pl.len()).collect()
     return {model: ratio for model, ratio, n in measured.rows() if n >= RATIO_SAMPLES}
 
 

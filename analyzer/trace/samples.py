@@ -20,13 +20,13 @@ WARM_SHARE = Quantity("warm_read", "prefix read after edit", 700, 0, PER_MILLE, 
 COLD_SHARE = Quantity("cold_read", "prefix read after expiry", 320, 0, PER_MILLE, (8, 1, 0.1))
 
 
-def _samples(steps: pl.DataFrame, value: pl.Expr) -> list[Sample]:
-    rows = steps.select("thread", "step", value.cast(pl.Int64).alias("value")).drop_nulls().rows()
-    return [Sample(*row) for row in rows]
+def _samples(steps: pl.LazyFrame, value: pl.Expr) -> list[Sample]:
+    rows = steps.select("thread", "step", value.cast(pl.Int64).alias("value")).drop_nulls()
+    return [Sample(*row) for row in rows.collect().rows()]
 
 
-def _compactions(trace: Trace) -> pl.DataFrame:
-    return trace.steps.filter("billed", pl.col("recorded_compactions") > 0)
+def _compactions(trace: Trace) -> pl.LazyFrame:
+    return trace.steps.lazy().filter("billed", pl.col("recorded_compactions") > 0)
 
 
 def summaries(trace: Trace) -> list[Sample]:
@@ -48,8 +48,10 @@ def drafts(trace: Trace) -> list[Sample]:
 def rereading(trace: Trace) -> list[Sample]:
     """Growth in the requests after a compaction, beyond the thread's usual growth."""
     compacted = pl.col("recorded_compactions") > 0
-    steps = trace.steps.filter("is_request").with_columns(
-        epoch=(compacted | (pl.col("seq") == 0)).cum_sum()
+    steps = (
+        trace.steps.lazy()
+        .filter("is_request")
+        .with_columns(epoch=(compacted | (pl.col("seq") == 0)).cum_sum())
     )
     steps = steps.with_columns(since=pl.int_range(pl.len()).over("epoch"))
     soon = pl.col("since").is_between(1, REREAD_REQUESTS)
@@ -72,12 +74,12 @@ def rereading(trace: Trace) -> list[Sample]:
 
 def proven_prefix_reads(trace: Trace) -> dict[int, int]:
     """By thread: the most of its prefix that a request read with no compaction before it."""
-    misses = trace.steps.filter(
+    misses = trace.steps.lazy().filter(
         pl.col("cache_fate").is_in([codes.EXPIRED, codes.MISSED]),
         pl.col("recorded_layer") == codes.NO_LAYER,
         pl.col("read") <= pl.col("prefix"),
     )
-    return dict(misses.group_by("thread").agg(pl.max("read")).rows())
+    return dict(misses.group_by("thread").agg(pl.max("read")).collect().rows())
 
 
 def prefix_reads(trace: Trace, warm: bool) -> list[Sample]:
@@ -89,7 +91,7 @@ def prefix_reads(trace: Trace, warm: bool) -> list[Sample]:
         wanted = ~lapsed & (pl.col("read") > 0) & (edited | missed)
     else:
         wanted = (pl.col("cache_fate") == codes.EXPIRED) | (pl.col("seq") == 0)
-    steps = trace.steps.filter(
+    steps = trace.steps.lazy().filter(
         wanted,
         "is_request",
         pl.col("caching") != codes.UNCACHED,

@@ -43,7 +43,8 @@ def stretches_of(steps: pl.DataFrame) -> list[Stretch]:
     # Most failed attempts go unlogged, so a stretch that has one was over its line for a while.
     untried = pl.col("failures").sum() == 0
     rows = (
-        steps.filter(
+        steps.lazy()
+        .filter(
             pl.col("is_request") | compacted | (pl.col("failures") > 0),
             pl.col("role") != codes.SUMMARY_CALL,
         )
@@ -63,7 +64,7 @@ def stretches_of(steps: pl.DataFrame) -> list[Stretch]:
             refused=pl.last("recorded_layer") == codes.REACTIVE,
         )
     )
-    return [Stretch(*row) for row in rows.drop("stretch").rows()]
+    return [Stretch(*row) for row in rows.drop("stretch").collect().rows()]
 
 
 def line_shown_by(stretches: Sequence[Stretch]) -> int | None:

@@ -26,7 +26,7 @@ class Bill:
         self.steps = charges.priced_steps(work)
         self.ledger = charges.ledger(work, self.steps)
         self.total_usd = usd(self.ledger["cost"].sum())
-        self.estimated_usd = usd(self.ledger.filter("estimated")["cost"].sum())
+        self.estimated_usd = usd(self.ledger["cost"].filter(self.ledger["estimated"]).sum())
 
     @cached_property
     def contents(self) -> Contents:
