@@ -1,5 +1,7 @@
 """What `--settings` names: whose file it is, and what it means to each client."""
 
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from analyzer.agents import AGENTS
@@ -12,7 +14,8 @@ from analyzer.settings.kinds import Value
 NO_SETTINGS = AgentFile(None, {name: {} for name in AGENTS})
 
 
-def translate(file: AgentFile, client: Client) -> tuple[dict[str, Value], list[str]]:
+@lru_cache(maxsize=256)  # many situations share a client
+def translate(file: AgentFile, client: Client) -> tuple[Mapping[str, Value], Sequence[str]]:
     """Our settings, and warnings."""
     agent = AGENTS[client.agent]
     if agent.settings is None:

@@ -213,7 +213,7 @@ class Resolver:
                 dict(situation.chosen) if inferred else translate(file or NO_SETTINGS, client)[0]
             )
         elif file:
-            values = translate(file, client)[0]
+            values = dict(translate(file, client)[0])
         if not _TRIGGER_RULE.isdisjoint(policy.values):
             values.pop("auto.trigger_tokens", None)
         if policy["window.by_model"]:

@@ -5,7 +5,7 @@ uncompacted run. The engine then replays that schedule, so the figure is one tha
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +34,9 @@ Floats = NDArray[np.float64]
 class _Thread:
     """A thread's requests when nothing automatic compacts, and the prices that they meet."""
 
-    usage: Table
-    tariffs: Table
+    prompt: Floats
+    read: Floats
+    rates: Floats  # by request, with a row for each of `_rates`
     limit: Floats  # the model's window
     billed: NDArray[np.bool_]
     after: Floats  # the size that a compaction before each request would leave
@@ -72,8 +73,9 @@ def plan(work: Workload, policy: Policy, threads: list[int]) -> NDArray[np.bool_
         stated = partial(number_in, work.resolver.values(policy, work.thread_situations[number]))
         limit = stated("window.model_tokens")
         thread = _Thread(
-            usage,
-            job.tariffs[steps["tariff"]],
+            usage["prompt"].astype(np.float64),
+            usage["read"].astype(np.float64),
+            _rates(usage, job.tariffs[steps["tariff"]]),
             np.full(len(steps), limit, np.float64)
             if limit
             else steps["model_window"].astype(np.float64),
@@ -88,6 +90,15 @@ def plan(work: Workload, policy: Policy, threads: list[int]) -> NDArray[np.bool_
         for start, end in zip([0, *thread.restarts], [*thread.restarts, len(steps)], strict=True):
             planned[span][_cheapest_schedule(thread, start, end)] = True
     return planned
+
+
+def _rates(usage: Table, tariffs: Table) -> Floats:
+    fresh = np.where(usage["write_1h"] > 0, tariffs["write_1h"], tariffs["write"])
+    fresh = np.where(usage["write"] > 0, fresh, tariffs["input"])
+    long_above = np.where(tariffs["long_above"] > 0, tariffs["long_above"], np.inf)
+    long_factor = tariffs["long_input_percent"] / 100
+    listed = tariffs["read"], tariffs["input"], tariffs["output"]
+    return np.array([fresh, *listed, long_above, long_factor], np.float64)
 
 
 def with_plan(job: Job, planned: NDArray[np.bool_]) -> Job:
@@ -118,22 +129,26 @@ def _cheapest_schedule(thread: _Thread, start: int, end: int) -> list[int]:
 
 def _stretch(thread: _Thread, first: int, end: int, compacted: bool) -> tuple[Floats, Floats]:
     """What each request from `first` on costs, and what a summary call in its place would."""
-    usage, tariffs = thread.usage[first:end], thread.tariffs[first:end]
-    prompt, read = usage["prompt"].astype(np.float64), usage["read"].astype(np.float64)
+    prompt, read = thread.prompt[first:end], thread.read[first:end]
+    fresh, cached, plain, output, long_above, long_factor = thread.rates[:, first:end]
     if compacted:
-        reread = thread.reread * np.minimum(np.arange(end - first) / REREAD_REQUESTS, 1)
+        reread, rereading = (each[: end - first] for each in _rereading(thread.reread))
         size = np.maximum(prompt - prompt[0], 0) + thread.after[first] + reread
-        unread = prompt - read + np.diff(reread, prepend=0)
+        unread = prompt - read + rereading
         # A hit misses as many tokens as it did before, and a miss reads as many.
-        read = np.clip(np.maximum(size - unread, np.minimum(read, thread.warm_read)), 0, size)
+        read = np.minimum(np.maximum(size - unread, np.minimum(read, thread.warm_read)), size)
         read[0] = min(read[0], thread.warm_read)
         prompt = size
-    fresh = np.where(usage["write_1h"] > 0, tariffs["write_1h"], tariffs["write"])
-    fresh = np.where(usage["write"] > 0, fresh, tariffs["input"])
-    long = (tariffs["long_above"] > 0) & (prompt > tariffs["long_above"])
-    factor = np.where(long, tariffs["long_input_percent"] / 100, 1) * thread.billed[first:end]
-    from_cache = read * tariffs["read"]
-    requests = (from_cache + (prompt - read) * fresh) * factor
-    plain = (prompt - read + INSTRUCTION_TOKENS) * tariffs["input"]
-    calls = (from_cache + plain + thread.output * tariffs["output"]) * np.maximum(factor, 1)
+    factor = np.where(prompt > long_above, long_factor, 1) * thread.billed[first:end]
+    from_cache, missed = read * cached, prompt - read
+    requests = (from_cache + missed * fresh) * factor
+    calls = from_cache + (missed + INSTRUCTION_TOKENS) * plain + thread.output * output
+    calls *= np.maximum(factor, 1)
     return np.where(prompt > thread.limit[first:end], np.inf, requests), calls
+
+
+@lru_cache(maxsize=1)
+def _rereading(tokens: int) -> tuple[Floats, Floats]:
+    """By request after a compaction: what has been read again so far, and just then."""
+    so_far = tokens * np.minimum(np.arange(LONGEST_STRETCH) / REREAD_REQUESTS, 1)
+    return so_far, np.diff(so_far, prepend=0)
