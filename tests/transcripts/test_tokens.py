@@ -3,7 +3,11 @@ import io
 import socket
 
 import pytest
+import tiktoken
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
+from tiktoken_ext import openai_public
 
 from analyzer.transcripts import tokens
 from analyzer.transcripts.images import image_tokens
@@ -35,3 +39,15 @@ def test_a_weight_is_sampled_from_the_whole_text():
     text = " add" * 5_000 + " 1234567" * 2_500
     assert tokens.count_tokens(text) == pytest.approx(15_000, rel=0.01)
     assert tokens.weigh_tokens(text) == pytest.approx(15_000, rel=0.02)
+
+
+def test_the_quicker_pattern_gives_the_tokens_of_tiktokens_own(monkeypatch):
+    ours = tokens._encoding()
+    monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda *_, **__: ours._mergeable_ranks)
+    theirs = tiktoken.Encoding(**openai_public.cl100k_base())
+
+    @given(st.text(" \n\r\t'aSlre1\xe9\u4f1a!{\xa0", max_size=30))
+    def same(text):
+        assert ours.encode_ordinary(text) == theirs.encode_ordinary(text)
+
+    same()
