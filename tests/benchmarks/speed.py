@@ -107,7 +107,7 @@ def widening(folder, release):
         if program:
             run(*program, *hundred)  # which compiles
             wider = command(*program, *hundred, "--vary", "buffer=1k:40k:1k")
-            many, few = race(5, wider, command(*program, *hundred))
+            many, few = race(7, wider, command(*program, *hundred))
             report(f"{name} of 4,000 policies", many, "100", few)
 
 
@@ -124,7 +124,7 @@ def loading(once, tenfold, store):
         run(*COMMAND, "load", folder, "--db", store)
 
     bare_loop = command(sys.executable, "-c", BARE_LOOP, tenfold)
-    small, large, bare = race(3, partial(first_load, once), partial(first_load, tenfold), bare_loop)
+    small, large, bare = race(5, partial(first_load, once), partial(first_load, tenfold), bare_loop)
     gigabytes = sum(path.stat().st_size for path in tenfold.rglob("*.jsonl")) / 1e9
     report(f"First load of {gigabytes:.1f} GB", large, "a json.loads loop", bare)
     report(f"Load of {COPIES} x the sessions", large, "once", small)
