@@ -35,6 +35,7 @@ def run() -> None:
 def _run_command() -> None:
     collect_rarely()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here is linear algebra
+    os.environ.setdefault("POLARS_ENGINE_AFFINITY", "in-memory")  # too small to gain by streaming
     # Python gives None for a stream that was closed before it started.
     sys.stdin = sys.stdin or os.fdopen(os.open(os.devnull, os.O_RDONLY))
     sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")

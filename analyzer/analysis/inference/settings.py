@@ -153,7 +153,7 @@ def _accounts(
     give anybody counts, and only if no session shows the table's."""
     accounts = {}
     for client in clients:
-        if not (seen := shown.get(peers_of(client))):
+        if not (seen := shown.get(peers_of(client))) or default_of(client) in seen:
             continue
         known = {
             default_of(client._replace(era=era))
@@ -161,7 +161,7 @@ def _accounts(
         }
         known |= {Default("none", False), Default("none", True)}
         others = [each for each in known if len(seen.get(each, ())) >= SESSIONS_TO_SHOW_A_DEFAULT]
-        if len(others) == 1 and default_of(client) not in seen:
+        if len(others) == 1:
             accounts[peers_of(client)] = others[0]
     return accounts
 
