@@ -22,14 +22,14 @@ __all__ = [
     "load",
 ]
 _HOMES = {
-    "layer": "policy.user_layer",
+    "layer": "model.user_layer",
     "Context": "running.user_context",
     "ToolResult": "running.user_context",
 }
 
 if TYPE_CHECKING:
     from analyzer.api import ReplayResult, Transcripts, load
-    from analyzer.policy.user_layer import layer
+    from analyzer.model.user_layer import layer
     from analyzer.running.user_context import Context, ToolResult
 else:
 

@@ -11,19 +11,19 @@ from typing import Any
 import polars as pl
 
 from analyzer.agents.in_force import with_settings
-from analyzer.analysis import replay as replaying
-from analyzer.analysis import sweep as sweeping
-from analyzer.analysis.tuning.advice import tune
-from analyzer.analysis.usage.bill import Bill
-from analyzer.analysis.usage.periods import zone_named
-from analyzer.analysis.validation.report import SCORES, validate
-from analyzer.analysis.views import build_views
-from analyzer.analysis.workload import Workload
 from analyzer.errors import UsageError
-from analyzer.policy.catalog import Catalog
-from analyzer.policy.grid import Grid
-from analyzer.policy.policy import Policy, load_policy
-from analyzer.policy.user_layer import Function, UserLayer, declare
+from analyzer.experiment.workload import Workload
+from analyzer.model.catalog import Catalog
+from analyzer.model.grid import Grid
+from analyzer.model.policy import Policy, load_policy
+from analyzer.model.user_layer import Function, UserLayer, declare
+from analyzer.questions import replay as replaying
+from analyzer.questions import sweep as sweeping
+from analyzer.questions.tuning.advice import tune
+from analyzer.questions.usage.bill import Bill
+from analyzer.questions.usage.periods import zone_named
+from analyzer.questions.validation.report import SCORES, validate
+from analyzer.questions.views import build_views
 from analyzer.running.runner import Runner
 from analyzer.store.database import store_for
 from analyzer.store.history import read_history

@@ -11,11 +11,11 @@ import msgspec
 from click.testing import CliRunner
 
 from analyzer.agents.settings_file import read_settings_file
-from analyzer.analysis.replay import named_events, simulate
-from analyzer.analysis.workload import Workload
 from analyzer.cli import main
-from analyzer.policy.catalog import Catalog
-from analyzer.policy.policy import load_policy
+from analyzer.experiment.workload import Workload
+from analyzer.model.catalog import Catalog
+from analyzer.model.policy import load_policy
+from analyzer.questions.replay import named_events, simulate
 from analyzer.running.runner import Runner
 from analyzer.store.history import read_history
 from analyzer.trace.ownership import Filters

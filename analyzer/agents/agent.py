@@ -9,7 +9,7 @@ from typing import Any
 
 from analyzer.agents.behaviour import Behaviour, Client, Table
 from analyzer.agents.document import Document
-from analyzer.settings.kinds import Value
+from analyzer.model.kinds import Value
 from analyzer.transcripts.reader import Reader
 
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from analyzer.policy.policy import flattened, parse_setting, read_toml
-from analyzer.settings.kinds import Value
+from analyzer.model.kinds import Value
+from analyzer.model.policy import flattened, parse_setting, read_toml
 
-NEWEST = 1_000_000  # an era past any table's last
+NEWEST = 1_000_000  # a revision past any table's last
 _VERSION = re.compile(r"(\d{1,6})\.(\d{1,6})\.(\d{1,6})")
 
 
@@ -22,7 +22,7 @@ class Client(NamedTuple):
     """All that decides how an agent behaved at a request, apart from its user's settings."""
 
     agent: str
-    era: int  # how many of its table's changes it had
+    revision: int  # how many of its table's changes it had
     model: str  # the plain name
     model_window: int
     model_reserve: int
@@ -74,7 +74,7 @@ class Table:
         self.changes = msgspec.convert(read_toml(path)["change"], list[Change])
         self._known: dict[Client, Behaviour] = {}
 
-    def era(self, version: str, time_ms: int = 0) -> int:
+    def revision(self, version: str, time_ms: int = 0) -> int:
         """A request that states neither a version nor a time is taken to be today's."""
         number = version_key(version)
         day = datetime.fromtimestamp(time_ms / 1_000, UTC).date() if time_ms else date.max
@@ -87,7 +87,7 @@ class Table:
 
     def of(self, client: Client) -> Behaviour:
         if client not in self._known:
-            changes = [each for each in self.changes[: client.era] if each.covers(client)]
+            changes = [each for each in self.changes[: client.revision] if each.covers(client)]
             refusals = [each.on_refusal for each in changes if each.on_refusal is not None]
             self._known[client] = Behaviour(
                 {key: value for each in changes for key, value in each.values.items()},

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from analyzer.errors import InputError
-from analyzer.policy.policy import read_text, read_toml
+from analyzer.model.policy import read_text, read_toml
 
 Key = tuple[str, ...]
 SHOWN_CHARS = 60

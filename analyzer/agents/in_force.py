@@ -12,9 +12,9 @@ from analyzer.agents.behaviour import NEWEST, Client
 from analyzer.agents.document import Key, read_document
 from analyzer.agents.settings_file import read_settings_file, translate
 from analyzer.agents.tunable import Content, Edits, Tunable, edited, leaves, look_up, tunable_of
-from analyzer.policy.catalog import LONG_WINDOW, STANDARD_WINDOW, plain_name
-from analyzer.policy.lines import RESERVE_LIMIT
-from analyzer.policy.policy import AgentFile, Policy
+from analyzer.model.catalog import LONG_WINDOW, STANDARD_WINDOW, plain_name
+from analyzer.model.policy import AgentFile, Policy
+from analyzer.model.thresholds import RESERVE_LIMIT
 
 
 class Source(NamedTuple):

@@ -8,13 +8,13 @@ from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import Client
 from analyzer.agents.document import Document, read_document
 from analyzer.agents.tunable import look_up
-from analyzer.policy.policy import AgentFile
-from analyzer.settings.kinds import Value
+from analyzer.model.kinds import Value
+from analyzer.model.policy import AgentFile
 
 NO_SETTINGS = AgentFile(None, {name: {} for name in AGENTS})
 
 
-@lru_cache(maxsize=256)  # many situations share a client
+@lru_cache(maxsize=256)  # many setups share a client
 def translate(file: AgentFile, client: Client) -> tuple[Mapping[str, Value], Sequence[str]]:
     """Our settings, and warnings."""
     agent = AGENTS[client.agent]

@@ -3,7 +3,7 @@
 import math
 
 from analyzer.agents.document import Document, Key
-from analyzer.settings.kinds import Value
+from analyzer.model.kinds import Value
 
 
 def share_at(document: Document, *keys: Key) -> float | None:

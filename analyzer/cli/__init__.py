@@ -15,7 +15,7 @@ MESSAGE_CHARS = 1_000
 
 
 def _failure(message: str, code: int = 1) -> click.ClickException:
-    from analyzer.reporting.text import inert
+    from analyzer.render.text import inert
 
     if len(message) > MESSAGE_CHARS:  # it quotes an absurd name or value; the reason is at an end
         message = f"{message[: MESSAGE_CHARS // 2]}...{message[-MESSAGE_CHARS // 2 :]}"

@@ -32,9 +32,9 @@ USUAL = ("inferred", "claude-code", "all-layers")
 @options.output
 def command(policy: tuple[str, ...], files: tuple[Path, ...], **shared: Any) -> None:
     """Presets, policy files and settings files, side by side."""
-    from analyzer.analysis.sweep import compare, named_apart
     from analyzer.cli.invocation import Invocation
-    from analyzer.reporting.pages.compare import compare_page
+    from analyzer.questions.sweep import compare, named_apart
+    from analyzer.render.pages.compare import compare_page
 
     run = Invocation(**shared)
     changed = bool(files or run.layers)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from analyzer.reporting.text import inert
+from analyzer.render.text import inert
 
 QUIET_SECONDS = 1.0
 # A log file gets a line now and then; a terminal gets one line that keeps changing.

@@ -12,16 +12,16 @@ from typing import Any, TextIO
 import click
 
 from analyzer.agents.in_force import with_settings
-from analyzer.analysis.workload import Workload
 from analyzer.cli import console
 from analyzer.errors import InputError
-from analyzer.policy.catalog import Catalog
-from analyzer.policy.policy import Policy, load_policy
-from analyzer.policy.user_layer import UserLayer, declare, run_file
+from analyzer.experiment.workload import Workload
+from analyzer.model.catalog import Catalog
+from analyzer.model.policy import Policy, load_policy
+from analyzer.model.user_layer import UserLayer, declare, run_file
 from analyzer.process import usable_cores
-from analyzer.reporting import terminal, text
-from analyzer.reporting.exports import to_json
-from analyzer.reporting.page import JSON_SCHEMA, Page
+from analyzer.render import terminal, text
+from analyzer.render.exports import to_json
+from analyzer.render.page import JSON_SCHEMA, Page
 from analyzer.running.runner import Engine, Runner
 from analyzer.store.database import store_for
 from analyzer.store.history import History, Notice, read_history
@@ -153,7 +153,7 @@ class Invocation:
                 self._stdout,
             )
         if self.report:
-            from analyzer.reporting.report import write_report
+            from analyzer.render.report import write_report
 
             console.notify(f"Wrote {write_report(page, self.report, self._record(notices))}")
 

@@ -18,7 +18,7 @@ def command(anonymise: bool, **shared: Any) -> None:
     Each PATH is a transcript, a folder, or another person's store.
     """
     from analyzer.cli.invocation import Invocation
-    from analyzer.reporting.pages.store import load_page
+    from analyzer.render.pages.store import load_page
     from analyzer.store.database import default_store
 
     run = Invocation(**shared)

@@ -9,7 +9,7 @@ import click
 CommandT = TypeVar("CommandT", bound=Callable[..., Any])
 
 FILE = click.Path(dir_okay=False, path_type=Path, readable=False)
-_PRESET_FOLDER = Path(__file__).parent.parent / "policy" / "presets"
+_PRESET_FOLDER = Path(__file__).parent.parent / "model" / "presets"
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[CommandT], CommandT]:
@@ -29,7 +29,7 @@ def complete_policy(context: object, parameter: object, typed: str) -> list[str]
 
 
 def complete_setting(context: object, parameter: object, typed: str) -> list[str]:
-    from analyzer.policy.settings import SETTINGS
+    from analyzer.model.settings import SETTINGS
 
     return [f"{key}=" for key in SETTINGS if key.startswith(typed)]
 

@@ -13,7 +13,7 @@ from analyzer.cli import options
 def command(name: str | None, **shared: Any) -> None:
     """The presets and every setting, or one preset as a TOML file."""
     from analyzer.cli.invocation import Invocation
-    from analyzer.reporting.pages.policies import policies_page, policy_page
+    from analyzer.render.pages.policies import policies_page, policy_page
 
     run = Invocation(**shared)
     run.show(policy_page(run.policy(name)) if name else policies_page())

@@ -22,12 +22,12 @@ def command(policy: str, at: str | None, **shared: Any) -> None:
     run = Invocation(**shared)
     chosen = run.policy(policy)
     if at is None:
-        from analyzer.analysis.replay import replay
-        from analyzer.reporting.pages.replay import replay_page
+        from analyzer.questions.replay import replay
+        from analyzer.render.pages.replay import replay_page
 
         run.show(replay_page(run.work, replay(run.work, chosen)))
     else:
-        from analyzer.analysis.inspection import inspect
-        from analyzer.reporting.pages.inspection import inspection_page
+        from analyzer.questions.inspection import inspect
+        from analyzer.render.pages.inspection import inspection_page
 
         run.show(inspection_page(run.work, chosen, inspect(run.work, chosen, at)))

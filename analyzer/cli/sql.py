@@ -19,10 +19,10 @@ def command(query: str, as_csv: bool, **shared: Any) -> None:
     The views are sessions, requests, tool_results, compactions, cache_breaks and sweep_results.
     `analyze sql "DESCRIBE requests"` lists a view's columns.
     """
-    from analyzer.analysis.views import build_views
     from analyzer.cli.invocation import Invocation
-    from analyzer.reporting.exports import check_dates, to_csv
-    from analyzer.reporting.pages.store import query_page, query_text
+    from analyzer.questions.views import build_views
+    from analyzer.render.exports import check_dates, to_csv
+    from analyzer.render.pages.store import query_page, query_text
     from analyzer.store.query import check_query, run_query
 
     select, run = check_query(query), Invocation(**shared)

@@ -41,12 +41,12 @@ def command(
     **shared: Any,
 ) -> None:
     """How results move over a grid of settings."""
-    from analyzer.analysis.sweep import rows_frame, stored_rows, sweep
     from analyzer.cli import console
     from analyzer.cli.invocation import Invocation
-    from analyzer.policy.grid import Grid
-    from analyzer.reporting import exports
-    from analyzer.reporting.pages.sweep import sweep_page
+    from analyzer.model.grid import Grid
+    from analyzer.questions.sweep import rows_frame, stored_rows, sweep
+    from analyzer.render import exports
+    from analyzer.render.pages.sweep import sweep_page
     from analyzer.store.sweeps import save_sweep
 
     if output:

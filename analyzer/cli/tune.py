@@ -9,7 +9,7 @@ import click
 from analyzer.cli import options
 
 if TYPE_CHECKING:
-    from analyzer.analysis.tuning.advice import Tuning
+    from analyzer.questions.tuning.advice import Tuning
 
 
 @click.command("tune")
@@ -42,14 +42,14 @@ def command(
 
     run = Invocation(**shared)
     if undo:
-        from analyzer.agents import changes
-        from analyzer.reporting.page import Page
+        from analyzer.apply import changes
+        from analyzer.render.page import Page
 
         told = changes.undo()
         run.show(Page("tune", "\n".join(told), [], lambda: {"undone": told}))
         return
-    from analyzer.analysis.tuning.advice import tune
-    from analyzer.reporting.pages.tune import tune_page
+    from analyzer.questions.tuning.advice import tune
+    from analyzer.render.pages.tune import tune_page
 
     chosen = run.policy(policy)
     result = tune(run.work, chosen, plan)
@@ -59,7 +59,7 @@ def command(
 
 
 def _apply(result: "Tuning", yes: bool) -> None:
-    from analyzer.agents import changes
+    from analyzer.apply import changes
     from analyzer.cli.console import notify
 
     wanted = [change for section in result.sections if (change := section.change())]

@@ -29,10 +29,10 @@ _SPLITS = (
 @options.output
 def command(by: str | None, timezone: str | None, **shared: Any) -> None:
     """Where the tokens went, and what is most worth changing."""
-    from analyzer.analysis.usage.bill import Bill
-    from analyzer.analysis.usage.periods import zone_named
     from analyzer.cli.invocation import Invocation
-    from analyzer.reporting.pages.usage import usage_page
+    from analyzer.questions.usage.bill import Bill
+    from analyzer.questions.usage.periods import zone_named
+    from analyzer.render.pages.usage import usage_page
 
     zone, run = zone_named(timezone), Invocation(**shared)
     run.show(usage_page(Bill(run.work, zone), by))

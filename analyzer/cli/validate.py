@@ -14,9 +14,9 @@ from analyzer.cli import options
 @options.output
 def command(policy: str, **shared: Any) -> None:
     """How well the simulation predicts these recordings."""
-    from analyzer.analysis.validation.report import validate
     from analyzer.cli.invocation import Invocation
-    from analyzer.reporting.pages.validate import validate_page
+    from analyzer.questions.validation.report import validate
+    from analyzer.render.pages.validate import validate_page
 
     run = Invocation(**shared)
     chosen = run.policy(policy)

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import sysconfig
-import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from analyzer.engine.loop import replay_threads
+from analyzer.engine.state import Workspace
+from analyzer.files import replace_file
 from analyzer.running.job import Job, Outcome, blank_outcome, blank_workspace, hosting
-from analyzer.simulation.engine import replay_threads
-from analyzer.simulation.state import Workspace
 
 _PACKAGE = Path(__file__).parent.parent
-_SOURCE = ("simulation/**/*.py", "settings/*.py", "running/native/*.py", "running/tables.py")
+_SOURCE = ("engine/**/*.py", "model/**/*.py", "running/native/*.py", "running/tables.py")
 _CHECKSUM_BYTES = 32
 _LOADING = threading.Lock()
 
@@ -54,10 +54,7 @@ def _keep(code: bytes) -> None:
     path = _cache_file()
     with suppress(OSError):  # it still runs, and is only not kept
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
-            draft = Path(drafts, path.name)
-            draft.write_bytes(hashlib.sha256(code).digest() + code)
-            draft.replace(path)
+        replace_file(path, hashlib.sha256(code).digest() + code)
 
 
 def is_ready() -> bool:
@@ -81,7 +78,7 @@ def run_compiled(job: Job) -> Outcome:
         job.steps,
         job.results,
         job.tariffs,
-        job.fits,
+        job.calibrations,
         job.bills,
         job.lists,
         job.rules.table(),

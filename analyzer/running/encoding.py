@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from analyzer.engine.registry import AllRules
 from analyzer.errors import UsageError
-from analyzer.policy.settings import DEFAULTS, SETTINGS
+from analyzer.model.kinds import UNSET, ModelName, Requests, Tools, Value
+from analyzer.model.settings import DEFAULTS, SETTINGS
 from analyzer.running.packing import message_keys
 from analyzer.running.tables import Table, blank_table
 from analyzer.running.tariffs import Tariffs
-from analyzer.settings.kinds import UNSET, ModelName, Requests, Tools, Value
-from analyzer.simulation.registry import AllRules
 
 Values = Mapping[str, Value]
 
@@ -29,12 +29,12 @@ class Encoder:
     def lists(self) -> NDArray[np.int64]:
         return np.array(self._lists, np.int64)
 
-    def bases(self, situations: Sequence[Values]) -> Table:
+    def bases(self, setups: Sequence[Values]) -> Table:
         """The rules that each of these sets of values makes."""
-        table = blank_table(AllRules, len(situations))
+        table = blank_table(AllRules, len(setups))
         for key, value in DEFAULTS.items():
             self._set(table, key, value, ...)
-        for (key, value), rows in _rows_by_item(situations).items():
+        for (key, value), rows in _rows_by_item(setups).items():
             self._set(table, key, value, rows)
         return table
 

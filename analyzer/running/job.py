@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from analyzer.engine import records, state
+from analyzer.engine.loop import replay_threads
+from analyzer.engine.registry import AllRules, WholeContext
+from analyzer.model.codes import LAYERS
 from analyzer.running.rulebook import Rulebook
 from analyzer.running.tables import Table, blank_table, to_records, to_table
 from analyzer.running.user_context import Host, Labels
-from analyzer.simulation import records, state
-from analyzer.simulation.codes import LAYERS
-from analyzer.simulation.engine import replay_threads
-from analyzer.simulation.registry import AllRules, WholeContext
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Job:
     steps: Table
     results: Table
     tariffs: Table
-    fits: Table
+    calibrations: Table
     bills: Table
     lists: NDArray[np.int64]
     rules: Rulebook
@@ -143,7 +143,7 @@ def interpret_keeping_state(job: Job) -> tuple[Outcome, state.Workspace]:
             to_records(records.Step, job.steps),
             to_records(records.Result, job.results),
             to_records(records.Tariff, job.tariffs),
-            to_records(records.Fit, job.fits),
+            to_records(records.Calibration, job.calibrations),
             to_records(records.Bill, job.bills),
             job.lists.tolist(),
             [to_records(AllRules, row) for row in job.rules.table()],

@@ -9,10 +9,10 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from analyzer.engine.records import MONEY_PER_USD, Bill, Result, Step, Thread
+from analyzer.engine.state import FIRST_SNAPSHOT, OPENING
 from analyzer.running.tables import Table, blank_table, dtype_of
 from analyzer.running.tariffs import Tariffs, costs
-from analyzer.simulation.records import MONEY_PER_USD, Bill, Result, Step, Thread
-from analyzer.simulation.state import FIRST_SNAPSHOT, OPENING
 from analyzer.trace.build import Trace
 from analyzer.trace.expressions import of_parent
 
@@ -56,7 +56,7 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
         count_percent=(pl.col("count_ratio") * 100).round().cast(pl.Int64),
         key=message_keys(trace.steps["message_id"]),
         tariff=tariffs.of_requests(trace.steps),
-        fit="thread",
+        calibration="thread",
         first_result=pl.col("result_count").cum_sum().over("thread") - pl.col("result_count"),
         messages=pl.col("human_turn").cast(pl.Int64) + pl.col("has_text"),
     )

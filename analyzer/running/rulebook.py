@@ -1,4 +1,4 @@
-"""The engine's rules for many policies in many situations, kept small until a shard needs them."""
+"""The engine's rules for many policies in many setups, kept small until a shard needs them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from analyzer.policy.settings import SETTINGS
-from analyzer.policy.user_layer import Call
+from analyzer.engine.registry import LAYERS
+from analyzer.model.settings import SETTINGS
+from analyzer.model.user_layer import Call
 from analyzer.running.tables import Table
-from analyzer.simulation.registry import LAYERS
 
 _BILLING_ONLY = (
     *("analysis_tokens", "instruction_tokens", "result_tokens", "reread_tokens", "seconds"),
@@ -35,7 +35,7 @@ _RESHAPING = [
 
 @dataclass(frozen=True)
 class Rulebook:
-    bases: Table  # by basis and situation: what lies beneath a policy's own settings
+    bases: Table  # by basis and setup: what lies beneath a policy's own settings
     unchanged: Table  # the same shape: the rules under which a recorded /compact keeps its size
     basis: NDArray[np.int64]  # by policy
     stated: Table  # by policy
@@ -55,7 +55,7 @@ class Rulebook:
         )
 
     def table(self) -> Table:
-        """By policy and situation."""
+        """By policy and setup."""
 
         def words(table: Table) -> NDArray[np.int64]:
             return np.ascontiguousarray(table)[..., None].view(np.int64)

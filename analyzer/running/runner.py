@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
+from analyzer.engine.records import MAXIMUM_TOTALS
 from analyzer.process import usable_cores
 from analyzer.running import compiled
 from analyzer.running.job import Job, Outcome, blank_outcome, interpret
 from analyzer.running.tables import Table
-from analyzer.simulation.records import MAXIMUM_TOTALS
 
 Engine = Literal["auto", "interpreted", "compiled"]
 

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from analyzer.policy.catalog import Catalog, Model
-from analyzer.policy.lines import RESERVE_LIMIT
+from analyzer.engine.records import MONEY_PER_USD, Tariff
+from analyzer.model.catalog import Catalog, Model
+from analyzer.model.thresholds import RESERVE_LIMIT
 from analyzer.running.tables import Table, dtype_of
-from analyzer.simulation.records import MONEY_PER_USD, Tariff
 
 US_ONLY_FACTOR = 1.1
 READ_FACTOR, WRITE_FACTOR, WRITE_1H_FACTOR = 0.1, 1.25, 2.0

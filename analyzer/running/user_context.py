@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from analyzer.engine.primitives import CALLBACKS
+from analyzer.engine.state import LIVE, Workspace
 from analyzer.errors import InputError
-from analyzer.policy.user_layer import Call, describe_failure
+from analyzer.model.codes import NO_LAYER, ROLES
+from analyzer.model.declaring import TOKEN_LIMIT
+from analyzer.model.user_layer import Call, describe_failure
 from analyzer.running.tables import Table
-from analyzer.settings.declaring import TOKEN_LIMIT
-from analyzer.simulation.codes import NO_LAYER, ROLES
-from analyzer.simulation.primitives import CALLBACKS
-from analyzer.simulation.state import LIVE, Workspace
 
 _SIGNATURE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 7)
 _NOTHING = -1

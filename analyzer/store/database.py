@@ -14,6 +14,7 @@ import duckdb
 import polars as pl
 
 from analyzer.errors import InputError
+from analyzer.files import replacing
 
 Connection = duckdb.DuckDBPyConnection
 Notify = Callable[[str], None]
@@ -193,18 +194,8 @@ def first_line(error: Exception) -> str:
     return (str(error).splitlines() or [type(error).__name__])[0].rstrip(".")
 
 
-@contextmanager
-def _aside(path: Path) -> Iterator[Path]:
-    """Build it under another name, so that a kill never leaves half a store under the real one."""
-    draft = path.with_name(path.name + ".new")
-    for leftover in (draft, draft.with_name(draft.name + ".wal")):
-        leftover.unlink(missing_ok=True)
-    yield draft
-    draft.replace(path)
-
-
 def _create(path: Path) -> None:
-    with _aside(path) as draft, duckdb.connect(draft, config=OFFLINE) as connection:
+    with replacing(path) as draft, duckdb.connect(draft, config=OFFLINE) as connection:
         migrate(connection, 0)
         connection.execute("CHECKPOINT")
 
@@ -213,7 +204,7 @@ def _rewrite(path: Path, version: int) -> None:
     """Migrate into a new file: freed blocks of the old one would keep what a migration removes."""
     with duckdb.connect(path, config=OFFLINE) as connection:
         connection.execute("CHECKPOINT")  # no log may outlive the file that it belongs to
-    with _aside(path) as draft, _migrated_aside(path, version) as copy:
+    with replacing(path) as draft, _migrated_aside(path, version) as copy:
         target = str(draft).replace("'", "''")
         copy.execute(f"ATTACH '{target}' AS newer; COPY FROM DATABASE older TO newer; DETACH newer")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from analyzer.agents.behaviour import Client
-from analyzer.policy.catalog import Catalog
+from analyzer.model.catalog import Catalog
 from analyzer.store.history import History
 from analyzer.trace import rounds, run_totals, summary_calls
 from analyzer.trace.caching import classify_cache

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from analyzer.agents.behaviour import Client
-from analyzer.simulation import codes
+from analyzer.model import codes
 from analyzer.trace.clients import by_client
 from analyzer.trace.expressions import fell, of_parent, of_previous
 

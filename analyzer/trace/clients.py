@@ -6,10 +6,10 @@ import polars as pl
 
 from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import Behaviour, Client
-from analyzer.policy.catalog import LONG_WINDOW, Catalog, plain_name
-from analyzer.policy.lines import RESERVE_LIMIT, lines_of
-from analyzer.policy.settings import number_in
-from analyzer.simulation import codes
+from analyzer.model import codes
+from analyzer.model.catalog import LONG_WINDOW, Catalog, plain_name
+from analyzer.model.settings import number_in
+from analyzer.model.thresholds import RESERVE_LIMIT, thresholds_of
 from analyzer.trace.expressions import of_previous
 from analyzer.trace.ownership import DAY_MS
 
@@ -50,7 +50,7 @@ def with_clients(
     found = [
         Client(
             agent,
-            AGENTS[agent].table.era(version, day * DAY_MS),
+            AGENTS[agent].table.revision(version, day * DAY_MS),
             plain_name(model),
             window,
             min(catalog[model].max_output, RESERVE_LIMIT),
@@ -89,14 +89,14 @@ def _relabelled(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
     """
 
     def line_between_turns(client: Client, behaviour: Behaviour) -> int:
-        line = lines_of(behaviour.values, client.model_window, client.model_reserve).trigger
+        line = thresholds_of(behaviour.values, client.model_window, client.model_reserve).trigger
         return 0 if number_in(behaviour.values, "auto.mid_turn") else line
 
     def highest_trigger(client: Client, behaviour: Behaviour) -> int:
         values = {**behaviour.values, "window.tokens": "none"}
         if not (number_in(values, "reactive.enabled") and number_in(values, "auto.mid_turn")):
             return client.model_window
-        line = lines_of(values, client.model_window, client.model_reserve).trigger
+        line = thresholds_of(values, client.model_window, client.model_reserve).trigger
         return 0 if behaviour.on_refusal else line
 
     automatic, before = pl.col("recorded_layer") == codes.AUTO, pl.col("prompt_before")

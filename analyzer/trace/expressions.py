@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from analyzer.simulation.codes import BREAK_PERCENT, BREAK_TOKENS
+from analyzer.model.codes import BREAK_PERCENT, BREAK_TOKENS
 
 
 def of_parent(column: str) -> pl.Expr:

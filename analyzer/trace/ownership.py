@@ -8,7 +8,7 @@ from typing import Self
 import polars as pl
 
 from analyzer.errors import UsageError
-from analyzer.simulation.codes import ROLES
+from analyzer.model.codes import ROLES
 from analyzer.store.history import History
 from analyzer.trace.expressions import code_of
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from analyzer.simulation import codes
+from analyzer.model import codes
 from analyzer.trace.expressions import code_of, of_parent
 
 # Past this multiple of its estimate a block stops growing, and the rest is unseen text.

@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from analyzer.policy.catalog import plain_name
-from analyzer.simulation import codes
+from analyzer.model import codes
+from analyzer.model.catalog import plain_name
 from analyzer.store.history import History
 from analyzer.trace.ownership import USAGE
 from analyzer.trace.summary_calls import PLAUSIBLE_SHARE

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from analyzer.simulation import codes
-from analyzer.simulation.codes import REREAD_REQUESTS
+from analyzer.model import codes
+from analyzer.model.codes import REREAD_REQUESTS
 from analyzer.trace.build import Trace
 from analyzer.trace.calibration import Quantity, Sample
 from analyzer.trace.summary_calls import LONGEST_OUTPUT

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from analyzer.simulation import codes
+from analyzer.model import codes
 from analyzer.trace.expressions import code_of, of_parent, of_previous
 from analyzer.transcripts.records import CLEARINGS
 

@@ -20,7 +20,7 @@ LINES_TO_RECOGNISE = 200
 NESTING_LIMIT = 500
 PROBLEMS_LISTED = 100
 _UNKNOWN = "is not a transcript in any format that analyze reads"
-_NOT_LINES = "is not JSON Lines: it needs one object on each line, as from `jq -c`"
+_NOT_LINES = "is not JSON Thresholds: it needs one object on each line, as from `jq -c`"
 
 Line = tuple[int, str | None]
 Readers = Sequence[type[Reader[Any]]]

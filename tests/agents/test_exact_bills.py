@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.policy.policy import load_policy
+from analyzer.model.policy import load_policy
 from analyzer.transcripts.messages import tells_of_overflow
 from analyzer.transcripts.tools import describe_call
 from tests.support import analyze_json, history_of, refusal, steady, usage_of, workload

@@ -33,7 +33,7 @@ def test_claude_codes_totals_hold_the_call():
     without = session.write(Path("without"))
     session.costs(input=3_000, write=100, read=56_000, output=7_500)
     assert extra(session.write(Path()), without) == (0, 3_000, 100, 56_000, 7_500)
-    assert list(workload(session).fitter.learners["analysis"].samples.values()) == [4_500]
+    assert list(workload(session).calibrator.learners["analysis"].samples.values()) == [4_500]
 
 
 def test_totals_that_hold_much_else_are_not_taken_for_the_call():

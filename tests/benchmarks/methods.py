@@ -10,11 +10,11 @@ import sys
 from pathlib import Path
 from statistics import mean, median
 
-from analyzer.analysis.totals import recorded_requests
-from analyzer.analysis.validation.aftermath import check_aftermath
-from analyzer.analysis.workload import Workload
-from analyzer.policy.catalog import Catalog
-from analyzer.policy.policy import load_policy
+from analyzer.experiment.totals import recorded_requests
+from analyzer.experiment.workload import Workload
+from analyzer.model.catalog import Catalog
+from analyzer.model.policy import load_policy
+from analyzer.questions.validation.aftermath import check_aftermath
 from analyzer.running.runner import Runner
 from analyzer.trace.ownership import Filters
 from tests.benchmarks.owners import folders_by_owner

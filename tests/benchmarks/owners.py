@@ -13,12 +13,12 @@ from statistics import mean, median
 
 import polars as pl
 
-from analyzer.analysis.totals import recorded_requests
-from analyzer.analysis.validation import aftermath, reads, triggers
-from analyzer.analysis.validation.report import score
-from analyzer.analysis.workload import Workload
-from analyzer.policy.catalog import Catalog
-from analyzer.policy.policy import load_policy
+from analyzer.experiment.totals import recorded_requests
+from analyzer.experiment.workload import Workload
+from analyzer.model.catalog import Catalog
+from analyzer.model.policy import load_policy
+from analyzer.questions.validation import aftermath, reads, triggers
+from analyzer.questions.validation.report import score
 from analyzer.running.runner import Runner
 from analyzer.trace.calibration import WHOLE_THREAD
 from analyzer.trace.ownership import Filters
@@ -41,7 +41,7 @@ def loaded(history, usual):
 def samples_of(history):
     work = loaded(history, {})
     main = (work.trace.steps["role"] == 0).to_list()
-    learners = work.fitter.learners
+    learners = work.calibrator.learners
     return {
         name: [value for step, value in learners[name].samples.items() if main[step]]
         for name in FITTED
@@ -64,8 +64,8 @@ def fit(owners):
 def unseen(history, usual):
     """The aftermath with nothing learned from any compaction of this session."""
     work = loaded(history, usual)
-    learned = work.fitter.fit
-    work.fitter.fit = lambda thread, leave_out: learned(thread, WHOLE_THREAD)
+    learned = work.calibrator.fit
+    work.calibrator.fit = lambda thread, leave_out: learned(thread, WHOLE_THREAD)
     return aftermath.check_aftermath(work, INFERRED, recorded_requests(work))
 
 

@@ -15,9 +15,9 @@ from statistics import mean
 
 import numpy as np
 
-from analyzer.policy.policy import load_policy
+from analyzer.model.codes import REREAD_REQUESTS
+from analyzer.model.policy import load_policy
 from analyzer.running.tables import with_fields
-from analyzer.simulation.codes import REREAD_REQUESTS
 from tests.benchmarks.owners import folders_by_owner, loaded
 from tests.support import history_of
 
@@ -26,7 +26,7 @@ BY_REFETCHING = {"summary.reread_tokens": 0, "refetch.summarised": True}
 
 def cases(work):
     """Recorded re-reading, and the tokens fetched again."""
-    samples = work.fitter.learners["reread"].samples
+    samples = work.calibrator.learners["reread"].samples
     starts = {
         step: step - REREAD_REQUESTS - 1
         for step in samples

@@ -20,10 +20,10 @@ from pathlib import Path
 import psutil
 from pytest import MonkeyPatch
 
-from analyzer.analysis.workload import Workload
-from analyzer.policy.catalog import Catalog
-from analyzer.policy.grid import Grid
-from analyzer.policy.policy import load_policy
+from analyzer.experiment.workload import Workload
+from analyzer.model.catalog import Catalog
+from analyzer.model.grid import Grid
+from analyzer.model.policy import load_policy
 from analyzer.running.runner import Runner
 from analyzer.trace.ownership import Filters
 from tests.benchmarks.corpus import copy_folder, long_session

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from analyzer.cli import console
-from analyzer.policy.policy import PRESETS
-from analyzer.policy.settings import SETTINGS
+from analyzer.model.policy import PRESETS
+from analyzer.model.settings import SETTINGS
 from analyzer.version import VERSION
 from tests.support import COMMAND, LONG, SAMPLES, analyze, analyze_json, environment
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from distributed import Client
 
-from analyzer.policy.grid import Grid
-from analyzer.policy.policy import load_policy
+from analyzer.model.grid import Grid
+from analyzer.model.policy import load_policy
 from analyzer.running.runner import Runner
 from tests.support import SAMPLES, analyze_json, environment, refusal, steady, workload
 

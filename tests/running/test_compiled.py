@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.policy.policy import load_policy
+from analyzer.model.policy import load_policy
 from analyzer.running import compiled
 from analyzer.running.native import machine
 from analyzer.running.runner import Runner
@@ -69,7 +69,7 @@ def test_code_that_cannot_be_kept_still_runs(compiles, monkeypatch):
 
 
 def test_a_change_in_any_layer_is_a_new_engine_kept_outside_the_package(monkeypatch, tmp_path):
-    layer = tmp_path / "package/simulation/layers/new.py"
+    layer = tmp_path / "package/engine/layers/new.py"
     layer.parent.mkdir(parents=True)
     monkeypatch.setattr(compiled, "_PACKAGE", tmp_path / "package")
     monkeypatch.setattr(compiled, "_source_digest", compiled._source_digest.__wrapped__)

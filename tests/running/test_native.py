@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from analyzer.engine.primitives import copy_record
 from analyzer.running.native.machine import Kernel, machine_code
 from analyzer.running.tables import blank_table, to_records
-from analyzer.simulation.primitives import copy_record
 
 
 @dataclass

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 
 import analyzer
-from analyzer.analysis.replay import simulate
-from analyzer.policy.policy import load_policy
-from analyzer.policy.user_layer import declare
+from analyzer.model.policy import load_policy
+from analyzer.model.user_layer import declare
+from analyzer.questions.replay import simulate
 from tests.support import BY_HAND, LONG, analyze, analyze_json, refusal, steady, workload
 from tests.synthetic.builder import Session
 from tests.synthetic.chance import chances, random_session

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.analysis.views import VIEWS
+from analyzer.questions.views import VIEWS
 from tests.support import ROOT, analyze, analyze_json, refusal
 from tests.synthetic.builder import Session
 

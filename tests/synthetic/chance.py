@@ -4,9 +4,9 @@ import random
 
 from hypothesis import strategies as st
 
-from analyzer.policy.policy import Policy
-from analyzer.policy.settings import SETTINGS
-from analyzer.settings.kinds import Choice, Requests, Tools, Whole
+from analyzer.model.kinds import Choice, Requests, Tools, Whole
+from analyzer.model.policy import Policy
+from analyzer.model.settings import SETTINGS
 from tests.synthetic.builder import Session
 
 MODELS = ("claude-sonnet-4-6", "claude-haiku-4-5", "claude-opus-5-6")

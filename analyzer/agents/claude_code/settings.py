@@ -3,9 +3,9 @@
 from analyzer.agents.agent import SettingsFormat
 from analyzer.agents.behaviour import Behaviour, Client
 from analyzer.agents.document import Document
-from analyzer.policy.catalog import LONG_WINDOW, STANDARD_WINDOW, plain_name
-from analyzer.policy.lines import RESERVE_LIMIT
-from analyzer.settings.kinds import Value, parse_number
+from analyzer.model.catalog import LONG_WINDOW, STANDARD_WINDOW, plain_name
+from analyzer.model.kinds import Value, parse_number
+from analyzer.model.thresholds import RESERVE_LIMIT
 
 SMALLEST_WINDOW = 100_000
 SMALLEST_IDLE = 100_000

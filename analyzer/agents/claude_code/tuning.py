@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from analyzer.agents.claude_code.settings import LIFETIMES, SMALLEST_IDLE, WINDOW_VARIABLE
 from analyzer.agents.document import Key
 from analyzer.agents.tunable import Content, Edits, Knob, ModelInUse, Tunable, look_up
-from analyzer.policy.catalog import STANDARD_WINDOW, plain_name
-from analyzer.policy.lines import lines_of
+from analyzer.model.catalog import STANDARD_WINDOW, plain_name
+from analyzer.model.thresholds import thresholds_of
 
 WINDOW = "autoCompactWindow"
 _VARIABLE: Key = ("env", WINDOW_VARIABLE)
@@ -71,7 +71,7 @@ TUNABLE = Tunable(
         *(1_000_000, 800_000, 600_000, 500_000, 400_000, 350_000, 300_000, 250_000, 225_000),
         *range(200_000, 99_999, -10_000),
     ),
-    headroom=STANDARD_WINDOW - lines_of({}, STANDARD_WINDOW).trigger,
+    headroom=STANDARD_WINDOW - thresholds_of({}, STANDARD_WINDOW).trigger,
     window_edits=_window_edits,
     by_model=lambda content: not look_up(content, _VARIABLE),
     knobs=(

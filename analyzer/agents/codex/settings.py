@@ -3,8 +3,8 @@
 from analyzer.agents.agent import SettingsFormat
 from analyzer.agents.behaviour import Behaviour, Client
 from analyzer.agents.document import Document
-from analyzer.policy.lines import lines_of
-from analyzer.settings.kinds import Value
+from analyzer.model.kinds import Value
+from analyzer.model.thresholds import thresholds_of
 
 LIMIT = "model_auto_compact_token_limit"
 OUTPUT_TOKENS = 10_000
@@ -35,7 +35,7 @@ def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[
     # A rollout states the window in force, which may have been the user's.
     if window := whole("model_context_window", 1_000) or behaviour.usual.get("window"):
         values["window.model_tokens"] = window
-    usual = lines_of({**behaviour.values, **values}, client.model_window, client.model_reserve)
+    usual = thresholds_of({**behaviour.values, **values}, client.model_window, client.model_reserve)
     if (limit := whole(LIMIT, 1)) and limit < usual.trigger:
         values["auto.trigger_tokens"] = limit
     return values

@@ -4,7 +4,7 @@ from analyzer.agents.agent import SettingsFormat
 from analyzer.agents.behaviour import Behaviour, Client
 from analyzer.agents.document import Document
 from analyzer.agents.thresholds import share_at, trigger_at
-from analyzer.settings.kinds import Value
+from analyzer.model.kinds import Value
 
 THRESHOLD = ("model", "compressionThreshold")
 _EARLIER_THRESHOLD = ("chatCompression", "contextPercentageThreshold")

@@ -3,10 +3,10 @@
 from analyzer.agents.agent import SettingsFormat
 from analyzer.agents.behaviour import Behaviour, Client
 from analyzer.agents.document import Document
-from analyzer.policy.catalog import plain_name
-from analyzer.policy.lines import lines_of
-from analyzer.policy.settings import number_in
-from analyzer.settings.kinds import Value
+from analyzer.model.catalog import plain_name
+from analyzer.model.kinds import Value
+from analyzer.model.settings import number_in
+from analyzer.model.thresholds import thresholds_of
 
 OUTPUT_RESERVE, INPUT_RESERVE = 32_000, 20_000
 SMALLEST_TAIL, LARGEST_TAIL = 2_000, 15_000
@@ -17,7 +17,7 @@ def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[
     document.not_simulated("compaction.tail_turns", "compaction.keep", "tool_output")
     values = _line(document, client, behaviour)
     if usual := number_in(behaviour.values, "summary.keep_tokens"):
-        line = lines_of({**behaviour.values, **values}, client.model_window).trigger
+        line = thresholds_of({**behaviour.values, **values}, client.model_window).trigger
         stated = document.whole("compaction", "preserve_recent_tokens")
         tail = min(LARGEST_TAIL, max(SMALLEST_TAIL, line // 4)) if stated is None else stated
         tail = tail * 100 // JSON_PERCENT

@@ -3,8 +3,8 @@
 from analyzer.agents.agent import SettingsFormat
 from analyzer.agents.behaviour import Behaviour, Client
 from analyzer.agents.document import Document
-from analyzer.policy.catalog import plain_name
-from analyzer.settings.kinds import Value
+from analyzer.model.catalog import plain_name
+from analyzer.model.kinds import Value
 
 _SIZES = {"reserveTokens": "auto.reserve_tokens", "keepRecentTokens": "summary.keep_tokens"}
 

@@ -4,8 +4,8 @@ from analyzer.agents.agent import SettingsFormat
 from analyzer.agents.behaviour import Behaviour, Client
 from analyzer.agents.document import Document
 from analyzer.agents.thresholds import share_at, trigger_at
-from analyzer.policy.settings import number_in
-from analyzer.settings.kinds import Value
+from analyzer.model.kinds import Value
+from analyzer.model.settings import number_in
 
 THRESHOLD = ("context", "autoCompactThreshold")
 

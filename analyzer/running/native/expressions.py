@@ -9,8 +9,8 @@ from typing import Any
 
 from llvmlite import ir
 
+from analyzer.engine import primitives
 from analyzer.running.native.memory import WORD, Memory, Place, Value, hints
-from analyzer.simulation import primitives
 
 _ARITHMETIC: dict[type, str] = {
     ast.Add: "add",

@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from llvmlite import ir
 
+from analyzer.engine.primitives import ENGINE_FUNCTIONS
 from analyzer.running.native.expressions import Expressions
 from analyzer.running.native.memory import (
     ADDRESS,
@@ -21,7 +22,6 @@ from analyzer.running.native.memory import (
     is_table,
     llvm_type,
 )
-from analyzer.simulation.primitives import ENGINE_FUNCTIONS
 
 ENTRY = "enter"
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 import numpy as np
 from llvmlite import ir
 
+from analyzer.engine.registry import EXTENDED
 from analyzer.running.tables import dtype_of
-from analyzer.simulation.registry import EXTENDED
 
 WORD, BYTE, INDEX, ADDRESS = ir.IntType(64), ir.IntType(8), ir.IntType(32), ir.PointerType()
 TABLE = ir.LiteralStructType([ADDRESS, WORD, WORD])

@@ -1,0 +1,1 @@
+"""Edits an agent's settings file, and takes such an edit back."""

@@ -1,0 +1,171 @@
+"""Applies advice to an agent's settings file, remembers it, and takes it back."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from analyzer.agents.document import read_document
+from analyzer.agents.tunable import Edits, look_up
+from analyzer.apply.editing import edit_text
+from analyzer.errors import InputError
+from analyzer.files import replace_file
+
+RECORDS_FORMAT = 1
+
+
+class Line(Struct):
+    key: tuple[str, ...]
+    old: Any
+    new: Any
+    new_tables: int  # how many of the tables above it the change made
+
+
+class Change(Struct):
+    agent: str
+    path: str
+    before: str | None  # None if there was no file
+    after: str
+    lines: list[Line]
+    # The settings in force on each side, as far as they bear on the simulation.
+    old_settings: dict[str, Any]
+    new_settings: dict[str, Any]
+    promised_share: float
+    time_ms: int = 0  # equal for those made together
+
+    def diff(self) -> str:
+        old, new = ((text or "").splitlines() for text in (self.before, self.after))
+        # No other line is shown, since the file may hold keys.
+        return "\n".join(difflib.unified_diff(old, new, self.path, self.path, n=0, lineterm=""))
+
+
+class _Records(Struct):
+    format: int = RECORDS_FORMAT
+    changes: list[Change] = []
+
+
+def _records_path() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("analyze", appauthor=False) / "changes.json"
+
+
+def applied() -> list[Change]:
+    """Oldest first."""
+    path = _records_path()
+    with _telling(path):
+        text = _text_of(path)
+    try:
+        records = msgspec.json.decode(text, type=_Records) if text else _Records()
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged ({error}); move it away to go on.") from error
+    if records.format != RECORDS_FORMAT:
+        raise InputError(f"{path} is from a newer analyze: upgrade it.")
+    return records.changes
+
+
+def prepare(
+    agent: str, path: Path, edits: Edits, old: dict[str, Any], new: dict[str, Any], share: float
+) -> Change:
+    with _telling(path):
+        before = _text_of(path)
+    content = read_document(path) if before is not None else {}
+    lines = [
+        Line(
+            key,
+            look_up(content, key),
+            value,
+            sum(look_up(content, key[:n]) is None for n in range(1, len(key))),
+        )
+        for key, value in edits.items()
+    ]
+    after = edit_text(before or "", edits, _is_toml(path))
+    return Change(agent, str(path.absolute()), before, after, lines, old, new, share)
+
+
+def apply(changes: Sequence[Change], time_ms: int) -> None:
+    """The record comes first, so that a change can always be undone."""
+    for change in changes:
+        path, earlier = Path(change.path), applied()
+        with _telling(path):
+            if _text_of(path) != change.before:
+                raise InputError(f"{path} has changed since it was read; run tune again.")
+            _remember([*earlier, msgspec.structs.replace(change, time_ms=time_ms)])
+            try:
+                _replace(path, change.after)
+            except OSError:
+                _remember(earlier)
+                raise
+
+
+def undo() -> list[str]:
+    """Takes back the last `--apply`, and says what that did."""
+    changes, told = applied(), []
+    if not changes:
+        raise InputError("There is no applied change to undo.")
+    last = changes[-1].time_ms
+    while changes and changes[-1].time_ms == last:
+        change = changes.pop()
+        with _telling(Path(change.path)):
+            told += _take_back(change)
+            _remember(changes)
+    return told
+
+
+def _take_back(change: Change) -> list[str]:
+    path = Path(change.path)
+    text = _text_of(path)
+    if text is None:
+        return [f"{path} is gone, so there was nothing to take back."]
+    if text == change.after:
+        if change.before is None:
+            path.resolve().unlink()
+        else:
+            _replace(path, change.before)
+        return [
+            f"Restored {path} exactly."
+            if change.before is not None
+            else f"Removed {path}, which tune had made."
+        ]
+    content = read_document(path)
+    ours = [line for line in change.lines if look_up(content, line.key) == line.new]
+    text = edit_text(text, {line.key: line.old for line in ours}, _is_toml(path))
+    made = {line.key[: len(line.key) - n] for line in ours for n in range(1, line.new_tables + 1)}
+    for table in sorted(made, key=len, reverse=True):
+        if look_up(msgspec.json.decode(text.removeprefix("\ufeff")), table) == {}:
+            text = edit_text(text, {table: None}, is_toml=False)
+    _replace(path, text)
+    kept = (".".join(line.key) for line in change.lines if line not in ours)
+    return [
+        f"{path} has been edited since, so only tune's own keys were taken back.",
+        *(f"Left {key}, which you have changed." for key in kept),
+    ]
+
+
+def _is_toml(path: Path) -> bool:
+    return path.suffix.lower() == ".toml"
+
+
+def _text_of(path: Path) -> str | None:
+    return path.read_bytes().decode(errors="surrogateescape") if path.exists() else None
+
+
+def _remember(changes: list[Change]) -> None:
+    _replace(_records_path(), msgspec.json.encode(_Records(changes=changes)).decode())
+
+
+def _replace(path: Path, text: str) -> None:
+    path.resolve().parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    replace_file(path, text.encode(errors="surrogateescape"), private=True)
+
+
+@contextmanager
+def _telling(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path} was left as it is ({error.strerror}).") from error

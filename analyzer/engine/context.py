@@ -1,0 +1,167 @@
+"""Takes things out of the context, keeping its sums right and a journal for rewinds."""
+
+from analyzer.engine.primitives import copy_record, inlined, jitable
+from analyzer.engine.state import LIVE, Context, HeldResult, HeldRound, Pool, Run
+from analyzer.model.codes import NO_LAYER, RECORDING
+from analyzer.model.kinds import UNSET
+
+
+@inlined
+def stated_or(stated: int, otherwise: int) -> int:
+    """A setting's value, unless it is left to calibration, the catalog or the recording."""
+    return otherwise if stated == UNSET else stated
+
+
+@inlined
+def client_count(run: Run) -> int:
+    """The context as the client reckons it, less whatever has just been freed."""
+    return max(0, run.context.tokens - run.status.undercount)
+
+
+@inlined
+def recount(run: Run, tokens: int, rough: int) -> None:
+    """The newest round has changed by `tokens`, which are `rough` by characters / 4."""
+    run.status.undercount += tokens - rough * run.rules.client_count.since_percent // 100
+
+
+@inlined
+def editable_round(run: Run, index: int) -> HeldRound:
+    if run.thread.snapshots:
+        copy_record(run.work.round_journal, run.context.rounds_journaled, run.work.rounds, index)
+        run.context.rounds_journaled += 1
+    return run.work.rounds[index]
+
+
+@inlined
+def editable_result(run: Run, index: int) -> HeldResult:
+    if run.thread.snapshots:
+        copy_record(run.work.result_journal, run.context.results_journaled, run.work.held, index)
+        run.context.results_journaled += 1
+    return run.work.held[index]
+
+
+@jitable
+def rewind(run: Run, snapshot: int) -> None:
+    work, context = run.work, run.context
+    earlier = work.contexts[snapshot]
+    for entry in range(context.rounds_journaled - 1, earlier.rounds_journaled - 1, -1):
+        copy_record(work.rounds, work.round_journal[entry].index, work.round_journal, entry)
+    for entry in range(context.results_journaled - 1, earlier.results_journaled - 1, -1):
+        copy_record(work.held, work.result_journal[entry].index, work.result_journal, entry)
+    copy_record(work.contexts, LIVE, work.contexts, snapshot)
+
+
+@inlined
+def _count_in(pool: Pool, held: HeldResult, sign: int) -> None:
+    pool.count += sign
+    pool.tokens += sign * held.tokens
+    pool.rough += sign * held.rough
+
+
+@inlined
+def count_in_pools(context: Context, held: HeldResult, sign: int) -> None:
+    if held.local:
+        _count_in(context.local, held, sign)
+    if held.server:
+        _count_in(context.server, held, sign)
+
+
+@inlined
+def drop_result(run: Run, index: int, leave: int, layer: int) -> int:
+    """Leave at most `leave` tokens of a result, and return how many that frees."""
+    held = editable_result(run, index)
+    count_in_pools(run.context, held, -1)
+    held.local = held.server = False
+    if held.dropped_by == NO_LAYER:
+        never_sent = held.round == run.context.rounds - 1 and layer != RECORDING
+        run.totals.unseen_results_dropped += never_sent and run.status.billed
+        held.dropped_by = layer
+    freed = max(0, held.tokens - leave)
+    held.tokens -= freed
+    run.context.tokens -= freed
+    return freed
+
+
+@inlined
+def drop_round(run: Run, index: int, layer: int, keep_human: bool) -> int:
+    """Drop a reply with its calls and their results, and return how many tokens that frees."""
+    held = run.work.rounds[index]
+    if held.dropped_by != NO_LAYER and (keep_human or not held.human):
+        return 0
+    held = editable_round(run, index)
+    freed = held.reply + held.thinking + held.calls + held.other
+    held.reply = held.thinking = held.calls = held.other = 0
+    if not keep_human:
+        freed += held.human
+        run.totals.human_tokens_dropped += held.human * (run.status.billed and layer != RECORDING)
+        held.human = 0
+    run.context.tokens -= freed
+    if held.dropped_by == NO_LAYER:
+        held.dropped_by = layer
+        for result in range(held.first_result, held.first_result + held.result_count):
+            freed += drop_result(run, result, 0, layer)
+    return freed
+
+
+@jitable
+def drop_rounds(run: Run, start: int, end: int, layer: int) -> None:
+    for index in range(start, end):
+        drop_round(run, index, layer, False)
+    if start <= run.context.first_round:
+        run.context.first_round = max(run.context.first_round, end)
+
+
+@inlined
+def drop_thinking(run: Run, index: int, most: int, layer: int) -> int:
+    freed = min(run.work.rounds[index].thinking, most)
+    if freed:
+        held = editable_round(run, index)
+        held.thinking -= freed
+        held.thinking_dropped_by = layer
+        run.context.tokens -= freed
+    return freed
+
+
+@inlined
+def round_tokens(run: Run, index: int) -> int:
+    held = run.work.rounds[index]
+    tokens = held.human + held.reply + held.thinking + held.calls + held.other
+    for result in range(held.first_result, held.first_result + held.result_count):
+        tokens += run.work.held[result].tokens
+    return tokens
+
+
+@inlined
+def rough_round(run: Run, index: int) -> int:
+    """A round by the client's characters / 4."""
+    held = run.work.rounds[index]
+    tokens = held.human + held.reply + held.thinking + held.calls + held.other
+    rough = tokens * 100 // run.steps[held.step].count_percent
+    for result in range(held.first_result, held.first_result + held.result_count):
+        own = run.work.held[result]
+        rough += own.rough if own.dropped_by == NO_LAYER else own.tokens
+    return rough
+
+
+@inlined
+def refilled_quickly(run: Run) -> bool:
+    context = run.context
+    turns: int = run.rules.auto.thrash_turns
+    return context.same_turn and context.requests_since <= turns
+
+
+@inlined
+def conversation_tokens(context: Context) -> int:
+    """What the held rounds add up to."""
+    return context.tokens - context.prefix - context.summary - context.restored
+
+
+@jitable
+def tail_start(run: Run, most_tokens: int) -> int:
+    """The first of the newest rounds that together fit in `most_tokens`."""
+    start = run.context.rounds
+    while most_tokens > 0 and start > run.context.first_round:
+        most_tokens -= round_tokens(run, start - 1)
+        if most_tokens >= 0:
+            start -= 1
+    return start

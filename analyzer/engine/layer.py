@@ -1,0 +1,29 @@
+"""What a layer's file says about itself, as `LAYER`.
+
+Beside that, the file has `Settings`, with `enabled` among them, and `due` (when) and `apply`
+(what), which both take `(run, step, rules)`. It may have a `State`, which rewinds with the
+context and is found at `run.context.NAME`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from analyzer.model.kinds import Value
+
+
+@dataclass(frozen=True)
+class Layer:
+    effect: Literal["compacts", "clears"]
+    when: str
+    what: str
+    checked: bool = False  # against recordings
+    stand_in: bool = False  # only its outline is public
+    # Before each request; that and after the thread's last; or once a request has been sent.
+    acts: Literal["before", "before and at the end", "after"] = "before"
+    logged: bool = False  # clients do it by themselves, and their transcripts say when
+    tools: str = ""  # the setting that lists the tools that it acts on
+    uses_window: bool = False
+    reshapes: bool = False  # it changes what a /compact leaves
+    ordered: tuple[tuple[str, str], ...] = ()  # the first setting must not exceed the second
+    trial: Mapping[str, Value] = field(default_factory=dict)  # unless stated, when it is tried

@@ -1,0 +1,88 @@
+"""Summarises the oldest spans one at a time, in place of auto.
+
+A stand-in: the two thresholds are reported, while the span and how far it shrinks are assumed.
+Below the higher threshold the work is done in the background and nobody waits.
+"""
+
+from dataclasses import dataclass
+
+from analyzer.engine import summary
+from analyzer.engine.cache import break_messages, readable
+from analyzer.engine.context import client_count, drop_rounds, round_tokens
+from analyzer.engine.events import count_failure, log_event
+from analyzer.engine.layer import Layer
+from analyzer.engine.layers.auto import breaker_holds
+from analyzer.engine.primitives import inlined, jitable
+from analyzer.engine.records import OK, Step
+from analyzer.engine.state import Run
+from analyzer.model.codes import COMPACTION, code_of
+from analyzer.model.declaring import PERCENT, TOKEN_LIMIT, setting, switch
+from analyzer.model.kinds import Whole
+
+CODE = code_of(__name__)
+LAYER = Layer(
+    "compacts",
+    when="At a share of the effective window; from a higher one the request waits",
+    what="Summarises the oldest spans, a call each. `auto` never fires while it is on",
+    stand_in=True,
+    uses_window=True,
+    ordered=(("commit_percent", "block_percent"),),
+)
+
+
+@dataclass(slots=True)
+class Settings:
+    enabled: bool = switch(False, "reported", "Summarise old spans one at a time, in place of auto")
+    commit_percent: int = setting(
+        90, PERCENT, "reported", "Acts at this share of the effective window"
+    )
+    block_percent: int = setting(
+        95, PERCENT, "reported", "From this share on, the request waits for it"
+    )
+    span_tokens: int = setting(20_000, Whole(100, TOKEN_LIMIT), "assumed", "The size of one span")
+    keep_percent: int = setting(
+        10, Whole(0, 90), "assumed", "A span's summary, as a share of the span", assumes=True
+    )
+
+
+@inlined
+def _line(run: Run, rules: Settings) -> int:
+    return run.status.effective * rules.commit_percent // 100
+
+
+@inlined
+def due(run: Run, step: Step, rules: Settings) -> bool:
+    return client_count(run) >= _line(run, rules)
+
+
+@jitable
+def apply(run: Run, step: Step, rules: Settings) -> None:
+    if not breaker_holds(run, step):
+        while due(run, step, rules) and _collapse_span(run, step, rules):
+            pass
+
+
+@jitable
+def _collapse_span(run: Run, step: Step, rules: Settings) -> bool:
+    context = run.context
+    # Once earlier summaries add up to a span, they are the oldest one.
+    folded = context.summary if context.summary >= rules.span_tokens else 0
+    span, end = folded, context.first_round
+    while span < rules.span_tokens and end < context.rounds - 1:
+        span, end = span + round_tokens(run, end), end + 1
+    if not span:
+        return False
+    before, size = context.tokens, span * rules.keep_percent // 100
+    waits = client_count(run) * 100 >= run.status.effective * rules.block_percent
+    seconds = summary.wait_seconds(run, step) if waits else 0
+    outcome = summary.call(run, step, CODE, end, readable(run, step), size, seconds)
+    if outcome == OK:
+        run.status.streak = 0
+        drop_rounds(run, context.first_round, end, CODE)
+        context.summary += size - folded
+        context.tokens += size - folded
+        break_messages(run, step, COMPACTION)
+    else:
+        count_failure(run, step)
+    log_event(run, step, CODE, outcome, before, _line(run, rules))
+    return outcome == OK

@@ -1,0 +1,113 @@
+"""`/compact`: where the person typed it, at chosen requests, or at a human turn above a share.
+
+`up_to` summarises what precedes a point and rewrites the tail. `from` summarises what follows it,
+and the cached start of the conversation survives. Both are reported.
+"""
+
+from dataclasses import dataclass
+
+from analyzer.engine import compaction, summary
+from analyzer.engine.cache import break_to, readable
+from analyzer.engine.context import client_count, conversation_tokens, drop_rounds, tail_start
+from analyzer.engine.events import log_compaction, log_event
+from analyzer.engine.layer import Layer
+from analyzer.engine.layers import memory
+from analyzer.engine.primitives import inlined, jitable
+from analyzer.engine.records import OK, Step
+from analyzer.engine.state import Run
+from analyzer.model.codes import COMPACTION, MAIN, code_of
+from analyzer.model.declaring import setting, switch
+from analyzer.model.kinds import UNSET, Choice, Requests, Whole
+
+CODE = code_of(__name__)
+LAYER = Layer(
+    "compacts",
+    when="Where `/compact` was typed, at chosen requests, or at a human turn above a share",
+    what="A summary of everything, or of what precedes or follows a point",
+    checked=True,
+    acts="before and at the end",
+    trial={"percent": 70},
+)
+ALL, UP_TO, FROM = range(3)
+
+
+@dataclass(slots=True)
+class Settings:
+    enabled: bool = switch(
+        True, "measured", "Replay recorded /compact commands, and those below", "/compact"
+    )
+    at: int = setting(
+        (), Requests(), "assumed", "Also compact before these requests of a main thread", "/compact"
+    )
+    percent: int = setting(
+        "none",
+        Whole(1, 100, "none"),
+        "assumed",
+        "Also compact at the first human turn above this share of the window",
+        "/compact",
+    )
+    direction: int = setting(
+        "all",
+        Choice({"all": ALL, "up_to": UP_TO, "from": FROM}),
+        "reported",
+        "Summarise everything, what precedes the point, or what follows it",
+    )
+    point_percent: int = setting(
+        50, Whole(1, 99), "assumed", "The point, as a share of the conversation's tokens"
+    )
+
+
+@inlined
+def due(run: Run, step: Step, rules: Settings) -> bool:
+    if run.status.compacted:
+        return False
+    if step.recorded_layer == CODE:
+        return True
+    if not step.is_request or run.thread.role != MAIN:
+        return False
+    entry = rules.at
+    while run.lists[entry]:
+        if run.lists[entry] == step.seq + 1 or run.lists[entry] == step.key:
+            return True
+        entry += 1
+    return step.human_turn and rules.percent != UNSET and client_count(run) > _line(run, rules)
+
+
+@inlined
+def _line(run: Run, rules: Settings) -> int:
+    return max(0, run.status.window * rules.percent // 100)
+
+
+@jitable
+def apply(run: Run, step: Step, rules: Settings) -> None:
+    line = _line(run, rules)
+    if rules.direction == ALL or step.recorded_layer == CODE:
+        if not step.instructed and memory.compact(run, step, line):
+            return
+        outcome = compaction.summarise(run, step, CODE, summary.kept_from(run), line)
+    else:
+        after_point = conversation_tokens(run.context) * (100 - rules.point_percent) // 100
+        point = tail_start(run, after_point)
+        if rules.direction == FROM:
+            outcome = _summarise_from(run, step, min(point, run.context.rounds - 1), line)
+        else:
+            outcome = compaction.summarise(run, step, CODE, point, line)
+    if outcome != OK:
+        log_event(run, step, CODE, outcome, run.context.tokens, line)
+
+
+@jitable
+def _summarise_from(run: Run, step: Step, point: int, line: int) -> int:
+    context = run.context
+    before, kept = context.tokens, summary.tokens_before(run, point)
+    size = min(summary.summary_tokens(run, step, 0), before - kept)
+    seconds = summary.wait_seconds(run, step)
+    outcome = summary.call(run, step, CODE, context.rounds, readable(run, step), size, seconds)
+    if outcome == OK:
+        drop_rounds(run, point, context.rounds, CODE)
+        context.summary += size
+        context.tokens += size
+        compaction.settle(run, step)
+        break_to(run, kept, COMPACTION)
+        log_compaction(run, step, CODE, before, line)
+    return outcome

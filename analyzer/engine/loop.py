@@ -1,0 +1,142 @@
+"""The order of things: for each request, what the layers do before it is sent."""
+
+from collections.abc import Sequence
+
+from analyzer.engine import cache, compaction, growth, recorded, summary, user_layers, window
+from analyzer.engine.context import client_count, rewind
+from analyzer.engine.events import add_bill
+from analyzer.engine.primitives import copy_record, inlined, jitable
+from analyzer.engine.records import (
+    Bill,
+    Calibration,
+    Event,
+    Result,
+    Step,
+    Tally,
+    Tariff,
+    Thread,
+    Totals,
+    Usage,
+)
+from analyzer.engine.registry import after_request, before_request
+from analyzer.engine.rules import Rules
+from analyzer.engine.state import BLANK, LIVE, OPENING, Log, Run, Workspace
+from analyzer.model import codes
+
+
+def replay_threads(
+    threads: Sequence[Thread],
+    steps: Sequence[Step],
+    results: Sequence[Result],
+    tariffs: Sequence[Tariff],
+    calibrations: Sequence[Calibration],
+    bills: Sequence[Bill],
+    lists: Sequence[int],
+    rules: Sequence[Sequence[Rules]],
+    work: Workspace,
+    totals: Sequence[Sequence[Totals]],
+    tallies: Sequence[Sequence[Tally]],
+    failed: list[list[bool]],
+    logs: Sequence[Log],
+    events: Sequence[Event],
+    usage: Sequence[Usage],
+) -> None:
+    """Replay each thread under each policy. The first index of every output is the policy."""
+    for number in range(len(threads)):
+        thread = threads[number]
+        first, end = thread.first_step, thread.first_step + thread.steps
+        own_steps, own_usage = steps[first:end], usage[first:end]
+        own_results = results[thread.first_result : thread.first_result + thread.results]
+        for policy in range(len(rules)):
+            index = 0
+            while index < thread.steps:
+                run = Run(
+                    rules[policy][own_steps[index].setup],
+                    thread,
+                    work.contexts[LIVE],
+                    work.statuses[LIVE],
+                    totals[policy][thread.group],
+                    logs[0],
+                    own_steps,
+                    own_results,
+                    tariffs,
+                    calibrations,
+                    bills,
+                    lists,
+                    work,
+                    tallies[policy],
+                    events,
+                    own_usage,
+                )
+                index = _replay_from(run, index)
+            failed[policy][number] = work.statuses[LIVE].failed
+
+
+@inlined
+def _replay_from(run: Run, index: int) -> int:
+    """Go on while the same rules hold, and return the step at which they end."""
+    thread, setup = run.thread, run.steps[index].setup
+    if index == 0:
+        _begin(run)
+        if thread.logs_layer != codes.NO_LAYER and not recorded.stands(run, thread.logs_layer):
+            return thread.steps  # this call belonged to a compaction that has been undone
+        add_bill(run, thread.side_bill)
+    window.set_thresholds(run, run.steps[index])
+    while index < thread.steps and run.steps[index].setup == setup:
+        _replay_step(run, run.steps[index])
+        index = run.steps[index].next
+    return index
+
+
+@jitable
+def _begin(run: Run) -> None:
+    work, context = run.work, run.context
+    copy_record(work.contexts, LIVE, work.contexts, BLANK)
+    copy_record(work.statuses, LIVE, work.statuses, BLANK)
+    for subject in range(run.thread.subjects):
+        work.subjects[subject].holder = work.subjects[subject].seen_by = 0
+    context.tokens = context.prefix = window.prefix_tokens(run)
+    if run.thread.snapshots:
+        copy_record(work.contexts, OPENING, work.contexts, LIVE)
+
+
+@inlined
+def _replay_step(run: Run, step: Step) -> None:
+    status = run.status
+    if step.rewind_to:
+        rewind(run, step.rewind_to)
+    status.surviving, status.edit_cause = cache.UNEDITED, codes.UNEXPLAINED
+    status.reproduced = status.compacted = status.refused = False
+    status.billed, status.calls = step.billed, 0
+    growth.add_round(run, step)
+    count = client_count(run)
+    if run.thread.role != codes.SUMMARY_CALL:
+        _apply_layers(run, step)
+    if len(run.usage):
+        usage = run.usage[step.seq]
+        usage.prompt, usage.growth, usage.client_count = run.context.tokens, status.growth, count
+        usage.trigger, usage.blocking_line = status.trigger, window.blocking_line(run)
+    if step.is_request:
+        if window.fits(run) or run.thread.role == codes.SUMMARY_CALL:
+            cache.send(run, step)
+            after_request(run, step)
+        else:
+            window.block(run, step)
+        run.context.requests_since += 1
+        if step.human_turn or step.agent_turn:
+            run.context.earlier_reasoning = run.context.reasoning
+    if step.save_as:
+        copy_record(run.work.contexts, step.save_as, run.work.contexts, LIVE)
+
+
+@inlined
+def _apply_layers(run: Run, step: Step) -> None:
+    if recorded.due(step):
+        recorded.apply(run, step)
+    if step.planned and not run.status.compacted:
+        compaction.summarise(run, step, codes.MANUAL, summary.kept_from(run), 0)
+    if run.rules.user_layers and step.is_request:
+        user_layers.apply(run, step)
+    before_request(run, step)
+    if step.is_request and not window.fits(run):
+        window.refuse(run, step)

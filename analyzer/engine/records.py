@@ -1,0 +1,233 @@
+"""What goes into the engine and what comes out. All of it is integers, money included."""
+
+from dataclasses import dataclass
+
+MONEY_PER_USD = 10**10
+
+OUTCOMES = ("ok", "failed", "too_long", "thrashing")
+OK, FAILED, TOO_LONG, THRASHING = range(len(OUTCOMES))
+
+
+@dataclass(slots=True)
+class Thread:
+    first_step: int
+    steps: int
+    first_result: int
+    results: int
+    number: int  # in the trace
+    subjects: int
+    snapshots: int
+    role: int
+    group: int  # the totals that it adds to
+    salt: int  # for chance
+    prefix: int
+    listing: int  # the part of the prefix that lists skills
+    logs_layer: int  # for a logged summary call, the layer that made it
+    side_bill: int  # passes that are billed whatever the policy, such as an advisor's
+
+
+@dataclass(slots=True)
+class Bill:
+    """Recorded calls that are no steps. The table's first row is empty."""
+
+    requests: int
+    input: int
+    write: int
+    read: int
+    output: int
+    cost: int
+
+
+@dataclass(slots=True)
+class Step:
+    """One request and the round before it. Indexes count from the start of the thread."""
+
+    seq: int
+    next: int  # the step to replay after it: a branch is followed to its end before the next
+    setup: int  # its column in the table of rules
+    key: int  # a negative hash of the message id
+    pause_ms: int  # since the last response ended
+    gap_ms: int  # since the last request started
+    time_ms: int
+    tariff: int
+    calibration: int
+    model_window: int
+    rewind_to: int  # a snapshot to return to first, or 0
+    save_as: int  # a snapshot to take afterwards, or 0
+    # The round.
+    human: int
+    reply: int
+    thinking: int
+    calls: int
+    other: int
+    first_result: int
+    result_count: int
+    messages: int  # with text
+    shrink: int  # what left the recorded context with no boundary
+    growth: int  # all of the round
+    # What the client counts of it.
+    output_before: int
+    since: int  # characters / 4 of what followed the last response
+    unseen: int  # and of what the file does not show
+    reasoning: int  # counted again in later turns
+    count_percent: int  # the model's tokens for each 100 of the client's
+    # The recorded request.
+    prompt_before: int
+    prompt: int
+    input: int
+    write: int
+    write_1h: int
+    read: int
+    output: int
+    caching: int
+    cache_fate: int
+    cause: int
+    cached_before: int
+    cached_lead: int  # after a rewind: how much more the request before it in time had cached
+    lifetime_ms: int
+    lifetime_before_ms: int
+    # What the recording did before it.
+    recorded_layer: int
+    recorded_compactions: int
+    recorded_summary: int
+    kept_rounds: int  # or -1 if the file does not say
+    recorded_seconds: int
+    failures: int
+    refusals: int
+    call_bill: int
+    thrashed: bool
+    instructed: bool
+    call_logged: bool
+    is_request: bool  # False for the step that closes a thread
+    billed: bool  # False for a copy, or a request outside the filters
+    human_turn: bool
+    agent_turn: bool
+    headless: bool
+    cacheable: bool  # it used no cache, and a stated lifetime gives it one
+    strips_thinking: bool
+    planned: bool  # a full summary placed here by an analysis
+    repeated: bool  # an analysis wants what was recorded here, whatever the policy
+
+
+@dataclass(slots=True)
+class Result:
+    tokens: int
+    rough: int
+    call_tokens: int
+    tool: int
+    subject: int  # its file or, with none, its call if that is repeated; else -1
+    has_file: bool
+    use: int
+    whole_tokens: int
+    whole_rough: int  # of an output that the recording cut
+    answered: bool
+
+
+@dataclass(slots=True)
+class Tariff:
+    """A model's terms, with prices in money per token."""
+
+    input: int
+    write: int
+    write_1h: int
+    read: int
+    output: int
+    long_above: int
+    long_input_percent: int
+    long_output_percent: int
+    window: int
+    reserve: int
+    min_cached: int
+    priced: bool
+    edit_voids_thinking: bool
+
+
+@dataclass(slots=True)
+class Calibration:
+    """Calibrated values."""
+
+    summary: int
+    analysis: int
+    remainder: int  # of the size after a compaction, beyond what the rules account for
+    warm_read: int  # the part of the prefix that is still cached after an edit
+    cold_read: int  # and after an expiry
+    reread: int
+    seconds: int
+
+
+@dataclass(slots=True)
+class Totals:
+    requests: int
+    input_tokens: int
+    cache_write_tokens: int
+    cache_read_tokens: int
+    output_tokens: int
+    cost: int
+    overhead: int
+    unpriced_requests: int
+    peak_context_tokens: int
+    compactions: int
+    tokens_freed: int
+    cache_breaks: int
+    comparable_requests: int
+    unexpected_cache_breaks: int
+    rewritten_tokens: int
+    longest_failure_streak: int
+    blocked_requests: int
+    thrashing_threads: int
+    needed_again: int
+    refetched_tokens: int
+    human_tokens_dropped: int
+    unseen_results_dropped: int
+    wait_seconds: int
+    calls_wasted: int
+    calls_saved: int
+
+
+MAXIMUM_TOTALS = ("peak_context_tokens", "longest_failure_streak")
+
+
+@dataclass(slots=True)
+class Tally:
+    """What one layer did."""
+
+    fired: int
+    freed: int
+
+
+@dataclass(slots=True)
+class Event:
+    step: int
+    layer: int
+    outcome: int
+    tokens_before: int
+    tokens_after: int
+    threshold: int
+    results_cleared: int
+    compaction_id: int  # counts from 1 in each thread
+    previous_id: int
+    requests_since: int
+    streak: int
+    correction: int  # what a reproduced compaction left beyond the rules' size
+    overhead: int
+    extends_streak: bool
+
+
+@dataclass(slots=True)
+class Usage:
+    """A simulated request."""
+
+    prompt: int
+    input: int
+    write: int
+    write_1h: int
+    read: int
+    cost: int
+    growth: int
+    client_count: int
+    trigger: int
+    blocking_line: int
+    rewritten: int
+    cause: int
+    broke: bool
+    sent: bool

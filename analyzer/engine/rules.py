@@ -1,0 +1,272 @@
+"""The settings that belong to no one layer, and the record in which the engine reads them all."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from analyzer.model.codes import FIVE_MINUTES_MS, HOUR_MS
+from analyzer.model.declaring import COUNT, TOKEN_LIMIT, TOKENS, setting, switch
+from analyzer.model.kinds import UNSET, ByModel, Chance, Choice, ModelName, Name, Tools, Whole
+
+RULES, INFERRED, RECORDED = range(3)
+SKIP, CUT = range(2)
+NEVER, UNSHARED, ALWAYS = range(3)
+LAST, BEFORE_EDIT = range(2)
+EVERYTHING, REPLY, PROMPT = range(3)
+
+WARNING_TOKENS = 20_000  # from the warning line up to the trigger
+CALIBRATED = Whole(0, TOKEN_LIMIT, "calibrated")
+WINDOW = Whole(1_000, TOKEN_LIMIT, "none")
+WINDOWS_BY_MODEL = ByModel(WINDOW)
+LIFETIME = Choice({"recorded": UNSET, "5m": FIVE_MINUTES_MS, "1h": HOUR_MS})
+CLEARABLE = ("Read", "Bash", "PowerShell", "Grep", "Glob", "WebSearch", "WebFetch", "Edit", "Write")
+
+
+@dataclass(slots=True)
+class Replay:
+    mode: int = setting(
+        "rules",
+        Choice({"rules": RULES, "inferred": INFERRED, "recorded": RECORDED}),
+        "assumed",
+        "Apply these settings alone, on top of each thread's inferred rules, "
+        "or on top of its recorded events",
+    )
+    client: int = setting(
+        "own",
+        Name(),
+        "assumed",
+        "Start from this agent's newest version; `newest` is each thread's own agent, as set "
+        "up here",
+    )
+
+
+@dataclass(slots=True)
+class Window:
+    model_tokens: int = setting(
+        "catalog",
+        Whole(1_000, TOKEN_LIMIT, "catalog"),
+        "documented",
+        "The model's window; a larger prompt is refused",
+        "CLAUDE_CODE_DISABLE_1M_CONTEXT",
+    )
+    tokens: int = setting(
+        "none",
+        WINDOW,
+        "documented",
+        "The compaction window, where smaller than the model's",
+        "autoCompactWindow",
+    )
+    by_model: int = setting(
+        (),
+        WINDOWS_BY_MODEL,
+        "documented",
+        "A window for each of these models, in place of `tokens`",
+        "modelSettings.<model>.autoCompactWindow",
+    )
+    subagent_tokens: int = setting(
+        "none",
+        WINDOW,
+        "documented",
+        "A still smaller window for subagents",
+        "autoCompactWindow in a subagent's definition",
+    )
+    prefix_change_tokens: int = setting(
+        0,
+        Whole(-1_000_000, 1_000_000),
+        "assumed",
+        "Added to the fixed prefix; negative for fewer tool definitions",
+        assumes=True,
+    )
+    blocks: bool = switch(
+        False, "measured", "The client itself sends nothing from the blocking line on"
+    )
+
+
+@dataclass(slots=True)
+class ClientCount:
+    since_percent: int = setting(
+        100,
+        Whole(0, 1_000),
+        "measured",
+        "The weight that the client gives to characters / 4 of what came since the last response",
+    )
+    sees: int = setting(
+        "everything",
+        Choice({"everything": EVERYTHING, "reply": REPLY, "prompt": PROMPT}),
+        "measured",
+        "How far it counts: all that it will send, up to the last reply, or only the last prompt",
+    )
+    earlier_reasoning: bool = switch(False, "measured", "It counts earlier turns' reasoning again")
+    tail: bool = switch(
+        False,
+        "measured",
+        "It sizes a kept tail as characters / 4, and always keeps the newest round",
+    )
+
+
+@dataclass(slots=True)
+class Micro:
+    tools: int = setting(
+        CLEARABLE, Tools(), "reported", "Tools whose results the micro layers may clear"
+    )
+    placeholder_tokens: int = setting(
+        8, Whole(0, 1_000), "reported", "What a cleared result leaves", assumes=True
+    )
+
+
+@dataclass(slots=True)
+class Refetch:
+    enabled: bool = switch(
+        True,
+        "assumed",
+        "What was cleared or truncated comes back when it is needed again",
+        assumes=True,
+    )
+    summarised: bool = switch(
+        False, "measured", "So does what a summary replaced, on top of re-reading", assumes=True
+    )
+
+
+@dataclass(slots=True)
+class Summary:
+    tokens: int = setting(
+        "calibrated", CALIBRATED, "measured", "The summary that stays", assumes=True
+    )
+    analysis_tokens: int = setting(
+        "calibrated", CALIBRATED, "assumed", "A draft that is billed and thrown away", assumes=True
+    )
+    share_cache: bool = switch(True, "reported", "The call reads the thread's cache")
+    write_cache: int = setting(
+        "unshared",
+        Choice({"never": NEVER, "unshared": UNSHARED, "always": ALWAYS}),
+        "measured",
+        "When the call writes to the cache what it cannot read; else that is plain input",
+    )
+    send_prefix: bool = switch(True, "measured", "The call holds the fixed prefix")
+    instruction_tokens: int = setting(
+        1_500, TOKENS, "measured", "What the call adds to the context", assumes=True
+    )
+    result_tokens: int = setting(
+        "none",
+        Whole(0, TOKEN_LIMIT, "none"),
+        "measured",
+        "The call cuts each result to this, by the client's count",
+    )
+    send_kept_tokens: int = setting(
+        0,
+        TOKENS,
+        "measured",
+        "A turn's first round is in the call although it stays, up to this size",
+    )
+    split_turn: bool = switch(
+        False, "measured", "A cut inside a turn gets a second call and a second summary"
+    )
+    checked: bool = switch(
+        False, "measured", "A second call reads the first one's summary and writes it again"
+    )
+    whole_turns: bool = switch(
+        False, "measured", "It cuts only where a turn begins, so never during the first one"
+    )
+    model: int = setting(
+        "same", ModelName(), "reported", "The model that writes it; another can't read the cache"
+    )
+    retries: int = setting(3, COUNT, "reported", "Tries after a call that is itself too long")
+    failure_rate: int = setting(
+        0.0, Chance(), "assumed", "The chance that a call fails", assumes=True
+    )
+    seed: int = setting(0, Whole(0, 2**31 - 1), "assumed", "Decides which calls fail", assumes=True)
+    keep_tokens: int = setting(0, TOKENS, "reported", "A tail kept word for word")
+    keep_rounds: int = setting(
+        0, COUNT, "measured", "The newest rounds that stay, unless the context refilled quickly"
+    )
+    keep_percent: int = setting(
+        0, Whole(0, 99), "reported", "The tail as a share of the conversation, if larger"
+    )
+    keep_human_tokens: int = setting(
+        0, TOKENS, "reported", "The newest human text, kept word for word"
+    )
+    carry_tokens: int = setting(
+        0, TOKENS, "assumed", "Facts that each summary adds and all later ones carry", assumes=True
+    )
+    reread_tokens: int = setting(
+        "calibrated", CALIBRATED, "measured", "Extra growth after a compaction", assumes=True
+    )
+    seconds: int = setting(
+        "calibrated",
+        Whole(0, 100_000, "calibrated"),
+        "measured",
+        "The wait for one call",
+        assumes=True,
+    )
+
+
+@dataclass(slots=True)
+class Restore:
+    enabled: bool = switch(
+        True, "reported", "Attach files, plan, skills and unfinished calls after a compaction"
+    )
+    files: int = setting(5, COUNT, "reported", "The most recently used files")
+    file_tokens: int = setting(5_000, TOKENS, "reported", "The limit on one file")
+    oversize: int = setting(
+        "skip",
+        Choice({"skip": SKIP, "cut": CUT}),
+        "measured",
+        "Leave out a file that is over the limit, or cut it short",
+    )
+    budget_tokens: int = setting(50_000, TOKENS, "reported", "The limit on all files")
+    lru_entries: int = setting(100, COUNT, "reported", "Files that the client remembers")
+    lru_megabytes: int = setting(25, COUNT, "reported", "Their total size")
+    skill_tokens: int = setting(5_000, TOKENS, "reported", "The limit on one skill")
+    skill_budget_tokens: int = setting(25_000, TOKENS, "reported", "The limit on all skills")
+    skill_listing: bool = switch(False, "reported", "Send the list of skills again")
+    hook_tokens: int = setting(
+        0, TOKENS, "documented", "Output of hooks that run after a compaction"
+    )
+    other_tokens: int = setting(
+        "calibrated",
+        CALIBRATED,
+        "measured",
+        "All else that comes back, which anchors the size to the recordings",
+        assumes=True,
+    )
+
+
+@dataclass(slots=True)
+class Cache:
+    ttl: int = setting(
+        "recorded", LIFETIME, "documented", "The main thread's cache lifetime", "promptCacheTtl"
+    )
+    subagent_ttl: int = setting(
+        "recorded", LIFETIME, "documented", "A subagent's", "subagentPromptCacheTtl"
+    )
+    notify_compaction: bool = switch(
+        True, "reported", "A break after a compaction or clearing counts as expected"
+    )
+    breakpoints: int = setting(
+        "last",
+        Choice({"last": LAST, "before_edit": BEFORE_EDIT}),
+        "documented",
+        "A breakpoint at the last message only, or also just before what will be edited next",
+    )
+
+
+@dataclass(slots=True)
+class Rules:
+    """A policy as the engine reads it. The registry adds a field for each layer."""
+
+    replay: Replay
+    window: Window
+    client_count: ClientCount
+    micro: Micro
+    refetch: Refetch
+    summary: Summary
+    restore: Restore
+    cache: Cache
+    # Derived: nothing here changes what a recorded /compact left, so its recorded size stands.
+    manual_as_recorded: bool
+    # Derived: the policy's place in the job, and how many of the user's layers it runs.
+    number: int
+    user_layers: int
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, layer: str) -> Any: ...

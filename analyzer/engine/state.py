@@ -1,0 +1,198 @@
+"""The engine's working state for one thread under one policy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from analyzer.engine.records import (
+    Bill,
+    Calibration,
+    Event,
+    Result,
+    Step,
+    Tally,
+    Tariff,
+    Thread,
+    Totals,
+    Usage,
+)
+from analyzer.engine.rules import Rules
+
+# Slots in the tables of contexts and statuses. Snapshots for rewinds follow.
+LIVE, BLANK, OPENING, FIRST_SNAPSHOT = range(4)
+
+
+@dataclass(slots=True)
+class HeldRound:
+    """What the context still holds of a round, apart from its results."""
+
+    index: int
+    step: int
+    human: int
+    reply: int
+    thinking: int
+    calls: int
+    other: int
+    first_result: int
+    result_count: int
+    turn: int  # the human turn that its reply belongs to
+    blocks: int  # content blocks up to and including it
+    dropped_by: int
+    thinking_dropped_by: int
+    calls_dropped_by: int
+
+
+@dataclass(slots=True)
+class HeldResult:
+    index: int
+    source: int
+    round: int
+    tokens: int
+    rough: int
+    dropped_by: int
+    restored_by: int  # the compaction that attached its file again
+    cut_by: int
+    shown: int  # the size of its content when that was last whole
+    local: bool  # live, and the micro layers may clear it
+    server: bool  # live, and api_tools may clear it
+
+
+@dataclass(slots=True)
+class Subject:
+    """A file, or a call that its thread makes more than once."""
+
+    holder: int  # 1 + the held result that last showed it
+    seen_by: int  # the last scan of the LRU that met it
+
+
+@dataclass(slots=True)
+class Pool:
+    """The live results that a kind of clearing may take."""
+
+    cursor: int  # none lies before this
+    count: int
+    tokens: int
+    rough: int
+
+
+@dataclass(slots=True)
+class Context:
+    """All that a rewind returns to. `tokens` = prefix + summary + restored + what is held."""
+
+    tokens: int
+    prefix: int
+    summary: int
+    restored: int
+    kept_human: int  # the part of `restored` that is human text
+    first_round: int
+    rounds: int
+    results: int
+    blocks: int
+    turns: int
+    local: Pool
+    server: Pool
+    first_live: int  # no result before this is live
+    thinking_cursor: int
+    shrink_cursor: int
+    lru_start: int
+    plan: int
+    skills: int
+    unfinished: int
+    carried: int
+    grown: int  # all that was ever added
+    compaction_id: int
+    requests_since: int
+    same_turn: bool  # no human turn has begun since the compaction
+    reasoning: int
+    earlier_reasoning: int  # the part from earlier turns
+    reread_balance: int  # re-reading still to add or, if negative, to take out
+    cached: int
+    entries_from: int  # earlier requests' cache entries predate an edit
+    rounds_journaled: int
+    results_journaled: int
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, layer: str) -> Any: ...  # the registry adds each layer's `State`
+
+
+@dataclass(slots=True)
+class Status:
+    """What a rewind does not undo, and notes on the request in hand."""
+
+    compactions: int
+    scans: int
+    streak: int
+    refills: int
+    unsent_ms: int  # the gaps of requests that were blocked
+    has_sent: bool
+    thrashed: bool
+    failed: bool
+    # The lines, which move only when the setup does.
+    model_window: int
+    window: int
+    effective: int
+    trigger: int
+    # The request in hand.
+    undercount: int
+    growth: int
+    surviving: int  # the most that it can read from the cache, after edits
+    edit_cause: int
+    results_cleared: int
+    correction: int
+    overhead: int
+    reproduced: bool
+    compacted: bool
+    refused: bool
+    just_failed: bool
+    billed: bool
+    calls: int  # summary calls tried
+
+
+@dataclass(slots=True)
+class Log:
+    events: int  # may pass the table's length, which tells the caller to try a longer one
+    callback: int  # the address of what runs the user's layers
+
+
+@dataclass(slots=True)
+class UserRequest:
+    """What a user's layer asks for."""
+
+    marks: int
+    keep_tokens: int  # with a summary; or -1
+
+
+class Workspace(NamedTuple):
+    """Scratch tables, large enough for any thread of the job."""
+
+    contexts: Sequence[Context]
+    statuses: Sequence[Status]
+    rounds: Sequence[HeldRound]
+    held: Sequence[HeldResult]
+    subjects: Sequence[Subject]
+    round_journal: Sequence[HeldRound]
+    result_journal: Sequence[HeldResult]
+    requests: Sequence[UserRequest]
+    marks: list[int]  # the held results that a user's layer wants cleared
+
+
+class Run(NamedTuple):
+    """Everything that a layer may see."""
+
+    rules: Rules
+    thread: Thread
+    context: Context
+    status: Status
+    totals: Totals
+    log: Log
+    steps: Sequence[Step]
+    results: Sequence[Result]
+    tariffs: Sequence[Tariff]
+    calibrations: Sequence[Calibration]
+    bills: Sequence[Bill]
+    lists: Sequence[int]
+    work: Workspace
+    tallies: Sequence[Tally]
+    events: Sequence[Event]
+    usage: Sequence[Usage]  # empty unless detail is wanted

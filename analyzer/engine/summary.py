@@ -1,0 +1,222 @@
+"""The model call behind auto, idle, reactive, manual and collapse. Its shape is measured.
+
+The call is billed as overhead. One that is itself too long is retried without its oldest rounds,
+and a seeded share of calls fail.
+"""
+
+from analyzer.engine.cache import warm_prefix
+from analyzer.engine.context import (
+    conversation_tokens,
+    refilled_quickly,
+    rough_round,
+    round_tokens,
+    stated_or,
+    tail_start,
+)
+from analyzer.engine.events import bill_overhead, log_event
+from analyzer.engine.prices import price
+from analyzer.engine.primitives import inlined, jitable
+from analyzer.engine.records import FAILED, OK, TOO_LONG, Step
+from analyzer.engine.rules import ALWAYS, NEVER
+from analyzer.engine.state import Run
+from analyzer.model.codes import AUTOMATIC, EXPLICIT, HOUR_MS
+from analyzer.model.kinds import MILLION, UNSET
+
+FAILED_OUTPUT_TOKENS = 100
+_MASK = 2**31 - 1
+
+
+@jitable
+def summary_tokens(run: Run, step: Step, cut: int) -> int:
+    """Of a summary of the rounds before `cut`."""
+    rules = run.rules.summary
+    own = stated_or(rules.tokens, run.calibrations[step.calibration].summary)
+    return own * _calls(run, cut) + run.context.carried + rules.carry_tokens
+
+
+@inlined
+def _calls(run: Run, cut: int) -> int:
+    """Two where the cut falls in a turn that began after something else to summarise."""
+    if run.rules.summary.split_turn:
+        for index in range(max(1, run.context.first_round), cut):
+            if run.steps[run.work.rounds[index].step].human_turn:
+                return 2
+    return 1
+
+
+@inlined
+def draft_tokens(run: Run, step: Step) -> int:
+    return stated_or(run.rules.summary.analysis_tokens, run.calibrations[step.calibration].analysis)
+
+
+@inlined
+def wait_seconds(run: Run, step: Step) -> int:
+    return stated_or(run.rules.summary.seconds, run.calibrations[step.calibration].seconds)
+
+
+@jitable
+def kept_from(run: Run) -> int:
+    """The first round of the tail that a summary leaves word for word."""
+    context, rules = run.context, run.rules.summary
+    most = max(rules.keep_tokens, conversation_tokens(context) * rules.keep_percent // 100)
+    start = _rough_tail_start(run, most) if run.rules.client_count.tail else tail_start(run, most)
+    if rules.whole_turns:
+        return _turn_start(run, start)
+    if refilled_quickly(run):
+        return start
+    return min(start, max(context.rounds - rules.keep_rounds, context.first_round + 1))
+
+
+@inlined
+def _begins_turn(run: Run, index: int) -> bool:
+    return run.steps[run.work.rounds[index].step].human_turn
+
+
+@jitable
+def _turn_start(run: Run, start: int) -> int:
+    """The first turn that begins at or after round `start`, or else the last one."""
+    context = run.context
+    for index in range(start, context.rounds):
+        if _begins_turn(run, index):
+            return index
+    for index in range(context.rounds - 1, context.first_round, -1):
+        if _begins_turn(run, index):
+            return index
+    return context.first_round
+
+
+@inlined
+def finds_no_cut(run: Run) -> bool:
+    """An earlier summary counts as something to summarise."""
+    return run.rules.summary.whole_turns and not run.context.summary and not kept_from(run)
+
+
+@inlined
+def cuts_at_human_text(run: Run, cut: int) -> bool:
+    """Then the reply and results that open round `cut` go too."""
+    return run.rules.summary.whole_turns and cut < run.context.rounds and _begins_turn(run, cut)
+
+
+@inlined
+def _rough_tail_start(run: Run, most: int) -> int:
+    """The cut is at the first reply at or after the message that passes `most`."""
+    context = run.context
+    start = context.rounds
+    while start > context.first_round:
+        held = run.work.rounds[start - 1]
+        reply = (
+            (held.reply + held.thinking + held.calls) * 100 // run.steps[held.step].count_percent
+        )
+        most -= rough_round(run, start - 1)
+        if most + reply <= 0 and start < context.rounds:
+            break
+        start -= 1
+    return start
+
+
+@jitable
+def tokens_before(run: Run, cut: int) -> int:
+    """The context without the rounds from `cut` on."""
+    tokens = run.context.tokens
+    for index in range(cut, run.context.rounds):
+        tokens -= round_tokens(run, index)
+    return tokens
+
+
+@inlined
+def sent_up_to(run: Run, cut: int) -> int:
+    """The end of the rounds in a call whose summary replaces those before `cut`."""
+    context, most = run.context, run.rules.summary.send_kept_tokens
+    if cut != context.rounds - 1 or cut <= context.first_round or not most:
+        return cut
+    opens_turn = run.steps[run.work.rounds[cut - 1].step].human_turn
+    fits = context.tokens + run.rules.summary.instruction_tokens <= call_window(run)
+    return cut + (opens_turn and fits and round_tokens(run, cut) <= most)
+
+
+@jitable
+def sent_tokens(run: Run, cut: int) -> int:
+    """The prompt of a call that summarises the rounds before `cut`."""
+    context, rules = run.context, run.rules.summary
+    tokens = tokens_before(run, cut) + rules.instruction_tokens * _calls(run, cut)
+    if cuts_at_human_text(run, cut):
+        tokens += round_tokens(run, cut) - run.work.rounds[cut].human
+    if rules.result_tokens != UNSET:
+        for index in range(context.first_round, cut):
+            own = run.work.rounds[index]
+            for result in range(own.first_result, own.first_result + own.result_count):
+                held = run.work.held[result]
+                if held.rough > rules.result_tokens:
+                    tokens -= held.tokens - held.tokens * rules.result_tokens // held.rough
+    return tokens if rules.send_prefix else tokens - context.prefix
+
+
+@inlined
+def call_window(run: Run) -> int:
+    model = run.rules.summary.model
+    return run.status.model_window if model == UNSET else run.tariffs[model].window
+
+
+@jitable
+def call(run: Run, step: Step, layer: int, cut: int, cached: int, output: int, seconds: int) -> int:
+    """Try to summarise the rounds before `cut`, with `cached` readable. Returns the outcome."""
+    context, rules = run.context, run.rules.summary
+    window, sent = call_window(run), sent_tokens(run, cut)
+    oldest, retries = context.first_round, 0
+    while sent > window:
+        run.totals.calls_wasted += step.billed
+        if retries == rules.retries or oldest >= cut - 1:
+            return TOO_LONG
+        log_event(run, step, layer, TOO_LONG, context.tokens, window)
+        # The client covers the excess by its own count, which may not be enough.
+        excess, retries, cached = sent - window, retries + 1, min(cached, context.prefix)
+        while excess > 0 and oldest < cut - 1:
+            excess -= rough_round(run, oldest)
+            sent -= round_tokens(run, oldest)
+            oldest += 1
+    if rules.failure_rate and _chance(run, step) < rules.failure_rate:
+        run.totals.calls_wasted += step.billed
+        bill(run, step, cut, sent, cached, FAILED_OUTPUT_TOKENS, 0)
+        return FAILED
+    bill(run, step, cut, sent, cached, output + draft_tokens(run, step), seconds)
+    return OK
+
+
+@jitable
+def bill(run: Run, step: Step, cut: int, sent: int, cached: int, output: int, seconds: int) -> None:
+    """The call's breakpoint is at its last reply. What follows that is plain input."""
+    rules = run.rules.summary
+    read, write = 0, 0 if rules.write_cache == NEVER else sent
+    if rules.share_cache:
+        marked = before_reply = max(0, sent - rules.instruction_tokens)
+        if cut > run.context.first_round and step.caching != AUTOMATIC:
+            last = run.work.rounds[cut - 1]
+            before_reply = max(0, marked - round_tokens(run, cut - 1))
+            if cut < run.context.rounds and cut - 2 < run.context.entries_from:
+                cached = min(cached, warm_prefix(run, step))  # no entry is left that far back
+            marked = min(marked, before_reply + last.reply + last.thinking + last.calls)
+        read = min(cached, before_reply) if rules.model == UNSET else 0
+        write = marked - read if rules.write_cache == ALWAYS and step.caching == EXPLICIT else 0
+    hourly = write if run.rules.cache.subagent_ttl == HOUR_MS else 0
+    tariff = run.tariffs[stated_or(rules.model, step.tariff)]
+    cost = price(tariff, sent - read - write, write, hourly, read, output)
+    if rules.checked and output > FAILED_OUTPUT_TOKENS:
+        again = sent if step.caching == AUTOMATIC else read + write
+        cost += price(tariff, sent + output - again, 0, 0, again, output)
+    run.status.overhead += cost
+    bill_overhead(run, step, cost, seconds)
+
+
+@jitable
+def _chance(run: Run, step: Step) -> int:
+    """A number below a million, from seed, thread, request and try. No product passes 63 bits."""
+    run.status.calls += 1
+    mixed = _mix(_mix(0, run.rules.summary.seed), run.thread.salt)
+    return _mix(_mix(mixed, step.seq), run.status.calls) % MILLION
+
+
+@inlined
+def _mix(mixed: int, part: int) -> int:
+    mixed = ((mixed ^ part) * 1_597_334_677 + 1) & _MASK
+    mixed = ((mixed ^ (mixed >> 16)) * 1_103_515_245) & _MASK
+    return mixed ^ (mixed >> 13)

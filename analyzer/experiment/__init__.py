@@ -1,0 +1,1 @@
+"""Runs scenarios on recorded transcripts, and compares them with a baseline."""

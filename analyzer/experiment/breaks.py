@@ -1,0 +1,69 @@
+"""Cache breaks, recorded and simulated: each with its cause, what it rewrote and what that cost."""
+
+import polars as pl
+
+from analyzer.engine.records import MONEY_PER_USD
+from analyzer.experiment.totals import summed_money
+from analyzer.experiment.workload import Workload
+from analyzer.model import codes
+from analyzer.running.job import Outcome
+from analyzer.running.tables import Table
+from analyzer.trace.expressions import name_of
+
+
+def frame_of(table: Table) -> pl.DataFrame:
+    return pl.DataFrame([pl.Series(name, table[name].copy()) for name in table.dtype.names or ()])
+
+
+def simulated_requests(work: Workload, outcome: Outcome) -> pl.DataFrame:
+    """A row for each step, like the recorded ones."""
+    names = work.trace.steps.select("thread", "step", "seq", "message_id", "time_ms", "billed")
+    return names.hstack(frame_of(outcome.usage)).with_columns(
+        tariff=work.packed.steps["tariff"].copy()
+    )
+
+
+def is_long(tariffs: pl.DataFrame, requests: pl.DataFrame) -> pl.Series:
+    """Whether each request is past its model's long-context line."""
+    return (tariffs["long_above"] > 0) & (requests["prompt"] > tariffs["long_above"])
+
+
+def list_breaks(work: Workload, requests: pl.DataFrame) -> pl.DataFrame:
+    """Costliest first. A break costs what its tokens did beyond the price of a cache read."""
+    broken = requests.filter("broke", "billed")
+    tariffs = frame_of(work.tariffs.table()[broken["tariff"].to_numpy()])
+    paid = (
+        pl.when(pl.col("write_1h") > 0)
+        .then(tariffs["write_1h"])
+        .when(pl.col("write") > 0)
+        .then(tariffs["write"])
+        .otherwise(tariffs["input"])
+    )
+    percent = pl.when(is_long(tariffs, broken)).then(tariffs["long_input_percent"]).otherwise(100)
+    return broken.select(
+        "step",
+        thread=work.trace.threads["name"].gather(broken["thread"]),
+        request="message_id",
+        time=time_of("time_ms"),
+        cause=name_of("cause", codes.CAUSES),
+        expected=pl.col("cause").is_in([codes.COMPACTION, codes.CLEARING]),
+        tokens_rewritten="rewritten",
+        cost_usd=pl.col("rewritten") * (paid - tariffs["read"]) * percent // 100 / MONEY_PER_USD,
+    ).sort("cost_usd", "tokens_rewritten", "step", descending=[True, True, False])
+
+
+def by_cause(breaks: pl.DataFrame) -> pl.DataFrame:
+    return (
+        breaks.group_by("cause")
+        .agg(
+            breaks=pl.len().cast(pl.Int64),
+            tokens_rewritten=pl.sum("tokens_rewritten"),
+            cost_usd=summed_money("cost_usd") / MONEY_PER_USD,
+        )
+        .sort("cost_usd", "tokens_rewritten", "cause", descending=[True, True, False])
+    )
+
+
+def time_of(column: str) -> pl.Expr:
+    """UTC, or null where the transcript has no times."""
+    return pl.when(pl.col(column) > 0).then(pl.from_epoch(column, "ms"))

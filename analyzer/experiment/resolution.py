@@ -1,0 +1,276 @@
+"""From a policy to the settings in force in each setup.
+
+Weakest first: our defaults; the client's; the account's; the user's own, as inferred or as a file
+states them; the policy's; and its window for that model.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from analyzer.agents import AGENTS
+from analyzer.agents.behaviour import NEWEST, Client
+from analyzer.agents.settings_file import NO_SETTINGS, translate
+from analyzer.engine.registry import LAYERS, AllRules
+from analyzer.engine.rules import WINDOWS_BY_MODEL
+from analyzer.errors import UsageError
+from analyzer.model.catalog import plain_name
+from analyzer.model.checks import CHECKED, conflict
+from analyzer.model.kinds import Value
+from analyzer.model.policy import Policy, load_policy
+from analyzer.model.settings import DEFAULTS, number_in
+from analyzer.model.thresholds import thresholds_of
+from analyzer.running.encoding import Encoder
+from analyzer.running.rulebook import Rulebook
+from analyzer.running.tables import Table, dtype_of
+from analyzer.trace.clients import behaviour_of
+
+Values = Mapping[str, Value]
+Items = tuple[tuple[str, Value], ...]
+
+AS_RECORDED_ONLY = {f"{name}.enabled": False for name, each in LAYERS.items() if each.logged}
+# A policy that states one of these wants the rule, and no trigger that lay beneath it.
+_TRIGGER_RULE = frozenset(
+    {
+        "window.tokens",
+        "window.by_model",
+        "auto.buffer_tokens",
+        "auto.reserve_tokens",
+        "auto.percent",
+    }
+)
+TOOLS_NAMED = 6
+
+
+class Setup(NamedTuple):
+    """Requests that any policy treats alike."""
+
+    client: Client
+    chosen: Items = ()  # what the thread shows that its user had set
+    cleared: bool = False  # the thread shows that its client cleared old results
+
+
+class Default(NamedTuple):
+    """When a client compacts if no window is stated."""
+
+    window: Value
+    on_refusal: bool
+
+
+def default_of(client: Client) -> Default:
+    behaviour = behaviour_of(client)
+    return Default(behaviour.values.get("window.tokens", "none"), behaviour.on_refusal)
+
+
+def peers_of(client: Client) -> Hashable:
+    """Equal for clients whose default an account would change together."""
+    revision = min(client.revision, len(AGENTS[client.agent].table.changes))
+    return client.agent, revision, client.model_window, default_of(client)
+
+
+class Resolver:
+    def __init__(
+        self,
+        setups: Sequence[Setup],
+        encoder: Encoder,
+        accounts: Mapping[Hashable, Default],
+    ) -> None:
+        self.setups, self.encoder, self.accounts = setups, encoder, accounts
+        self._base_values: dict[Hashable, list[Values]] = {}
+        self._bases: dict[Hashable, Table] = {}
+        self._conflicts: dict[Hashable, str | None] = {}
+        self._checked: dict[Hashable, list[tuple[Items, int]]] = {}
+
+    def values(self, policy: Policy, setup: int) -> dict[str, Value]:
+        own = {key: each.default for layer in policy.layers for key, each in layer.settings.items()}
+        return {**DEFAULTS, **own, **self.base_values(policy)[setup], **_on_top(policy)}
+
+    def base_values(self, policy: Policy) -> list[Values]:
+        """By setup: what lies between our defaults and the settings that `policy` states."""
+        if (basis := _basis(policy)) not in self._base_values:
+            self._base_values[basis] = [self._resolve(policy, each) for each in self.setups]
+        return self._base_values[basis]
+
+    def trigger(self, policy: Policy, setup: int) -> int | None:
+        """Where `auto` fires on a main thread, if it does."""
+        values = {**self.base_values(policy)[setup], **_on_top(policy)}
+        client = self.setups[setup].client
+        lines = thresholds_of(values, client.model_window, client.model_reserve)
+        return lines.trigger if number_in(values, "auto.enabled") else None
+
+    def rulebook(self, policies: Sequence[Policy]) -> Rulebook:
+        keys = [_basis(policy) for policy in policies]
+        examples = dict(zip(keys, policies, strict=True))
+        numbers = {key: number for number, key in enumerate(examples)}
+        return Rulebook(
+            self._stacked(examples.values()),
+            self._stacked(
+                load_policy("recorded" if _has_client(each) else "none")
+                for each in examples.values()
+            ),
+            np.array([numbers[key] for key in keys]),
+            *self.encoder.stated([_on_top(policy) for policy in policies]),
+            [policy.calls for policy in policies],
+        )
+
+    def conflict(self, policy: Policy) -> str | None:
+        """Why `policy` cannot work in one of the setups, if it cannot."""
+        stated = {k: v for k, v in _on_top(policy).items() if k in CHECKED}
+        basis = _basis(policy)
+        if (key := (basis, *stated.items())) not in self._conflicts:
+            reasons = (
+                conflict(dict(values) | stated, window)
+                for values, window in self._distinct(policy, (basis, *stated), stated)
+            )
+            self._conflicts[key] = next(filter(None, reasons), None)
+        return self._conflicts[key]
+
+    def _distinct(self, policy: Policy, key: Hashable, stated: Values) -> list[tuple[Items, int]]:
+        """The setups that `conflict` can tell apart, beneath the `stated` settings."""
+        if key not in self._checked:
+            found = (
+                (
+                    tuple((k, values[k]) for k in CHECKED if k in values and k not in stated),
+                    each.client.model_window,
+                )
+                for each, values in zip(self.setups, self.base_values(policy), strict=True)
+            )
+            self._checked[key] = list(dict.fromkeys(found))
+        return self._checked[key]
+
+    def warnings(self, policy: Policy) -> list[str]:
+        return list(
+            dict.fromkeys(
+                self._file_warnings(policy)
+                + self._account_warnings(policy)
+                + self._tool_warnings(policy)
+            )
+        )
+
+    def _tool_warnings(self, policy: Policy) -> list[str]:
+        values, tools = self.values(policy, 0), self.encoder.tools
+        lists = {
+            each.tools for name, each in LAYERS.items() if each.tools and values[f"{name}.enabled"]
+        }
+        names = ", ".join(name for name, _ in tools[:TOOLS_NAMED])
+        return [
+            f"{key} matches none of the tools here ({names}), "
+            f"so it does nothing. Name yours with --set {key}=A+B."
+            for key in sorted(lists)
+            if isinstance(wanted := values[key], tuple)
+            and wanted
+            and tools
+            and not any(self.encoder.matches(wanted))
+        ]
+
+    def _file_warnings(self, policy: Policy) -> list[str]:
+        """What cannot be simulated of the policy's settings file."""
+        if policy.file is None:
+            return []
+        clients = [client_under(policy, each.client) for each in self.setups]
+        own = [client for client in clients if client.agent in policy.file.contents]
+        if not own and policy.file.path:
+            whose = " or ".join(AGENTS[name].title for name in policy.file.contents)
+            return [f"{policy.file.path} has no effect: it is for {whose}, and no thread here is."]
+        return [each for client in own for each in translate(policy.file, client)[1]]
+
+    def _account_warnings(self, policy: Policy) -> list[str]:
+        if not policy.file and policy["replay.client"] == "own":
+            return []
+        clients = (client_under(policy, each.client) for each in self.setups)
+        return [
+            f"Your sessions on {client.model} show another default than the client's usual one, "
+            f"so the replay takes theirs: {_describe(self.accounts[peers_of(client)])}."
+            for client in clients
+            if peers_of(client) in self.accounts
+        ]
+
+    def _stacked(self, policies: Iterable[Policy]) -> Table:
+        return np.stack([self._base(policy) for policy in policies], dtype=dtype_of(AllRules))
+
+    def _base(self, policy: Policy) -> Table:
+        if (basis := _basis(policy)) not in self._bases:
+            self._bases[basis] = self.encoder.bases(self.base_values(policy))
+        return self._bases[basis]
+
+    def _resolve(self, policy: Policy, setup: Setup) -> Values:
+        client, mode = client_under(policy, setup.client), policy["replay.mode"]
+        is_own = policy["replay.client"] == "own"
+        file = policy.file if policy.file and client.agent in policy.file.contents else None
+        values: dict[str, Value] = {}
+        default = Default("none", False)
+        if _has_client(policy):
+            inferred = mode != "rules" and not file
+            # What a thread shows is told from the table, so it holds the account's default already.
+            default = default_of(client)
+            if not (inferred and is_own):
+                default = self.accounts.get(peers_of(client), default)
+            values = {**behaviour_of(client).values, "window.tokens": default.window}
+            if setup.cleared and is_own:
+                values["micro_size.enabled"] = True
+            values |= dict(setup.chosen) if inferred else translate(file or NO_SETTINGS, client)[0]
+        elif file:
+            values = dict(translate(file, client)[0])
+        if not _TRIGGER_RULE.isdisjoint(policy.values):
+            values.pop("auto.trigger_tokens", None)
+        if policy["window.by_model"]:
+            windows = WINDOWS_BY_MODEL.pairs(policy["window.by_model"])
+            own = {plain_name(model): window for model, window in windows.items()}.get(client.model)
+            if window := own or policy.values.get("window.tokens"):
+                values["window.tokens"] = window
+        window = _on_top(policy).get("window.tokens", values.get("window.tokens"))
+        if default.on_refusal and window == "none" and "auto.trigger_tokens" not in values:
+            values["auto.enabled"] = "auto.trigger_tokens" in policy.values
+        if mode == "recorded":
+            values |= AS_RECORDED_ONLY
+        return values
+
+
+def client_under(policy: Policy, recorded: Client) -> Client:
+    name = str(policy["replay.client"])
+    if name == "own":
+        return recorded
+    name = recorded.agent if name == "newest" else name
+    if name not in AGENTS:
+        raise UsageError(
+            f"replay.client must be one of own, newest, {', '.join(AGENTS)}; not {name!r}."
+        )
+    provider = recorded.provider if name == recorded.agent else ""
+    return recorded._replace(agent=name, revision=NEWEST, provider=provider)
+
+
+def _has_client(policy: Policy) -> bool:
+    return policy["replay.mode"] != "rules" or policy["replay.client"] != "own"
+
+
+def _describe(default: Default) -> str:
+    if default.on_refusal:
+        return "compact only when a prompt is refused"
+    return (
+        "the model's whole window"
+        if default.window == "none"
+        else f"a window of {default.window:,}"
+    )
+
+
+def _on_top(policy: Policy) -> Values:
+    """With windows by model, the policy's window is resolved for each setup."""
+    if not policy["window.by_model"]:
+        return policy.values
+    return {key: value for key, value in policy.values.items() if key != "window.tokens"}
+
+
+def _basis(policy: Policy) -> Hashable:
+    """All that `_resolve` reads of a policy. A sweep's policies share a few of these."""
+    values = policy.values
+    window = values.get("window.tokens")
+    return (
+        policy["replay.mode"],
+        policy["replay.client"],
+        policy.file,
+        policy["window.by_model"],
+        window if policy["window.by_model"] else window and isinstance(window, int),
+        _TRIGGER_RULE.isdisjoint(values),
+        "auto.trigger_tokens" in values,
+    )

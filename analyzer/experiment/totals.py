@@ -1,0 +1,147 @@
+"""Totals, as the engine gives them and as the recording states them."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from analyzer.engine import records
+from analyzer.engine.records import MAXIMUM_TOTALS, MONEY_PER_USD
+from analyzer.experiment.workload import Workload
+from analyzer.model import codes
+from analyzer.model.policy import load_policy
+from analyzer.running.tables import Table, blank_table
+from analyzer.running.tariffs import costs
+from analyzer.trace.expressions import of_previous
+
+Totals = dict[str, Any]
+
+# The recording does not state these, so they come from a replay that repeats it.
+ESTIMATED_IN_RECORDED = (
+    "overhead",
+    "needed_again",
+    "refetched_tokens",
+    "human_tokens_dropped",
+    "unseen_results_dropped",
+    "wait_seconds",
+)
+
+
+def summed(totals: Table) -> Table:
+    """Totals over the last axis."""
+    whole = blank_table(records.Totals, totals.shape[:-1])
+    for name in totals.dtype.names or ():
+        column = totals[name].astype(np.int64)
+        whole[name] = (
+            column.max(axis=-1, initial=0) if name in MAXIMUM_TOTALS else column.sum(axis=-1)
+        )
+    return whole
+
+
+def spend(totals: Table) -> Any:
+    """What rankings use: cost plus overhead, in money."""
+    return totals["cost"] + totals["overhead"]
+
+
+def usd(money: Any) -> float:
+    return int(money) / MONEY_PER_USD
+
+
+def summed_money(usd_column: str) -> pl.Expr:
+    """In integers, so that the order of the rows cannot change the sum."""
+    return (pl.col(usd_column) * MONEY_PER_USD).round().cast(pl.Int64).sum()
+
+
+def is_unpriced(totals: Totals) -> bool:
+    return bool(0 < totals["unpriced_requests"] == totals["requests"])
+
+
+def as_totals(row: Any) -> Totals:
+    """One row of the engine's totals, as JSON and the API give it."""
+    raw = dict(zip(row.dtype.names, row.tolist(), strict=True))
+    totals: Totals = {}
+    for name, value in raw.items():
+        if name in ("cost", "overhead"):
+            totals[f"{name}_usd"] = usd(value)
+        elif name == "comparable_requests":
+            totals["cache_break_rate"] = raw["cache_breaks"] / value if value else 0.0
+            unexpected = raw["unexpected_cache_breaks"]
+            totals["unexpected_cache_break_rate"] = unexpected / value if value else 0.0
+        else:
+            totals[name] = value
+    return totals
+
+
+def recorded_requests(work: Workload) -> pl.DataFrame:
+    """The steps, with each one's tariff, cost and what a break there rewrote."""
+    tariffs = work.packed.steps["tariff"].copy()
+    rewritten = (pl.min_horizontal("cached_before", "cached") - pl.col("read")).clip(0)
+    return work.trace.steps.with_columns(
+        tariff=pl.Series(tariffs),
+        cost=costs(work.tariffs.table().take(tariffs), work.trace.steps),
+        rewritten=pl.when("broke").then(rewritten).otherwise(0),
+    )
+
+
+def recorded_totals(work: Workload, requests: pl.DataFrame) -> Table:
+    """For each thread: what the recording states, and estimates of what it does not."""
+    totals = stated_totals(work, requests)
+    if work.compacted_threads:
+        job = work.job([load_policy("recorded")], np.arange(len(totals)), work.compacted_threads)
+        repeated = work.local.totals(job).totals[0]
+        for name in ESTIMATED_IN_RECORDED:
+            totals[name] = repeated[name]
+    return totals
+
+
+def stated_totals(work: Workload, requests: pl.DataFrame) -> Table:
+    """For each thread, counted from the recording and not by the engine."""
+    sent = pl.col("is_request")
+    priced = pl.lit(pl.Series(work.tariffs.table()["priced"]).gather(requests["tariff"]))
+    # A compaction ends a streak, and the failures on its step came before it.
+    attempt = (of_previous("recorded_compactions").fill_null(1) > 0).cum_sum()
+    stated = (
+        requests.with_columns(attempt=attempt, unpriced=sent & ~priced)
+        .with_columns(streak=pl.col("failures").cum_sum().over("attempt"))
+        .filter("billed")
+        .group_by("thread")
+        .agg(
+            requests=sent.sum(),
+            input_tokens=pl.sum("input"),
+            cache_write_tokens=pl.sum("write"),
+            cache_read_tokens=pl.sum("read"),
+            output_tokens=pl.sum("output"),
+            cost=pl.sum("cost"),
+            unpriced_requests=pl.sum("unpriced"),
+            peak_context_tokens=pl.max("prompt"),
+            compactions=pl.sum("recorded_compactions"),
+            tokens_freed=pl.sum("recorded_freed"),
+            cache_breaks=pl.sum("broke"),
+            comparable_requests=pl.sum("comparable"),
+            unexpected_cache_breaks=(
+                pl.col("broke")
+                & (pl.col("recorded_layer") == codes.NO_LAYER)
+                & (pl.col("cause") != codes.CLEARING)
+            ).sum(),
+            rewritten_tokens=pl.sum("rewritten"),
+            longest_failure_streak=pl.max("streak"),
+            blocked_requests=pl.sum("refusals"),
+            thrashing_threads=pl.col("thrashed").any(),
+            calls_wasted=pl.sum("failures") + pl.sum("refusals"),
+        )
+        .sort("thread")
+    )
+    passes = work.packed.passes
+    totals = blank_table(records.Totals, work.trace.threads.height)
+    for name in stated.columns[1:]:
+        totals[name] = stated[name].to_numpy()
+    for name, side in (
+        ("requests", "requests"),
+        ("input_tokens", "input"),
+        ("cache_write_tokens", "write"),
+        ("cache_read_tokens", "read"),
+        ("output_tokens", "output"),
+        ("cost", "cost"),
+    ):
+        np.add.at(totals[name], passes["thread"].to_numpy(), passes[side].to_numpy())
+    return totals

@@ -1,0 +1,93 @@
+"""What a set of recordings cannot tell, said once for the whole run."""
+
+import polars as pl
+
+from analyzer.model.catalog import Catalog
+from analyzer.model.codes import UNCACHED
+from analyzer.store.history import Notice
+from analyzer.trace.build import Trace
+from analyzer.trace.expressions import of_parent
+
+MODELS_NAMED = 3
+UNWRITTEN_TOKENS = 10_000  # Claude reads only what was written, so more plain input hides writes
+# Output that was not counted is worth a word from this size, and this share of what was.
+UNCOUNTED_TOKENS, UNCOUNTED_SHARE = 500, 0.1
+
+
+def unknowables(trace: Trace, catalog: Catalog) -> list[Notice]:
+    requests = trace.steps.lazy().filter("billed", "is_request")
+    models = requests.select(pl.col("model").unique()).collect().to_series()
+    unpriced = sorted(name for name in models if not catalog[name].priced)
+    names = ", ".join(name or "no model named" for name in unpriced[:MODELS_NAMED])
+    measured = ~pl.col("estimated") & (pl.col("prompt") > 0)
+    unsized = trace.passes.filter(pl.sum_horizontal("input", "write", "read") == 0)
+    gaps = {
+        "No usage in {}: sizes are estimated from text, as uncached input.": pl.col("estimated"),
+        "Usage of zero in {}: their size cannot be known.": pl.col("prompt") == 0,
+        "No prompt size in {}: only output is counted there.": pl.lit(unsized["responses"]),
+        "No times in {}: pauses and cache expiry cannot be known.": pl.col("time_ms") == 0,
+        "No cache use in {}, so no cache analysis.": (
+            measured & (pl.col("caching") == UNCACHED) & (pl.col("seq") > 0)
+        ),
+        "No cache writes are logged in {}: priced as plain input, so the cost is a lower bound.": (
+            pl.col("model").str.contains("claude")
+            & (pl.col("caching") != UNCACHED)
+            & (pl.max("write").over("thread", "model") == 0)
+            & (pl.sum("input").over("thread", "model") > UNWRITTEN_TOKENS)
+        ),
+        f"No price for {{}} ({names}); add one with --models.": pl.col("model").is_in(unpriced),
+    }
+    counts = requests.select(test.sum().alias(str(n)) for n, test in enumerate(gaps.values()))
+    notices = [
+        Notice(message.replace("{}", f"{count:,} request{'s' * (count > 1)}", 1))
+        for message, count in zip(gaps, counts.collect().row(0), strict=True)
+        if count
+    ]
+    return notices + _unsized_responses(trace) + _placeholder_outputs(trace, catalog)
+
+
+def _unsized_responses(trace: Trace) -> list[Notice]:
+    steps = (
+        trace.steps["billed", "stated", "thread", "unsized"]
+        .filter("billed")
+        .with_columns(pl.col("stated").any().over("thread"))
+    )
+    outcomes = {True: "the run's own totals hold their cost", False: "the cost is a lower bound"}
+    return [
+        Notice(f"No usage in {count:,} response(s), which are not counted as requests: {outcome}.")
+        for stated, outcome in outcomes.items()
+        if (count := steps.filter(pl.col("stated") == stated)["unsized"].sum())
+    ]
+
+
+def _placeholder_outputs(trace: Trace, catalog: Catalog) -> list[Notice]:
+    """A reply's size shows in the growth of the next prompt, whatever count was logged for it."""
+    missing = pl.sum_horizontal("reply", "thinking", "calls") - pl.col("output_before")
+    short = (
+        trace.steps.lazy()
+        .filter(
+            of_parent("billed").cast(pl.Boolean) & ~of_parent("stated").cast(pl.Boolean),
+            ~pl.col("estimated") & (pl.col("prompt_before") > 0),
+            2 * pl.col("output_before") < pl.col("reply_weight"),
+            missing > 0,
+        )
+        .group_by("model")
+        .agg(tokens=missing.sum(), replies=pl.len())
+        .sort("model")
+        .collect()
+    )
+    tokens, counted = (
+        int(short["tokens"].sum()),
+        trace.steps["output"].filter(trace.steps["billed"]).sum(),
+    )
+    if tokens < max(UNCOUNTED_TOKENS, UNCOUNTED_SHARE * float(counted)):
+        return []
+    usd = sum((catalog[model].output or 0) * size for model, size, _ in short.rows()) / 1e6
+    worth = f" (${usd:,.2f})" if usd >= 0.005 else ""
+    return [
+        Notice(
+            f"{short['replies'].sum():,} response(s) log a placeholder for their output, so the "
+            f"cost is a lower bound: an estimated {round(tokens, -2):,} output tokens{worth} "
+            "are missing."
+        )
+    ]

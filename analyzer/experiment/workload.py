@@ -1,0 +1,180 @@
+"""Transcripts made ready to replay: traced, packed and calibrated once, for any policy."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from analyzer.engine.records import OK, Calibration
+from analyzer.errors import InputError, UsageError
+from analyzer.experiment.calibration import Calibrator, describe_calibration
+from analyzer.experiment.inference.settings import Inference, infer
+from analyzer.experiment.resolution import Resolver, Setup
+from analyzer.experiment.unknowables import unknowables
+from analyzer.model.catalog import Catalog
+from analyzer.model.checks import ineffective_settings
+from analyzer.model.codes import SKILL
+from analyzer.model.kinds import Value
+from analyzer.model.policy import Policy, load_policy
+from analyzer.running.encoding import Encoder
+from analyzer.running.job import Job, Outcome
+from analyzer.running.packing import pack
+from analyzer.running.runner import Runner
+from analyzer.running.tables import Table, blank_table, with_fields
+from analyzer.running.tariffs import Tariffs
+from analyzer.running.user_context import Labels
+from analyzer.store.history import History, Notice
+from analyzer.trace.build import build_trace
+from analyzer.trace.calibration import Learned
+from analyzer.trace.ownership import Filters
+
+# A command replays its input about this many times, which decides whether compiling pays.
+USUAL_REPLAYS = 20
+
+
+class Workload:
+    """Each stage is made on first use, since a query of the recording needs no replay."""
+
+    def __init__(
+        self, history: History, filters: Filters, catalog: Catalog, runner: Runner
+    ) -> None:
+        trace = build_trace(history, filters, catalog)
+        if trace is None:
+            filtered = "No request matches --since, --until, --project or --model."
+            raise InputError(filtered if history.requests.height else history.why_empty)
+        self.history, self.catalog, self.trace = history, catalog, trace
+        self.runner = runner.expecting(USUAL_REPLAYS * trace.steps.height)
+        self.local = replace(self.runner, scheduler=None)
+        self.tariffs = Tariffs(catalog)
+        self.packed = pack(trace, self.tariffs)
+        self.encoder = Encoder(trace.tools, self.tariffs)
+
+    @cached_property
+    def inference(self) -> Inference:
+        """From a replay of the recording, in which each client has its defaults."""
+        defaults = Resolver([Setup(each) for each in self.trace.clients], self.encoder, {})
+        steps = self.packed.steps  # too large to copy for nothing
+        steps["setup"] = self.trace.steps["client"]
+        calibrations = blank_table(Calibration, self.trace.threads.height)
+        job = self.assemble(defaults, steps, calibrations, [load_policy("recorded")])
+        return infer(self.trace, pl.Series(self.local.detailed(job).usage["client_count"].copy()))
+
+    @cached_property
+    def resolver(self) -> Resolver:
+        return Resolver(self.inference.setups, self.encoder, self.inference.accounts)
+
+    @cached_property
+    def steps(self) -> Table:
+        for name in ("setup", "unseen"):
+            self.packed.steps[name] = self.inference.steps[name]
+        return self.packed.steps
+
+    @cached_property
+    def calibrator(self) -> Calibrator:
+        calibrator = Calibrator(self.trace)
+        if self.compacted_threads:
+            bare = load_policy("recorded").changed({"restore.other_tokens": 0})
+            job = self.assemble(
+                self.resolver, self.steps, calibrator.table(), [bare], 0, self.compacted_threads
+            )
+            events = self.local.detailed(job).events
+            calibrator.anchor(events[(events["outcome"] == OK) & (events["compaction_id"] > 0)])
+        return calibrator
+
+    @cached_property
+    def calibrations(self) -> Table:
+        return self.calibrator.table()
+
+    @cached_property
+    def calibration(self) -> list[dict[str, Any]]:
+        inferred, setups = load_policy("inferred"), self.thread_setups
+        lines = {each: self.resolver.trigger(inferred, each) or 0 for each in set(setups)}
+        triggers = [
+            Learned(lines[setup], trigger.source)
+            for setup, trigger in zip(setups, self.inference.triggers, strict=True)
+        ]
+        return describe_calibration(self.trace, self.calibrator, triggers)
+
+    @cached_property
+    def thread_setups(self) -> list[int]:
+        """Each thread's, at its end."""
+        threads = self.packed.threads
+        return list(self.inference.steps["setup"][threads["first_step"] + threads["steps"] - 1])
+
+    @cached_property
+    def compacted_threads(self) -> list[int]:
+        recorded = self.trace.steps.filter(pl.col("recorded_compactions") > 0)
+        return recorded["thread"].unique(maintain_order=True).to_list()
+
+    def job(
+        self, policies: Sequence[Policy], groups: ArrayLike = 0, only: Sequence[int] | None = None
+    ) -> Job:
+        """`groups` gives each thread's row of totals, and `only` narrows the threads."""
+        return self.assemble(self.resolver, self.steps, self.calibrations, policies, groups, only)
+
+    def assemble(
+        self,
+        resolver: Resolver,
+        steps: Table,
+        calibrations: Table,
+        policies: Sequence[Policy],
+        groups: ArrayLike = 0,
+        only: Sequence[int] | None = None,
+    ) -> Job:
+        rules = resolver.rulebook(policies)
+        threads = with_fields(self.packed.threads, group=groups)
+        return Job(
+            threads if only is None else threads[list(only)],
+            steps,
+            self.packed.results,
+            self.tariffs.table(),
+            calibrations,
+            self.packed.bills,
+            self.encoder.lists,
+            rules,
+            int(threads["group"].max()) + 1,
+            max(len(policy.layer_names) for policy in policies),
+            self._labels if any(rules.calls) else None,
+        )
+
+    @cached_property
+    def _labels(self) -> Labels:
+        results = self.trace.results
+        files = results.select(pl.when(pl.col("use") != SKILL).then("file")).to_series()
+        return Labels(self.trace.threads["name"].to_list(), self.trace.tools, files)
+
+    def detail(self, policy: Policy) -> Outcome:
+        """One policy, with totals for each thread, its events and every request."""
+        self.check(policy)
+        return self.local.detailed(self.job([policy], np.arange(self.trace.threads.height)))
+
+    def in_force(self, policy: Policy) -> dict[str, Value]:
+        """Every setting's value, or "inferred" where that differs from thread to thread."""
+        each = [self.resolver.values(policy, n) for n in range(len(self.inference.setups))]
+        return {
+            key: value if all(other[key] == value for other in each) else "inferred"
+            for key, value in each[0].items()
+        }
+
+    def check(self, policy: Policy) -> None:
+        if reason := self.resolver.conflict(policy):
+            raise UsageError(f"Impossible settings: {reason}.")
+
+    def without_effect(self, policies: Sequence[Policy]) -> list[Notice]:
+        """The stated settings that can change nothing under any of `policies`."""
+        largest = self.trace.steps.select(pl.max("model_window")).item()
+        in_force = self.in_force(policies[0])
+        found = [
+            ineffective_settings(each.values, {**in_force, **each.values}, largest)
+            for each in policies
+        ]
+        return [Notice(message) for message in found[0] if all(message in other for other in found)]
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        """Faults in the files, then what these recordings cannot tell."""
+        return self.history.notices + unknowables(self.trace, self.catalog)

@@ -1,0 +1,59 @@
+"""The one way in which a file is replaced: whole, or not at all."""
+
+import glob
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+DRAFTS = ".analyze-draft-"
+_RANDOM_CHARACTERS = 8  # that tempfile adds to a name
+
+
+@contextmanager
+def draft_folder(folder: Path, purpose: str) -> Iterator[Path]:
+    """A temporary folder inside `folder`. One that a killed run left there is removed first."""
+    prefix = f"{DRAFTS}{purpose[:100]}."
+    for abandoned in folder.glob(f"{glob.escape(prefix)}{'?' * _RANDOM_CHARACTERS}"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    with TemporaryDirectory(prefix=prefix, dir=folder) as drafts:
+        yield Path(drafts)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a path to write, which takes the place of `path` once the block has succeeded.
+
+    A link is followed, and an existing file keeps its mode.
+    """
+    target = Path(os.path.realpath(path))
+    with draft_folder(target.parent, target.name) as drafts:
+        draft = drafts / target.name
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def replace_file(path: Path, content: bytes, private: bool = False) -> None:
+    """With `private`, only the user can read the file if it is new."""
+    if path.exists() and not os.access(path, os.W_OK):  # a rename would ignore that
+        raise PermissionError(0, "it is read-only")
+    if path.exists() and not path.is_file():  # a rename would destroy a pipe
+        path.write_bytes(content)
+        return
+    with replacing(path) as draft:
+        write_new(draft, content)
+        if private:
+            draft.chmod(0o600)
+
+
+def write_new(path: Path, content: bytes) -> Path:
+    """Returns once the content is on the disk."""
+    with path.open("xb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    return path

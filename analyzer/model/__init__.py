@@ -1,0 +1,1 @@
+"""Settings, policies, prices and the trigger arithmetic. None of it needs the engine."""

@@ -1,0 +1,31 @@
+"""Where a client compacts under given settings, by the engine's own rule."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from analyzer.engine.window import window_and_trigger
+from analyzer.model.kinds import UNSET, Value
+from analyzer.model.settings import number_in
+
+RESERVE_LIMIT = 20_000
+
+
+class Thresholds(NamedTuple):
+    window: int
+    effective: int  # less the reserve for output
+    trigger: int
+
+
+def thresholds_of(
+    values: Mapping[str, Value], model_window: int, reserve: int = RESERVE_LIMIT
+) -> Thresholds:
+    """A main thread's lines under `values`, on a model with that window and reserve."""
+    drawn = window_and_trigger(
+        number_in(values, "window.model_tokens", model_window),
+        number_in(values, "window.tokens", UNSET),
+        number_in(values, "auto.reserve_tokens", reserve),
+        number_in(values, "auto.buffer_tokens"),
+        number_in(values, "auto.percent"),
+        number_in(values, "auto.trigger_tokens", UNSET),
+    )
+    return Thresholds(*drawn)

@@ -1,0 +1,118 @@
+"""A user's own layer: a plain function, whose parameters are settings."""
+
+import inspect
+import runpy
+import traceback
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from analyzer.errors import InputError, UsageError
+from analyzer.model.codes import LAYERS
+from analyzer.model.declaring import Setting
+from analyzer.model.kinds import Kind, Name, Real, Switch, Tools, Value, Whole
+from analyzer.model.settings import SETTINGS
+
+Function = Callable[..., object]
+FunctionT = TypeVar("FunctionT", bound=Function)
+
+_MARK = "__analyzer_layer__"
+_KINDS: dict[type, Kind] = {
+    bool: Switch(),
+    int: Whole(-(10**12), 10**12),
+    float: Real(),
+    str: Name(),
+    **dict.fromkeys((tuple, list, set, frozenset), Tools()),
+}
+
+
+def layer(function: FunctionT) -> FunctionT:
+    """Marks a function as a layer. It takes a `Context`, then settings that have defaults."""
+    setattr(function, _MARK, True)
+    return function
+
+
+class Call(NamedTuple):
+    """A layer with its settings' values."""
+
+    number: int  # among the user's layers
+    function: Function
+    arguments: Mapping[str, Value]
+
+
+@dataclass(frozen=True, eq=False)
+class UserLayer:
+    name: str
+    function: Function
+    settings: Mapping[str, Setting]  # by key, with `enabled`
+
+    def call(self, number: int, values: Mapping[str, Value]) -> Call | None:
+        """None if `values` turn it off. A setting that they do not state keeps its own default."""
+        stated = {key.partition(".")[2]: values[key] for key in self.settings if key in values}
+        return Call(number, self.function, stated) if stated.pop("enabled", True) else None
+
+
+def declare(functions: Iterable[Function]) -> tuple[UserLayer, ...]:
+    layers: dict[str, UserLayer] = {}
+    taken = {*LAYERS, *(key.partition(".")[0] for key in SETTINGS)}
+    for function in functions:
+        if not inspect.isfunction(function):
+            raise UsageError(f"A layer must be a function, not {function!r}.")
+        name = function.__name__
+        place = f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
+        if name in taken or name in layers:
+            raise UsageError(f"{place}: there is already a layer or section named {name}.")
+        layers[name] = UserLayer(name, function, _settings_of(function, place))
+    return tuple(layers.values())
+
+
+def _settings_of(function: Function, place: str) -> dict[str, Setting]:
+    name, parameters = function.__name__, list(inspect.signature(function).parameters.values())
+    deferred = (
+        inspect.isgeneratorfunction,
+        inspect.iscoroutinefunction,
+        inspect.isasyncgenfunction,
+    )
+    if not parameters or any(test(function) for test in deferred):
+        raise UsageError(f"{place}: {name} must be a plain function that takes the context first.")
+    about = (inspect.getdoc(function) or "Your own layer").splitlines()[0]
+    settings = {f"{name}.enabled": Setting(True, Switch(), "assumed", about)}
+    for each in parameters[1:]:
+        kind = Real() if each.annotation in (float, "float") else _KINDS.get(type(each.default))
+        if kind is None or each.default is each.empty or each.name == "enabled":
+            raise UsageError(
+                f"{place}: {name}'s setting `{each.name}` needs a default that is a number, a "
+                "switch, a name or a tuple of names, and cannot be called `enabled`."
+            )
+        default: Any = (
+            tuple(sorted(map(str, each.default))) if isinstance(kind, Tools) else each.default
+        )
+        settings[f"{name}.{each.name}"] = Setting(default, kind, "assumed", about)
+    return settings
+
+
+def run_file(path: Path) -> list[Function]:
+    """Runs a Python file, and returns the layers that it marks."""
+    if not path.is_file():
+        raise InputError(f"{path} does not exist.")
+    try:
+        names = runpy.run_path(str(path), run_name="__layers__")
+    except (Exception, SystemExit) as error:  # the user's code can fail in any way
+        raise InputError(describe_failure(error, str(path), "loading it")) from error
+    found = [each for each in names.values() if inspect.isfunction(each) and hasattr(each, _MARK)]
+    if not found:
+        raise InputError(f"{path} has no function marked with @analyzer.layer.")
+    return list(dict.fromkeys(found))
+
+
+def describe_failure(error: BaseException, file: str, doing: str) -> str:
+    """Names the last line that ran in the user's own file."""
+    lines = [
+        each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == file
+    ]
+    if isinstance(error, SyntaxError) and error.filename == file:
+        lines.append(error.lineno)
+    message = error.msg if isinstance(error, SyntaxError) else error
+    place = f"{file}:{lines[-1]}" if lines and lines[-1] else file
+    return f"{place}: {doing} raised {type(error).__name__}: {message}"

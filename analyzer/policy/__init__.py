@@ -1,1 +1,0 @@
-"""Typed settings, presets and the model catalog."""

@@ -1,0 +1,130 @@
+"""What the model would see at one request, and what has been dropped by then."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import polars as pl
+
+from analyzer.engine.state import LIVE, Workspace
+from analyzer.errors import UsageError
+from analyzer.experiment.workload import Workload
+from analyzer.model import codes
+from analyzer.model.policy import Policy
+from analyzer.running.job import interpret_keeping_state
+from analyzer.running.tables import with_fields
+
+_ROUND_KINDS = {
+    "human": "human text",
+    "reply": "replies",
+    "thinking": "thinking",
+    "calls": "tool calls",
+    "other": "attachments and unseen text",
+}
+
+
+@dataclass(frozen=True)
+class View:
+    thread: str
+    request: str
+    request_number: int
+    tokens: int
+    recorded_tokens: int
+    visible: pl.DataFrame  # kind, tokens
+    dropped: pl.DataFrame  # layer, kind, items, tokens
+    dropped_files: pl.DataFrame  # layer, file, tokens
+
+
+class _Part(NamedTuple):
+    kind: str
+    held: int
+    lost: int
+    layer: int  # that took what was lost
+    file: str = ""  # unless it was restored
+
+
+def inspect(work: Workload, policy: Policy, at: str) -> View:
+    """`at` is a message id, or a request's number in the one main thread, counting from 1."""
+    work.check(policy)
+    step = _find(work, at).row(0, named=True)
+    job = work.job([policy], only=[step["thread"]])
+    job.threads["logs_layer"] = codes.NO_LAYER
+    job = job.shard(slice(0, 1), slice(0, 1))
+    job = replace(job, steps=with_fields(job.steps))
+    job.steps["next"][step["seq"]] = len(job.steps)
+    _, state = interpret_keeping_state(job)
+    context = state.contexts[LIVE]
+    visible: Counter[str] = Counter({"fixed prefix": context.prefix, "summary": context.summary})
+    visible["restored files and attachments"] = context.restored - context.kept_human
+    visible["human text"] = context.kept_human
+    own = pl.col("thread") == step["thread"]
+    rounds = list(_parts_of_rounds(work.trace.steps.filter(own), state))
+    results = list(_parts_of_results(work.trace.results.filter(own), state))
+    visible.update(_held_by_kind(rounds))
+    visible.update(dict(_held_by_kind(results).most_common()))
+    dropped = [
+        (policy.layer_names[part.layer], part.kind, part.file, part.lost)
+        for part in rounds + results
+        if part.layer and part.lost > 0
+    ]
+    schema = {"layer": pl.String, "kind": pl.String, "file": pl.String, "tokens": pl.Int64}
+    gone = pl.DataFrame(dropped, schema, orient="row")
+
+    def grouped(rows: pl.DataFrame, by: str) -> pl.DataFrame:
+        sums = rows.group_by("layer", by).agg(items=pl.len(), tokens=pl.sum("tokens"))
+        return sums.sort("tokens", "layer", by, descending=[True, False, False])
+
+    return View(
+        work.trace.threads["name"][step["thread"]],
+        step["message_id"],
+        step["seq"] + 1,
+        context.tokens,
+        step["prompt"],
+        pl.DataFrame([row for row in visible.items() if row[1]], ["kind", "tokens"], orient="row"),
+        grouped(gone, "kind"),
+        grouped(gone.filter(pl.col("file") != ""), "file"),
+    )
+
+
+def _find(work: Workload, at: str) -> pl.DataFrame:
+    requests = work.trace.steps.filter("is_request")
+    named = requests.filter("billed", pl.col("message_id") == at)
+    if named.height and not at.isdecimal():
+        return named
+    main = requests.filter(pl.col("role") == pl.min("role"))
+    if not at.isdecimal():
+        raise UsageError(f"--at: no request has the message id {at!r}.")
+    if main["thread"].n_unique() > 1:
+        raise UsageError("--at N needs one session. Name one file, or give a message id.")
+    if not 1 <= int(at[:12]) <= main.height:
+        raise UsageError(f"--at must be from 1 to {main.height}, the requests of this session.")
+    return main[int(at) - 1]
+
+
+def _parts_of_rounds(steps: pl.DataFrame, state: Workspace) -> Iterator[_Part]:
+    demanded = steps.select(*_ROUND_KINDS).to_dicts()
+    for held in state.rounds[: state.contexts[LIVE].rounds]:
+        for field, kind in _ROUND_KINDS.items():
+            left = getattr(held, field)
+            own = {"thinking": held.thinking_dropped_by, "calls": held.calls_dropped_by}
+            layer = own.get(field) or held.dropped_by
+            yield _Part(kind, left, demanded[held.step][field] - left, layer)
+
+
+def _parts_of_results(results: pl.DataFrame, state: Workspace) -> Iterator[_Part]:
+    context, demanded = state.contexts[LIVE], results["tool", "file", "tokens"].rows()
+    for held in state.held[: context.results]:
+        tool, file, tokens = demanded[held.source]
+        layer = held.dropped_by or held.cut_by
+        back = 0 < held.restored_by == context.compaction_id
+        yield _Part(
+            f"results: {tool}", held.tokens, tokens - held.tokens, layer, "" if back else file
+        )
+
+
+def _held_by_kind(parts: list[_Part]) -> Counter[str]:
+    held: Counter[str] = Counter()
+    for part in parts:
+        held[part.kind] += part.held
+    return held

@@ -1,0 +1,144 @@
+"""What each thing in the context cost to carry. These are estimates that add up to the bill.
+
+A prompt's start is read from the cache and its end is not. The prefix pays for the start, new
+content for the end, and the rest share what lies between. What left with no compaction is taken
+from everything but the prefix alike.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from analyzer.questions.usage.charges import OUTPUT, READS
+from analyzer.trace.build import Trace
+from analyzer.trace.clients import behaviour_of
+
+PREFIX, OWN_OUTPUT = "fixed prefix", "the agent's output and thinking"
+RESULTS = "results: "
+_PARTS = ("human", "reply", "thinking", "calls", "other")
+
+
+@dataclass(frozen=True)
+class Contents:
+    steps: pl.DataFrame  # thread, parent, is_request; `base`, the prefix; `kept`, a share
+    # step, group, file, tokens, cost (in money): each as it entered, and again if a compaction kept
+    # it. `result` is its row in the trace's results.
+    items: pl.DataFrame
+
+    def over_time(self, thread: int) -> pl.DataFrame:
+        """The tokens of each group at each of a thread's requests."""
+        own = self.steps.filter(thread=thread)
+        first = own["step"][0]
+        items = self.items.filter(pl.col("step").is_between(first, own["step"][-1]))
+        groups = sorted(set(items["group"]) - {PREFIX})
+        held = np.zeros((own.height, len(groups)))
+        for step, group, tokens in items.filter(pl.col("group") != PREFIX)[
+            "step", "group", "tokens"
+        ].rows():
+            held[step - first, groups.index(group)] += tokens
+        for row, (parent, kept) in enumerate(own["parent", "kept"].rows()):
+            if parent >= 0:
+                held[row] += kept * held[parent - first]
+        columns = {PREFIX: own["base"].cast(pl.Float64), **dict(zip(groups, held.T, strict=True))}
+        return pl.DataFrame(columns).filter(own["is_request"])
+
+
+def contents(trace: Trace, priced: pl.DataFrame) -> Contents:
+    steps = _with_rates(priced.with_columns(base=_prefixes(trace)))
+    steps = steps.with_columns(rate=pl.col("new_rate") + _later_rates(steps))
+    compactions = steps.filter(pl.col("recorded_compactions") > 0).with_columns(
+        summary=pl.min_horizontal(pl.max_horizontal("recorded_summary", "summary_text", 0), "body")
+    )
+    kept, restored = _kept_rounds(steps, compactions)
+    arrivals = pl.concat([steps.select("step", round="step", share="kept"), kept])
+    arrivals = arrivals.with_columns(steps["rate"].gather(arrivals["step"]))
+    rounds = arrivals.hstack(steps[_PARTS][arrivals["round"]])
+    results = arrivals.join(
+        trace.results.with_row_index("result"), left_on="round", right_on="step"
+    )
+    sizes = {
+        "human text": pl.col("human"),
+        OWN_OUTPUT: pl.sum_horizontal("reply", "thinking", "calls"),
+        "attachments and unseen text": pl.col("other"),
+    }
+
+    def items(
+        frame: pl.DataFrame, group: pl.Expr, tokens: pl.Expr, rate: str = "rate"
+    ) -> pl.DataFrame:
+        size, own = tokens.cast(pl.Float64), {"file", "result"}.intersection(frame.columns)
+        return frame.select(
+            "step", *sorted(own), group=group, tokens=size, cost=size * pl.col(rate)
+        )
+
+    server, share = pl.col("tool").str.replace(r"^mcp__(.+?)__.*", "MCP $1"), pl.col("share")
+    parts = [
+        items(results, RESULTS + server, pl.col("tokens") * share),
+        items(steps, pl.lit(PREFIX), pl.col("base"), "prefix_rate"),
+        *(items(rounds, pl.lit(group), tokens * share) for group, tokens in sizes.items()),
+        items(compactions, pl.lit("summaries"), pl.col("summary")),
+        items(compactions, pl.lit("restored files"), pl.lit(restored)),
+    ]
+    return Contents(steps, pl.concat(parts, how="diagonal").filter(pl.col("tokens") != 0))
+
+
+def _prefixes(trace: Trace) -> pl.Expr:
+    """Older clients do not list their skills again after a compaction."""
+    relisted = [behaviour_of(each).values.get("restore.skill_listing") for each in trace.clients]
+    lost = (pl.col("recorded_compactions").cum_sum().over("thread") > 0) & ~pl.lit(
+        pl.Series(map(bool, relisted))
+    ).gather(pl.col("client"))
+    listing = trace.threads["listing_tokens"].gather(trace.steps["thread"]) * pl.col("count_ratio")
+    return (pl.col("prefix") - lost * listing.cast(pl.Int64)).clip(0, pl.col("prompt"))
+
+
+def _kept_rounds(steps: pl.DataFrame, compactions: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """The rounds that each compaction kept word for word, and what else it brought back."""
+    parents, growth = steps["parent"], steps["growth"]
+    rows, restored = [], []
+    for step, count, room in compactions.select(
+        "step", "kept_rounds", pl.col("body") - pl.col("summary")
+    ).rows():
+        tail, last = list[int](), step
+        while len(tail) < count and last >= 0:
+            tail.append(last)
+            last = parents[last]
+        size = sum(growth[each] for each in tail)
+        rows += [(step, each, min(1.0, room / max(1, size))) for each in tail]
+        restored.append(max(0, room - size))
+    schema = pl.Schema({"step": int, "round": int, "share": float})
+    return pl.DataFrame(rows, schema, orient="row"), pl.Series(restored, dtype=pl.Int64)
+
+
+def _with_rates(steps: pl.DataFrame) -> pl.DataFrame:
+    """What a token cost at each step: one of the prefix, one that it carried, one that it added."""
+    steps = steps.with_columns(body=pl.col("prompt") - pl.col("base"))
+    before = pl.when(pl.col("parent") >= 0).then(pl.col("body").gather(pl.col("parent").clip(0)))
+    demanded = before.fill_null(0) + pl.col("growth")
+    compacted = pl.col("recorded_compactions") > 0
+    steps = steps.with_columns(
+        kept=pl.when(compacted).then(0.0).otherwise(pl.col("body") / demanded.clip(1))
+    )
+    added = pl.when(compacted).then("body").otherwise(pl.col("growth") * pl.col("kept"))
+    read, prompt = pl.col("read"), pl.col("prompt")
+    read_rate = pl.col(READS) / read.clip(1)
+    unread_rate = (pl.col("cost") - pl.col(OUTPUT) - pl.col(READS)) / (prompt - read).clip(1)
+
+    def rate(start: pl.Expr, end: pl.Expr) -> pl.Expr:
+        cached = ((read - start) / (end - start)).fill_nan(0).clip(0, 1)
+        return cached * read_rate + (1 - cached) * unread_rate
+
+    return steps.with_columns(
+        prefix_rate=rate(pl.lit(0), pl.col("base")),
+        old_rate=rate(pl.col("base"), prompt - added),
+        new_rate=rate(prompt - added, prompt),
+    )
+
+
+def _later_rates(steps: pl.DataFrame) -> pl.Series:
+    """What a token that is held at each step costs in all the steps that continue it."""
+    later = [0.0] * steps.height
+    for step, parent, kept, rate in reversed(steps["step", "parent", "kept", "old_rate"].rows()):
+        if parent >= 0:
+            later[parent] += kept * (rate + later[step])
+    return pl.Series(later)

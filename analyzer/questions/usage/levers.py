@@ -1,0 +1,75 @@
+"""The parts of a bill that a user can do something about."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from analyzer.experiment.totals import usd
+from analyzer.questions.usage.bill import Bill
+from analyzer.questions.usage.content import PREFIX, RESULTS
+
+LONG_CONTEXT_TOKENS = 150_000
+LEAST_SHARE = 0.01
+_ON_CHANGES = "Make such changes at the start of a session."
+REMEDIES = {
+    "expiry": "Run `analyze tune` to weigh the cache's lifetime, or start afresh after a pause.",
+    "model switch": "Switch models at the start of a session, or give that work to a subagent.",
+    "client upgrade": "Start a new session after an upgrade, and resume no long one.",
+    "rewind": "Rewind early, while the context is small.",
+    "thinking or effort change": _ON_CHANGES,
+    "API: tools changed": "Connect MCP servers and plugins before a session starts.",
+    "API: system changed": _ON_CHANGES,
+    "API: messages changed": "Check for a hook, plugin or proxy that edits earlier messages.",
+    "after an interruption": "Interrupt early in a session, or let the reply finish.",
+    "after a command": "Run commands that change settings at the start of a session.",
+    "after loading a skill or tool": "Load skills and tools early, while the context is small.",
+}
+_BY_TUNING = "Run `analyze tune`: a larger window does this less often."
+# What to say of the causes that are no lever: they are the price of a saving, or out of reach.
+REMARKS = {
+    "compaction": _BY_TUNING,
+    "clearing": _BY_TUNING,
+    "unlogged clearing": _BY_TUNING,
+    "stripped thinking": "This model drops its thinking at each human turn; newer ones keep it.",
+    "unexplained": "Nothing in the log shows why. Newer clients log the API's reason, so upgrade.",
+    "API: other reason": "The cause lay with the API, and there is nothing to set.",
+    "after an API retry": "The cause lay with the API, and there is nothing to set.",
+}
+
+
+@dataclass(frozen=True)
+class Lever:
+    what: str
+    cost_usd: float  # what it cost, which is more than changing it can save
+    action: str
+
+
+def levers(bill: Bill, most: int = 3) -> list[Lever]:
+    large = (each for each in _levers(bill) if each.cost_usd > LEAST_SHARE * bill.total_usd)
+    return sorted(large, key=lambda each: -each.cost_usd)[:most]
+
+
+def _levers(bill: Bill) -> Iterator[Lever]:
+    steps, content = bill.contents.steps.filter("billed", "is_request"), bill.split("content")
+    beyond = (pl.col("prompt") - LONG_CONTEXT_TOKENS).clip(0) * pl.col("old_rate")
+    yield Lever(
+        f"Context beyond {LONG_CONTEXT_TOKENS:,} tokens",
+        usd(steps.select(beyond.cast(pl.Int64).sum()).item()),
+        "Run `analyze tune` to see whether a smaller window pays.",
+    )
+    yield Lever(
+        f"The fixed prefix, typically {steps.select(pl.median('base')).item() or 0:,.0f} tokens",
+        float(content.filter(group=PREFIX)["cost_usd"].sum()),
+        "Turn off unused MCP servers and plugins, and shorten instruction files.",
+    )
+    results = content.filter(pl.col("group").str.starts_with(RESULTS))
+    for group, cost in results["group", "cost_usd"].head(1).rows():
+        yield Lever(
+            f"{group.removeprefix(RESULTS)} results",
+            cost,
+            "Run `analyze usage --by content` for the costliest ones.",
+        )
+    for cause, cost in bill.breaks["cause", "cost_usd"].rows():
+        if cause in REMEDIES:
+            yield Lever(f"Cache breaks ({cause})", cost, REMEDIES[cause])

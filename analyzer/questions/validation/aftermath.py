@@ -1,0 +1,127 @@
+"""What follows each recorded compaction, predicted with that compaction left out of calibration."""
+
+import numpy as np
+import polars as pl
+
+from analyzer.engine.records import MONEY_PER_USD, Calibration
+from analyzer.experiment.totals import summed_money
+from analyzer.experiment.workload import Workload
+from analyzer.model import codes
+from analyzer.model.policy import Policy, load_policy
+from analyzer.running.tables import Table, to_table, with_fields
+
+# What a policy may say about a compaction's size. Its triggers have no part here.
+_SIZING = ("summary.", "restore.", "window.prefix_change_tokens", "cache.")
+_NOT_SIZING = ("summary.failure_rate",)
+_COMPACTED = (pl.col("recorded_compactions") > 0) & pl.col("is_request")
+
+
+def _blind_run(work: Workload, policy: Policy, rereading: bool) -> tuple[pl.DataFrame, Table]:
+    """The compactions, and the requests of a replay that makes each one by the rules.
+
+    Their recorded re-reading is in the growth already. With `rereading`, ours comes on top.
+    """
+    steps = work.trace.steps
+    blind = steps.filter(_COMPACTED, ~pl.col("estimated"), "billed")["thread", "step"]
+    at = blind["step"].to_numpy()
+    sizing = {
+        key: value
+        for key, value in policy.values.items()
+        if key.startswith(_SIZING) and key not in _NOT_SIZING
+    }
+    planned = with_fields(work.steps)
+    planned["planned"][at] = True
+    if rereading:
+        planned["recorded_compactions"][at] = 0
+    # Each request takes the values that were learned without the compaction before it.
+    own = pl.col("step").replace_strict(
+        at, len(work.calibrations) + np.arange(len(at)), default=None, return_dtype=pl.Int64
+    )
+    planned["calibration"] = steps.select(
+        own.forward_fill().over("thread").fill_null(pl.col("thread"))
+    ).to_series()
+    calibrations = to_table(
+        Calibration,
+        [work.calibrator.calibration(thread, leave_out=step) for thread, step in blind.rows()],
+    )
+    job = work.assemble(
+        work.resolver,
+        planned,
+        np.concatenate([work.calibrations, calibrations]),
+        [load_policy("recorded").changed(sizing)],
+        only=work.compacted_threads or [0],
+    )
+    return blind, work.local.detailed(job).usage
+
+
+def check_aftermath(work: Workload, policy: Policy, recorded: pl.DataFrame) -> pl.DataFrame:
+    """For each: the first prompt, and the prompt-side cost up to the next compaction or the end."""
+    blind, usage = _blind_run(work, policy, rereading=False)
+    # Output is the same in both runs, and would only flatter the error.
+    output = pl.col("output") * pl.Series(work.tariffs.table()["output"]).gather(recorded["tariff"])
+    both = recorded.with_columns(
+        predicted=usage["prompt"].copy(),
+        recorded_cost=pl.col("cost") - output,
+        predicted_cost=pl.Series(usage["cost"].copy()) - output,
+        epoch=(_COMPACTED | (pl.col("seq") == 0)).cum_sum(),
+    )
+    spans = (
+        both.filter("billed", "is_request")
+        .group_by("epoch", maintain_order=True)
+        .agg(
+            pl.first("step", "thread", "model", "version"),
+            request=pl.first("message_id"),
+            recorded_prompt=pl.first("prompt"),
+            predicted_prompt=pl.first("predicted"),
+            requests=pl.len(),
+            recorded_usd=pl.sum("recorded_cost") / MONEY_PER_USD,
+            predicted_usd=pl.sum("predicted_cost") / MONEY_PER_USD,
+        )
+        .filter(pl.col("step").is_in(blind["step"].to_list()))
+    )
+    return spans.drop("epoch").with_columns(
+        thread=work.trace.threads["name"].gather(spans["thread"]),
+        prompt_error=pl.col("predicted_prompt") / pl.col("recorded_prompt") - 1,
+        cost_error=pl.when(pl.col("recorded_usd") > 0).then(
+            pl.col("predicted_usd") / pl.col("recorded_usd") - 1
+        ),
+    )
+
+
+def score_aftermath() -> dict[str, pl.Expr]:
+    recorded, predicted = summed_money("recorded_usd"), summed_money("predicted_usd")
+    return {
+        "compactions": pl.len(),
+        "prompt_median_error": pl.col("prompt_error").abs().median(),
+        "cost_median_error": pl.col("cost_error").abs().median(),
+        "cost_total_error": pl.when(recorded > 0).then(predicted / recorded - 1),
+    }
+
+
+def check_rereading(work: Workload, policy: Policy) -> pl.DataFrame:
+    """The extra growth in the requests after each compaction that has enough of them."""
+    samples, steps = work.calibrator.learners["reread"].samples, work.trace.steps
+    found = steps["step", "thread", "model", "version"][sorted(samples)]
+    demanded = (steps["growth"] - steps["shrink"]).to_numpy()
+    extra = _blind_run(work, policy, rereading=True)[1]["growth"] - demanded
+    predicted = [
+        int(extra[step + 1 : step + 1 + codes.REREAD_REQUESTS].sum()) for step in found["step"]
+    ]
+    return found.with_columns(
+        thread=work.trace.threads["name"].gather(found["thread"]),
+        recorded_tokens=pl.Series([samples[step] for step in found["step"]], dtype=pl.Int64),
+        predicted_tokens=pl.Series(predicted, dtype=pl.Int64),
+    )
+
+
+def score_rereading() -> dict[str, pl.Expr]:
+    recorded = pl.col("recorded_tokens")
+    return {
+        "compactions": pl.len(),
+        "requests": pl.lit(codes.REREAD_REQUESTS),
+        "recorded_mean": recorded.mean().round(),
+        "standard_error": (recorded.std() / pl.len().sqrt()).round(),
+        "predicted_mean": pl.mean("predicted_tokens").round(),
+        "mean_error_tokens": (pl.col("predicted_tokens") - recorded).abs().mean().round(),
+        "median_error_tokens": (pl.col("predicted_tokens") - recorded).abs().median(),
+    }

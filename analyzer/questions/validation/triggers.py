@@ -1,0 +1,202 @@
+"""Trigger points, as the engine predicts them from what came before.
+
+The engine replays a segment from the recorded state at its start, with a trigger that was not
+learned from it, and runs on through the next in case it fires late. Two runs cover all segments.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from analyzer.engine.records import OK
+from analyzer.experiment.breaks import time_of
+from analyzer.experiment.inference.settings import settings_for_trigger, setups_of
+from analyzer.experiment.inference.triggers import Segment, trigger_shown_by
+from analyzer.experiment.resolution import AS_RECORDED_ONLY, Items, Resolver
+from analyzer.experiment.workload import Workload
+from analyzer.model import codes
+from analyzer.model.policy import Policy, load_policy
+from analyzer.running.job import Outcome
+from analyzer.running.tables import with_fields
+
+NEAR_TOKENS = 3_000
+SETS_THE_TRIGGER = (
+    "window.",
+    "auto.buffer_tokens",
+    "auto.reserve_tokens",
+    "auto.percent",
+    "auto.trigger_tokens",
+)
+# The recording supplies these, or they would only blur where `auto` fires.
+_LEFT_TO_THE_RECORDING = {
+    **{key: False for key in AS_RECORDED_ONLY if key not in ("auto.enabled", "reactive.enabled")},
+    "auto.thrash_limit": 0,
+    "summary.failure_rate": 0,
+    "summary.reread_tokens": 0,
+}
+_SCHEMA = {
+    "step": pl.Int64,
+    "source": pl.String,
+    "recorded": pl.Boolean,
+    "predicted_step": pl.Int64,
+    "line": pl.Int64,
+}
+
+
+def check_triggers(
+    work: Workload, policy: Policy, threads: Sequence[int] | None = None
+) -> pl.DataFrame:
+    """A row for each segment in which the client fired, or the engine did."""
+    steps, learner = work.trace.steps, work.inference.learner
+    policy = policy.changed(_LEFT_TO_THE_RECORDING)
+    if policy["replay.mode"] == "recorded":
+        policy = policy.changed({"replay.mode": "inferred"})
+    wanted = [
+        each
+        for each in (learner.by_thread if threads is None else threads)
+        if each in learner.by_thread
+    ]
+    rows = []
+    for parity in (0, 1):
+        trials = [
+            (thread, index)
+            for thread in wanted
+            for index in range(parity, len(learner.by_thread[thread]), 2)
+        ]
+        rows += _try(work, policy, trials) if trials else []
+    found = pl.DataFrame(rows, _SCHEMA, orient="row").sort("step")
+    counts = _blind_counts(work, found["step"])
+    found = found.hstack(steps["thread", "message_id", "model", "version", "billed"][found["step"]])
+    found = found.with_columns(
+        predicted_count=counts.gather(found["step"]),
+        count_when_predicted=counts.gather(found["predicted_step"]),
+        recorded_count=pl.when("recorded").then(
+            work.inference.steps["client_count"].gather(found["step"])
+        ),
+        late_by=pl.when("recorded").then(pl.col("predicted_step") - pl.col("step")),
+    )
+    exact, short = (
+        (pl.col("late_by") == 0).fill_null(False),
+        (pl.col("line") - pl.col("predicted_count")).clip(0),
+    )
+    # One predicted too early is as far off as the context grew in between.
+    early = pl.col("predicted_count") - pl.col("count_when_predicted")
+    off = pl.when(pl.col("late_by") < 0).then(early).when(pl.col("late_by") >= 0).then(short)
+    return found.filter("billed").select(
+        "step",
+        "model",
+        "version",
+        "recorded",
+        "line",
+        "source",
+        thread=pl.lit(work.trace.threads["name"]).gather(pl.col("thread")),
+        request="message_id",
+        predicted_count="predicted_count",
+        recorded_count="recorded_count",
+        exact=exact,
+        spurious=pl.col("predicted_step").is_not_null() & ~exact,
+        requests_late="late_by",
+        tokens_short=pl.when("recorded").then(short),
+        near=(off <= NEAR_TOKENS).fill_null(False),
+    )
+
+
+def _try(work: Workload, policy: Policy, trials: list[tuple[int, int]]) -> list[tuple[object, ...]]:
+    """`trials` are threads and places among their segments, no two of them adjacent."""
+    steps, learner = work.trace.steps, work.inference.learner
+    learns = policy["replay.mode"] == "inferred" and not policy.file
+    learns &= not any(key.startswith(SETS_THE_TRIGGER) for key in policy.values)
+    repeated, owner = np.ones(steps.height, np.bool_), np.zeros(steps.height, np.int64)
+    chosen: list[Items] = [(("auto.enabled", False),)]
+    tried: list[tuple[Segment, int, str]] = []
+    for thread, index in trials:
+        own = learner.by_thread[thread]
+        segment, end = own[index], own[min(index + 1, len(own) - 1)].last_step
+        line, source = learner.without(thread, index) if learns else (None, "policy")
+        client = work.trace.clients[steps["client"][segment.last_step]]
+        owner[segment.first_step : end + 1] = len(chosen)
+        chosen.append(tuple(settings_for_trigger(client, line).items()) if line else ())
+        repeated[segment.last_step] = segment.fired is None
+        tried.append((segment, segment.last_step if segment.fired is None else end, source))
+    setups, places = setups_of(work.trace, chosen, pl.Series(owner))
+    resolver = Resolver(setups, work.encoder, work.inference.accounts)
+    blind = with_fields(
+        work.packed.steps, setup=places, repeated=repeated, unseen=steps["likely_unseen"]
+    )
+    threads = sorted({thread for thread, _ in trials})
+    fired = _fired(
+        work.local.detailed(
+            work.assemble(resolver, blind, work.calibrations, [policy], 0, threads)
+        ),
+        repeated,
+        steps,
+    )
+    rows: list[tuple[object, ...]] = []
+    for segment, end, source in tried:
+        later = fired[np.searchsorted(fired, segment.first_step) :]
+        predicted = int(later[0]) if len(later) and later[0] <= end else None
+        if segment.fired is not None or predicted is not None:
+            line = resolver.trigger(policy, places[segment.last_step])
+            rows.append((segment.last_step, source, segment.fired is not None, predicted, line))
+    return rows
+
+
+def _fired(outcome: Outcome, repeated: np.ndarray, steps: pl.DataFrame) -> np.ndarray:
+    """The steps at which the engine itself compacted."""
+    events = outcome.events
+    at = events["step"][
+        np.isin(events["layer"], (codes.AUTO, codes.code_of("memory"))) & (events["outcome"] == OK)
+    ]
+    return np.asarray(at[~(repeated[at] & (steps["recorded_compactions"].to_numpy()[at] > 0))])
+
+
+def _blind_counts(work: Workload, wanted: pl.Series) -> pl.Series:
+    """The engine's count at each step of those steps' threads, without the client's own record."""
+    steps = work.trace.steps
+    threads = steps["thread"].gather(wanted).unique().sort().to_list() or [0]
+    blind = with_fields(work.steps, unseen=steps["likely_unseen"])
+    job = work.assemble(
+        work.resolver, blind, work.calibrations, [load_policy("recorded")], 0, threads
+    )
+    return pl.Series(work.local.detailed(job).usage["client_count"].copy())
+
+
+def score_triggers() -> dict[str, pl.Expr]:
+    recorded = pl.col("recorded").sum()
+    predicted = (pl.col("exact") | pl.col("spurious")).sum()
+    return {
+        "recorded": recorded,
+        "exact": pl.sum("exact"),
+        "early": (pl.col("requests_late") < 0).sum(),
+        "late": (pl.col("requests_late") > 0).sum(),
+        "near": pl.sum("near"),
+        "predicted": predicted,
+        "spurious": pl.sum("spurious"),
+        "exact_rate": pl.when(recorded > 0).then(pl.sum("exact") / recorded),
+        "near_rate": pl.when(recorded > 0).then(pl.sum("near") / recorded),
+        "spurious_rate": pl.when(predicted > 0).then(pl.sum("spurious") / predicted),
+        "most_tokens_short": pl.max("tokens_short"),
+    }
+
+
+def triggers_over_time(work: Workload) -> pl.DataFrame:
+    """For each recorded auto-compaction: the trigger lay above `passed` and at most at `fired`."""
+    names = work.trace.threads["name"]
+    steps = work.trace.steps.select("model", "version", "billed", "model_window")
+    rows = []
+    for thread, segments in work.inference.learner.by_thread.items():
+        for each in (each for each in segments if each.fired is not None):
+            model, version, billed, window = steps.row(each.last_step)
+            usual = min(each.usual, window)
+            if billed:
+                line = trigger_shown_by([each]) or each.usual
+                sizes = each.passed, each.fired, usual, line, line + each.headroom
+                rows.append((each.time_ms, names[thread], model, version, *sizes))
+    texts = dict.fromkeys(("thread", "model", "version"), pl.String)
+    numbers = dict.fromkeys(("passed", "fired", "default", "trigger", "window"), pl.Int64)
+    found = pl.DataFrame(rows, {"time": pl.Int64, **texts, **numbers}, orient="row")
+    return found.sort("time", "thread").with_columns(
+        time_of("time").alias("time"),
+        is_default=(pl.col("trigger") - pl.col("default")).abs() <= NEAR_TOKENS,
+    )

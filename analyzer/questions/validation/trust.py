@@ -1,0 +1,192 @@
+"""How far a run's figures can be trusted, in a line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from analyzer.agents import AGENTS
+from analyzer.agents.behaviour import version_key
+from analyzer.engine.registry import LAYERS
+from analyzer.experiment.comparison import Contest
+from analyzer.experiment.resolution import client_under
+from analyzer.experiment.totals import recorded_requests
+from analyzer.experiment.workload import Workload
+from analyzer.model import codes
+from analyzer.model.catalog import plain_name
+from analyzer.model.policy import Policy, load_policy
+from analyzer.model.settings import DEFAULTS
+from analyzer.questions.replay import Simulation
+from analyzer.questions.validation.aftermath import check_aftermath
+from analyzer.questions.validation.report import score
+from analyzer.questions.validation.triggers import check_triggers
+
+ENOUGH_COMPACTIONS = 5
+# How far beyond the recorded triggers their sizes plausibly carry.
+TRIGGER_REACH = 0.1
+NAMES_LISTED = 3
+
+
+@dataclass(frozen=True)
+class Trust:
+    statement: str
+    cautions: list[str]
+    compactions_checked: int
+    triggers_exact: float | None
+    cost_median_error: float | None
+    # What the figures were measured on. They speak for nothing else.
+    models: list[str]
+    versions: list[str]
+    trigger_range: list[int] | None
+
+
+def assess_simulation(work: Workload, run: Simulation, recorded: pl.DataFrame) -> Trust:
+    events = run.events
+    fired = [run.policy.layer_names[layer] for layer in events["layer"].unique()]
+    triggers = events.filter(pl.col("layer") == codes.AUTO, pl.col("threshold") > 0)["threshold"]
+    compacted = events.filter(pl.col("compaction_id") > 0)["step"]
+    return assess(work, fired, triggers.unique().to_list(), [run.policy], recorded, compacted)
+
+
+def assess_contest(work: Workload, contest: Contest) -> Trust:
+    policies, fired = contest.policies, contest.tallies["fired"] > 0
+    # Each policy's trigger is taken at the largest request.
+    setup = work.inference.steps["setup"][work.trace.steps["prompt"].arg_max() or 0]
+    compacting = (each for each, did in zip(policies, fired[:, codes.AUTO], strict=True) if did)
+    triggers = [line for each in compacting if (line := work.resolver.trigger(each, setup))]
+    layers = [
+        layer
+        for layer, acted in zip(policies[-1].layer_names, fired.sum(axis=0), strict=True)
+        if acted
+    ]
+    return assess(work, layers, triggers, policies)
+
+
+def assess(
+    work: Workload,
+    fired: Sequence[str],
+    triggers: Sequence[int],
+    policies: Sequence[Policy],
+    recorded: pl.DataFrame | None = None,
+    compacted: pl.Series | None = None,
+) -> Trust:
+    """`fired` are the layers that acted in the run, and `triggers` the lines at which auto did.
+
+    `compacted` are the steps at which it compacted, if known.
+    """
+    inferred, steps = load_policy("inferred"), work.trace.steps
+    points: dict[str, Any] = {"recorded": 0, "exact_rate": None}
+    sizes: dict[str, Any] = {"compactions": 0, "cost_median_error": None}
+    if work.compacted_threads:
+        recorded = recorded_requests(work) if recorded is None else recorded
+        points = score("triggers", check_triggers(work, inferred, work.compacted_threads))
+        sizes = score("after_compaction", check_aftermath(work, inferred, recorded))
+    seen = steps.with_columns(work.inference.steps["client_count"]).filter(
+        "billed", pl.col("recorded_compactions") > 0
+    )
+    models, versions = _clients_at(seen)
+    lines = seen.filter(pl.col("recorded_layer").is_in([codes.AUTO, codes.REACTIVE]))[
+        "client_count"
+    ].to_list()
+    span = [min(lines), max(lines)] if lines else None
+    checked, error = sizes["compactions"] or 0, sizes["cost_median_error"]
+    parts = []
+    if points["recorded"]:
+        parts.append(
+            f"{points['exact']} of {points['recorded']} recorded triggers predicted exactly"
+        )
+    if error is not None:
+        parts.append(f"median cost error {error:.0%} before re-reading")
+    statement = "no recorded compaction here to check predictions against"
+    if parts:
+        statement = f"{', '.join(parts)}; measured only on {_scope(models, versions, span)}"
+
+    cautions = []
+    if checked < ENOUGH_COMPACTIONS and (fired or checked):
+        cautions.append(
+            f"Thin data: {checked} recorded compaction(s), so sizes lean on shipped defaults."
+        )
+    unchecked = _unchecked(fired, policies)
+    if checked and any(LAYERS[each].effect == "compacts" for each in fired if each in LAYERS):
+        reach = (
+            steps.filter(pl.col("prompt") >= min(triggers, default=0))
+            if compacted is None
+            else steps[compacted]
+        )
+        unchecked += _beyond(reach, seen, policies, work)
+    if span and any(line < span[0] * (1 - TRIGGER_REACH) for line in triggers):
+        unchecked.append(f"triggers under {span[0] / 1000:.0f}K")
+    if span and any(line > span[1] * (1 + TRIGGER_REACH) for line in triggers):
+        unchecked.append(f"triggers over {span[1] / 1000:.0f}K")
+    if unchecked:
+        cautions.append(f"No recording to check against: {', '.join(unchecked)}.")
+    return Trust(
+        f"{statement}.", cautions, checked, points["exact_rate"], error, models, versions, span
+    )
+
+
+def _clients_at(steps: pl.DataFrame) -> tuple[list[str], list[str]]:
+    models = sorted({plain_name(each) for each in steps["model"].unique()} - {""})
+    return models, sorted(
+        set(steps["version"].unique()) - {""}, key=lambda each: (version_key(each), each)
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - NAMES_LISTED} more" if names[NAMES_LISTED:] else ""
+    return ", ".join(names[:NAMES_LISTED]) + more
+
+
+def _scope(models: list[str], versions: list[str], span: list[int] | None) -> str:
+    def between(ends: list[str]) -> str:
+        return " to ".join(dict.fromkeys((ends[0], ends[-1])))
+
+    parts = [_some(models)] if models else []
+    parts += [f"client {between(versions)}"] if versions else []
+    parts += [f"triggers of {between([f'{end / 1000:.0f}K' for end in span])}"] if span else []
+    return "; ".join(parts) or "these threads"
+
+
+def _beyond(
+    reach: pl.DataFrame, seen: pl.DataFrame, policies: Sequence[Policy], work: Workload
+) -> list[str]:
+    """The models and clients that a run compacts on, and no recording did."""
+
+    def revisions(steps: pl.DataFrame, policy: Policy) -> set[tuple[str, int]]:
+        clients = (
+            client_under(policy, work.trace.clients[each]) for each in steps["client"].unique()
+        )
+        return {
+            (each.agent, min(each.revision, len(AGENTS[each.agent].table.changes)))
+            for each in clients
+        }
+
+    models = sorted(set(_clients_at(reach)[0]) - set(_clients_at(seen)[0]))
+    beyond = [_some(models)] if models else []
+    known = revisions(seen, load_policy("inferred"))
+    for name, policy in {each["replay.client"]: each for each in policies}.items():
+        if name != "own" and revisions(reach, policy) - known:
+            beyond.append("the newest client")
+        elif name == "own":
+            new = [
+                n
+                for n, each in enumerate(work.trace.clients)
+                if (each.agent, each.revision) not in known
+            ]
+            if versions := _clients_at(reach.filter(pl.col("client").is_in(new)))[1]:
+                beyond.append(f"client {_some(versions[::-1])}")
+    return beyond
+
+
+def _unchecked(fired: Sequence[str], policies: Sequence[Policy]) -> list[str]:
+    unchecked = [
+        name
+        for name in sorted(fired)
+        if name not in codes.LAYERS or (name in LAYERS and not LAYERS[name].checked)
+    ]
+    if any(policy["summary.failure_rate"] for policy in policies):
+        unchecked.append("failed compactions")
+    if any(policy["summary.model"] != DEFAULTS["summary.model"] for policy in policies):
+        unchecked.append("summaries by another model")
+    return unchecked

@@ -1,0 +1,174 @@
+"""validate's charts: predicted against recorded."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from analyzer.questions.validation.report import Validation
+from analyzer.render import text
+from analyzer.render.charts import style
+from analyzer.render.page import Chart
+
+MOST_DOTS = 3_000
+
+
+def accuracy_charts(result: Validation) -> Iterator[Chart]:
+    for draw in (_after_compaction, _triggers, _rereading, _reads, _in_force):
+        yield from draw(result)
+
+
+def _against(axes: Axes, cases: pl.DataFrame, columns: tuple[str, str], unit: str) -> None:
+    """`columns` are the recorded one and the predicted one."""
+    pairs = cases.select(columns).drop_nulls()
+    dots = pairs.gather_every(-(-pairs.height // MOST_DOTS) or 1).to_numpy()
+    axes.scatter(
+        dots[:, 0],
+        dots[:, 1],
+        s=22 if len(dots) < 300 else 6,
+        color=style.BLUE,
+        alpha=0.6,
+        linewidths=0,
+        rasterized=len(dots) > 300,
+    )
+    low, high = dots.min(initial=0) * 1.05, dots.max(initial=0) * 1.05 or 1
+    axes.plot(
+        (low, high),
+        (low, high),
+        color=style.GREY,
+        linestyle="--",
+        linewidth=1,
+        label="predicted = recorded",
+    )
+    axes.set(
+        xlabel=f"recorded, {unit}", ylabel=f"predicted, {unit}", xlim=(low, high), ylim=(low, high)
+    )
+    if unit == "tokens":
+        style.in_tokens(axes.xaxis)
+        style.in_tokens(axes.yaxis)
+
+
+def _after_compaction(result: Validation) -> Iterator[Chart]:
+    cases, score = result.cases["after_compaction"], result.score("after_compaction")
+    if cases.height:
+        figure, (size, cost) = style.new_figure(5, 1, 2)
+        _against(size, cases, ("recorded_prompt", "predicted_prompt"), "tokens")
+        _against(cost, cases, ("recorded_usd", "predicted_usd"), "USD")
+        size.set_title("first prompt after a compaction")
+        cost.set_title("prompt cost up to the next one")
+        errors = (text.percent(score[key]) for key in ("prompt_median_error", "cost_median_error"))
+        finding = "After a compaction, the median error is {} in size and {} in cost".format(
+            *errors
+        )
+        yield style.finish("after-compaction", figure, finding)
+
+
+def _triggers(result: Validation) -> Iterator[Chart]:
+    cases, score = result.cases["triggers"].filter("recorded"), result.score("triggers")
+    if cases.height:
+        figure, (axes,) = style.new_figure()
+        for exact, name, colour, marker in (
+            (True, "on the exact request", style.BLUE, "o"),
+            (False, "missed", style.ORANGE, "X"),
+        ):
+            some = cases.filter(pl.col("exact") == exact)
+            axes.scatter(
+                some["recorded_count"],
+                some["predicted_count"],
+                color=colour,
+                marker=marker,
+                alpha=0.75,
+                label=name,
+            )
+        ends = [
+            cases.select(pl.min("recorded_count")).item() - 2_000,
+            cases.select(pl.max("recorded_count")).item() + 2_000,
+        ]
+        axes.plot(
+            ends, ends, color=style.GREY, linestyle="--", linewidth=1, label="predicted = recorded"
+        )
+        axes.set(
+            xlabel="the client's count when it fired, recorded, tokens", ylabel="predicted, tokens"
+        )
+        style.in_tokens(axes.xaxis)
+        style.in_tokens(axes.yaxis)
+        exact_share = f"{score['exact']} of {score['recorded']}"
+        finding = f"{exact_share} auto-compactions are predicted on the exact request"
+        yield style.finish("triggers", figure, finding)
+
+
+def _rereading(result: Validation) -> Iterator[Chart]:
+    cases, score = result.cases["rereading"], result.score("rereading")
+    if cases.height:
+        figure, (axes,) = style.new_figure(3.8)
+        axes.hist(
+            cases["recorded_tokens"], 20, color=style.PALE, edgecolor="white", label="recorded"
+        )
+        axes.axvline(score["recorded_mean"], color=style.INK, label="recorded mean")
+        axes.axvline(
+            score["predicted_mean"], color=style.BLUE, linestyle="--", label="predicted mean"
+        )
+        axes.set(
+            xlabel=f"extra growth in the {score['requests']} requests after a compaction, tokens",
+            ylabel="compactions",
+        )
+        style.in_tokens(axes.xaxis)
+        means = (text.tokens(score[key]) for key in ("recorded_mean", "predicted_mean"))
+        yield style.finish(
+            "rereading",
+            figure,
+            "Re-reading averages {} tokens, against {} predicted".format(*means),
+        )
+
+
+def _reads(result: Validation) -> Iterator[Chart]:
+    cases, score = result.cases["cache_reads"], result.score("cache_reads")
+    if cases.height:
+        figure, panels = style.new_figure(5, 1, 2)
+        for axes, column, title in zip(
+            panels, ("predicted", "trivial"), ("analyze", "the trivial rule"), strict=True
+        ):
+            wrong = cases.filter(pl.col(column) != pl.col("recorded"))
+            _against(axes, wrong, ("recorded", column), "tokens")
+            axes.set_title(f"{title}: the {wrong.height:,} reads that are not exact")
+        rates = (text.percent(score[key]) for key in ("exact_rate", "trivial_exact_rate"))
+        yield style.finish(
+            "cache-reads",
+            figure,
+            "{} of cache reads are exact, against {} by the trivial rule".format(*rates),
+        )
+
+
+def _in_force(result: Validation) -> Iterator[Chart]:
+    found = result.in_force.drop_nulls("time")
+    if found.height:
+        figure, (axes,) = style.new_figure(4.2)
+        times = found["time"].to_numpy()
+        axes.scatter(
+            times, found["fired"], color=style.BLUE, s=18, label="count when it fired, recorded"
+        )
+        axes.scatter(
+            times,
+            found["trigger"],
+            color=style.RED,
+            marker="_",
+            s=120,
+            label="trigger in force, estimated",
+        )
+        axes.set(xlabel="date, UTC", ylabel="tokens")
+        locator = AutoDateLocator()  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        style.in_tokens(axes.yaxis)
+        latest = found.row(-1, named=True)
+        which = (
+            "the client's default"
+            if latest["is_default"]
+            else f"a window of {text.tokens(latest['window'])}"
+        )
+        yield style.finish(
+            "trigger-in-force",
+            figure,
+            f"The latest trigger in force is {text.tokens(latest['trigger'])}: {which}",
+        )

@@ -1,0 +1,175 @@
+"""A sweep's charts: each metric against a setting, and a heat map for two."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations, islice
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
+
+from analyzer.model.kinds import Value
+from analyzer.questions.sweep import Row, Sweep
+from analyzer.render import text
+from analyzer.render.charts import style
+from analyzer.render.charts.tradeoff import pareto
+from analyzer.render.page import Chart
+
+MOST_CHARTED = 4
+MOST_TICKS, MOST_LABELLED_CELLS = 12, 130
+TODAY_REACH = 3  # today's value is drawn if it is at most this many times the largest tried
+LOG_RANGE = 10
+_METRICS: dict[str, Callable[[Row], float]] = {
+    "cost with overhead, USD": lambda row: row.spend_usd,
+    "compactions": lambda row: row.simulated["compactions"],
+    "needed again, tool calls": lambda row: row.simulated["needed_again"],
+    "tokens freed": lambda row: row.simulated["tokens_freed"],
+    "cache-break rate, %": lambda row: 100 * row.simulated["cache_break_rate"],
+    "longest failure streak, calls": lambda row: row.simulated["longest_failure_streak"],
+}
+
+
+def sweep_charts(result: Sweep, base: Row, rows: list[Row]) -> Iterator[Chart]:
+    best = result.best(base.group)
+    anchor = best or rows[0]
+    keys = [key for key, values in result.axes.items() if len(values) > 1] or list(result.axes)
+
+    def through_best(*free: str) -> list[Row]:
+        held = [key for key in result.axes if key not in free]
+        return [
+            row for row in rows if all(row.settings[key] == anchor.settings[key] for key in held)
+        ]
+
+    for key in keys[:MOST_CHARTED]:
+        yield _metrics(result, key, base, through_best(key), best)
+    for pair in islice(combinations(keys, 2), MOST_CHARTED):
+        yield from _heat_map(result, pair, through_best(*pair), best)
+    yield from pareto(base, rows, lambda row: " / ".join(map(text.setting, row.settings.values())))
+
+
+def _is_number(value: Value) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _metrics(result: Sweep, key: str, base: Row, rows: list[Row], best: Row | None) -> Chart:
+    values, today = result.axes[key], result.today[key]
+    numeric = all(map(_is_number, values))
+
+    def place(value: Value) -> float:
+        return float(str(value)) if numeric else values.index(value)
+
+    rows = sorted(rows, key=lambda row: place(row.settings[key]))
+    places = np.array([place(row.settings[key]) for row in rows])
+    fails = np.array([row.status != "ok" for row in rows])
+    in_reach = numeric and _is_number(today) and place(today) <= TODAY_REACH * max(places.max(), 1)
+    metrics = {unit: of for unit, of in _METRICS.items() if any(map(of, (base, *rows)))}
+    lines = 1 + (len(metrics) > 3)
+    columns = max(1, -(-len(metrics) // lines))
+    figure, panels = style.new_figure(1.2 + 2.4 * lines, lines, columns, sharex=True)
+    for axes in panels[len(metrics) :]:
+        axes.remove()
+    for axes, (unit, measure) in zip(panels, metrics.items(), strict=False):
+        found = np.where(fails, np.nan, [measure(row) for row in rows])
+        dots, size = "-o" if numeric else "o", 4 if len(rows) < 40 else 1
+        axes.plot(places, found, dots, color=style.BLUE, markersize=size, label="simulated")
+        axes.axhline(measure(base), color=style.GREY, linestyle=":", label="today's result")
+        if fails.any():
+            _mark_failures(axes, places[fails].tolist())
+        if in_reach or today in values:
+            name = f"today: {style.label(text.setting(today))}"
+            axes.axvline(place(today), color=style.INK, linestyle="--", linewidth=1, label=name)
+        if best:
+            style.star(axes, place(best.settings[key]), measure(best), "cheapest")
+        axes.set_title(unit)
+        if "USD" not in unit:
+            axes.set_ylim(0, max(1, axes.get_ylim()[1] * 1.05))
+            axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+            style.in_tokens(axes.yaxis)
+    for axes in panels[: len(metrics)][-columns:]:
+        axes.set_xlabel(key)
+        axes.tick_params(labelbottom=True)
+        if not numeric:
+            _name_ticks(axes, "x", values)
+        elif np.abs(places).max() >= 1_000:
+            _token_ticks(axes, places.min(), places.max())
+    group = f", for {base.group}" if base.group else ""
+    return style.finish(f"by-{key}", figure, _finding(key, best) + group)
+
+
+def _finding(key: str, best: Row | None) -> str:
+    if best is None:
+        return f"No value of {key} can be ranked"
+    pairs = {each: f"{each}={text.setting(value)}" for each, value in best.settings.items()}
+    finding = f"Cost is lowest at {pairs.pop(key)}: {text.change(best.change)} against today"
+    return f"{finding} (with {', '.join(pairs.values())})" if pairs else finding
+
+
+def _mark_failures(axes: Axes, places: list[float]) -> None:
+    top, edge = [0.97] * len(places), axes.get_xaxis_transform()
+    axes.plot(places, top, "x", color=style.RED, transform=edge, label="blocks or thrashes")
+
+
+def _token_ticks(axes: Axes, low: float, high: float) -> None:
+    if 0 < low <= high / LOG_RANGE:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 50 * low else (1,)))
+        axes.xaxis.set_minor_locator(NullLocator())
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+    style.in_tokens(axes.xaxis)
+
+
+def _name_ticks(axes: Axes, direction: str, values: Sequence[Value]) -> None:
+    shown = range(0, len(values), -(-len(values) // MOST_TICKS))
+    axis = axes.xaxis if direction == "x" else axes.yaxis
+    axis.set_ticks(shown, [style.label(text.setting(values[each]), 16) for each in shown])
+
+
+def _heat_map(
+    result: Sweep, keys: tuple[str, str], rows: list[Row], best: Row | None
+) -> Iterator[Chart]:
+    if best is None:
+        return
+    across, up = (
+        sorted(v) if all(map(_is_number, v)) else v for v in map(result.axes.__getitem__, keys)
+    )
+
+    def cell(settings: dict[str, Value]) -> tuple[int, int]:
+        return across.index(settings[keys[0]]), up.index(settings[keys[1]])
+
+    changes = np.full((len(up), len(across)), np.nan)
+    for row in rows:
+        changes[cell(row.settings)[::-1]] = np.nan if row.change is None else row.change
+    figure, (axes,) = style.new_figure(5.2)
+    # The dearest few would wash out the differences that matter.
+    scale = Normalize(np.nanmin(changes), np.nanpercentile(changes, 95) + 1e-9)
+    image = axes.imshow(changes, "cividis_r", scale, origin="lower", aspect="auto")
+    figure.colorbar(
+        image,
+        label="change in cost, simulated (blank: fails or impossible)",
+        format=PercentFormatter(1),
+    )
+    if changes.size <= MOST_LABELLED_CELLS and len(across) <= MOST_TICKS + 3:
+        for row in rows:
+            shade = "white" if row.change is not None and scale(row.change) > 0.45 else style.INK
+            words = row.status if row.change is None else text.change(row.change)
+            axes.text(*cell(row.settings), words, ha="center", va="center", color=shade, fontsize=8)
+    marks = {"cheapest": (best.settings, style.RED, "-"), "today": (result.today, style.SKY, "--")}
+    for name, (settings, colour, dashes) in marks.items():
+        if settings[keys[0]] in across and settings[keys[1]] in up:
+            x, y = cell(settings)
+            corner = x - 0.5, y - 0.5
+            frame = Rectangle(corner, 1, 1, fill=False, linewidth=2.5, label=name, clip_on=False)
+            frame.set(edgecolor=colour, linestyle=dashes)
+            axes.add_patch(frame)
+    _name_ticks(axes, "x", across)
+    _name_ticks(axes, "y", up)
+    axes.set(xlabel=keys[0], ylabel=keys[1])
+    axes.grid(False)
+    where = " and ".join(f"{key}={text.setting(best.settings[key])}" for key in keys)
+    yield style.finish(
+        f"map-{keys[0]}-{keys[1]}",
+        figure,
+        f"The cheapest pair is {where}: {text.change(best.change)}",
+    )

@@ -1,0 +1,65 @@
+"""A page as plain text that fits 80 columns and needs no colour."""
+
+import textwrap
+from itertools import zip_longest
+
+from rich.cells import cell_len, set_cell_size
+
+from analyzer.render.page import Code, Page, Table
+from analyzer.render.text import inert
+
+WIDTH = 80
+GAP = 2
+NARROWEST = 12
+CUT = "..."
+
+
+def render(page: Page, width: int = WIDTH) -> str:
+    parts = [paragraph(page.answer, width)]
+    for block in (*page.blocks, page.next_step):
+        if isinstance(block, Table):
+            if block.screen_rows != 0 and block.rows:
+                parts.append(render_table(block, width))
+        elif isinstance(block, Code):
+            parts.append("\n".join(map(inert, block.text.split("\n"))))
+        elif block:
+            parts.append(paragraph(block, width))
+    return "\n\n".join(parts)
+
+
+def paragraph(text: str, width: int = WIDTH) -> str:
+    lines = (textwrap.fill(inert(line), width, break_on_hyphens=False) for line in text.split("\n"))
+    return "\n".join(lines)
+
+
+def render_table(table: Table, width: int = WIDTH) -> str:
+    left = [header.startswith("<") for header in table.headers]
+    stacks = [header.removeprefix("<").split("\n")[::-1] for header in table.headers]
+    head = list(zip_longest(*stacks, fillvalue=""))[::-1]
+    shown = table.rows[: table.screen_rows]
+    cells = [[inert(cell) for cell in row] for row in (*head, *shown)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    # Names give way; figures never do.
+    while (excess := sum(widths) + GAP * (len(widths) - 1) - width) > 0:
+        widest = max(range(len(widths)), key=lambda column: widths[column] * left[column])
+        if not left[widest] or widths[widest] <= NARROWEST:
+            break
+        widths[widest] -= max(1, min(excess, widths[widest] - NARROWEST) // 2)
+    lines = [paragraph(table.title, width)] if table.title else []
+    for row in cells:
+        fitted = (_fit(*cell) for cell in zip(row, widths, left, strict=True))
+        lines.append((" " * GAP).join(fitted).rstrip())
+    if more := len(table.rows) - len(shown) + table.omitted:
+        lines.append(f"... and {more:,} more (--json, --report)")
+    if table.note:
+        lines.append(paragraph(table.note, width))
+    return "\n".join(lines)
+
+
+def _fit(text: str, width: int, left: bool) -> str:
+    if cell_len(text) > width:
+        if text.startswith("/") or text[1:3] in (":/", ":\\"):  # a path says most at its end
+            return CUT + set_cell_size(text[::-1], width - len(CUT))[::-1]
+        return set_cell_size(text, width - len(CUT)) + CUT
+    padding = " " * (width - cell_len(text))
+    return text + padding if left else padding + text

@@ -1,0 +1,87 @@
+"""How figures and users' names are written."""
+
+import unicodedata
+from datetime import datetime
+
+from analyzer.model.kinds import Value
+
+# Control and format characters, and line separators: all can act on a terminal or reorder text.
+_ACTIVE = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
+
+
+def inert(text: str) -> str:
+    """Text from a transcript, with anything that could act written as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(
+        character.encode("unicode_escape").decode()
+        if unicodedata.category(character) in _ACTIVE
+        else character
+        for character in text
+    )
+
+
+def count(number: float | None) -> str:
+    return "-" if number is None else f"{number:,.0f}"
+
+
+def tokens(number: float | None) -> str:
+    """Three significant figures or so: 950, 12.5K, 167K, 1.25M."""
+    if number is None:
+        return "-"
+    for unit, size in (("B", 1e9), ("M", 1e6), ("K", 1e3)):
+        if abs(number) >= size * 0.9995:
+            return f"{number / size:.3g}{unit}"
+    return f"{number:.0f}"
+
+
+def signed(text: str, number: float | None) -> str:
+    return f"+{text}" if number and number > 0 and text.strip("$0.%") else text
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "-"
+    return f"{'-' if amount <= -0.005 else ''}${abs(amount):,.2f}"
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    return "-" if share is None else f"{share:z.{digits}%}"
+
+
+def change(share: float | None, digits: int = 1) -> str:
+    return signed(percent(share, digits), share)
+
+
+def span(*ends: str) -> str:
+    """Ends that are equal are written once."""
+    return " to ".join(dict.fromkeys(ends))
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def moment(time: datetime | None) -> str:
+    return time.strftime("%m-%d %H:%M") if time else "-"
+
+
+def short_name(thread: str) -> str:
+    """A thread's name with its UUIDs cut to their first group."""
+    parts = (
+        p[:8] + p[36:] if len(p) >= 36 and p[:36].count("-") == 4 else p for p in thread.split("/")
+    )
+    return "/".join(parts)
+
+
+def setting(value: Value) -> str:
+    """As it would be typed after `--set KEY=`."""
+    if isinstance(value, tuple):
+        return "+".join(value) or "[]"
+    if isinstance(value, int) and abs(value) >= 1_000 and not value % 1_000:
+        return f"{value // 1_000}k" if value % 1_000_000 else f"{value // 1_000_000}M"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def folder_name(path: str) -> str:
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
