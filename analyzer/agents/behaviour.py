@@ -71,8 +71,15 @@ class Behaviour(NamedTuple):
 
 class Table:
     def __init__(self, path: Path) -> None:
-        self.changes = msgspec.convert(read_toml(path)["change"], list[Change])
+        document = read_toml(path)
+        self.changes = msgspec.convert(document["change"], list[Change])
+        # The newest client that the table and the readers were checked against, if any.
+        self.checked = msgspec.convert(document.get("checked", ""), str)
         self._known: dict[Client, Behaviour] = {}
+
+    def is_newer(self, version: str) -> bool:
+        """Whether a client came after the last one checked. An unstated version did not."""
+        return bool(self.checked) and version_key(version) > version_key(self.checked)
 
     def revision(self, version: str, time_ms: int = 0) -> int:
         """A request that states neither a version nor a time is taken to be today's."""

@@ -52,6 +52,12 @@ def write_anonymised(connection: Connection, target: Path, notify: Notify) -> No
         in_order(threads["session"]),
         renamed(threads["project"], project),
     )
+    sessions = dict(zip(threads["session"], tables["threads"]["session"], strict=True))
+    drift = tables["drift"]
+    tables["drift"] = drift.with_columns(
+        renamed(drift["session"], lambda name: sessions.get(name) or hashed(name)),
+        renamed(drift["kind"], lambda kind: f"of the unknown kind {hashed(kind)}"),
+    )
     requests = tables["requests"]
     tables["requests"] = requests.with_columns(renamed(requests["message_id"], hashed))
     calls = {each: int(hashed(str(each)), 16) for each in results["call_key"].unique() if each}

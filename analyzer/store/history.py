@@ -18,6 +18,7 @@ from analyzer.errors import InputError, UsageError
 from analyzer.store.anonymising import write_anonymised
 from analyzer.store.batch import printable
 from analyzer.store.database import Connection, Notify, append, fetch, is_store, open_store
+from analyzer.store.drift import drift_warnings, with_drifted
 from analyzer.store.loading import (
     File,
     Progress,
@@ -87,7 +88,7 @@ class History:
             )
         more = f" (and {len(self.notices) - 1} more)" if self.notices[1:] else ""
         lead = "No model response could be read: " if self.notices[0].line else ""
-        return f"{lead}{self.notices[0]}{more}."
+        return f"{lead}{str(self.notices[0]).rstrip('.')}{more}."
 
 
 @dataclass
@@ -262,12 +263,15 @@ def _select(connection: Connection, inputs: _Inputs, everything: bool, read: set
     }
     people = fetch(connection, "SELECT thread, person FROM threads JOIN sources ON id = source")
     tables["threads"] = tables["threads"].join(people, on="thread", maintain_order="left")
+    drift = fetch(connection, f"FROM drift {where}")
+    tables["threads"] = with_drifted(tables["threads"], drift)
+    drifted = [Notice(message, skipped=True) for message in drift_warnings(drift)]
     sources = connection.sql("SELECT id, format <> '', other_rows FROM sources").fetchall()
     usable = [other_rows for source, known, other_rows in sources if known and source in chosen]
     return History(
         **tables,
         sweeps=fetch(connection, "FROM sweep_results ORDER BY saved_at, sweep, position"),
-        notices=inputs.notices + _problems(connection, present, read),
+        notices=inputs.notices + _problems(connection, present, read) + drifted,
         files=len(usable),
         files_read=len(read),
         other_rows=sum(usable),

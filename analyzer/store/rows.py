@@ -12,6 +12,7 @@ from analyzer.store.batch import Reading
 from analyzer.transcripts.builder import request_key
 from analyzer.transcripts.records import (
     Boundary,
+    Drift,
     Problem,
     Request,
     SidePass,
@@ -27,7 +28,7 @@ THREAD_PARTS: dict[str, type[msgspec.Struct]] = {
     "passes": SidePass,
     "statements": Statement,
 }
-SOURCE_TABLES = ("problems", "threads", *THREAD_PARTS)
+SOURCE_TABLES = ("problems", "drift", "threads", *THREAD_PARTS)
 
 _TYPES: dict[Any, type[pl.DataType]] = {int: pl.Int64, bool: pl.Boolean, float: pl.Float64}
 
@@ -58,6 +59,7 @@ def frames_of(readings: list[Reading]) -> dict[str, pl.DataFrame]:
         for number, thread in enumerate(each.transcript.threads)
     ]
     problems = (((each.digest,), row) for each in readings for row in each.transcript.problems)
+    drift = (((each.digest,), row) for each in readings for row in each.transcript.drift)
     frames = {
         "sources": pl.DataFrame(
             [
@@ -68,6 +70,7 @@ def frames_of(readings: list[Reading]) -> dict[str, pl.DataFrame]:
             orient="row",
         ),
         "problems": _frame(Problem, ("source",), problems),
+        "drift": _frame(Drift, ("source",), drift),
         "threads": _frame(Thread, ("source", "thread"), threads),
     }
     for table, record in THREAD_PARTS.items():

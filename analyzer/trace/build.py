@@ -24,7 +24,7 @@ from analyzer.transcripts.tools import claude_code_name
 class Trace:
     """`schema` declares the columns of `steps` and `results`."""
 
-    threads: pl.DataFrame
+    threads: pl.DataFrame  # `drifted` marks the sessions whose logs were not read in full
     steps: pl.DataFrame
     results: pl.DataFrame
     passes: pl.DataFrame  # billed with a step, and no part of its context

@@ -12,7 +12,8 @@ import msgspec
 from msgspec import Meta, Raw
 
 from analyzer.transcripts.builder import NAME_CHARS, ThreadBuilder
-from analyzer.transcripts.records import Role, Thread
+from analyzer.transcripts.drift import DriftWatch, named, signs_in
+from analyzer.transcripts.records import Drift, Role, Thread
 from analyzer.transcripts.repair import mended
 from analyzer.transcripts.tools import PATH_CHARS, with_plain_drive
 
@@ -41,6 +42,10 @@ class Reader(ABC, Generic[RowT]):
     row_type: ClassVar[type]
     # A row of any other type may have any shape. None means that every row matters.
     needed_types: ClassVar[frozenset[str] | None] = None
+    # What may be passed over in silence: the names given to `pass_over`, and tables.
+    harmless: ClassVar[frozenset[str]] = frozenset()
+    # Dotted paths in a response's row, at or below which every count is read or is harmless.
+    known_counts: ClassVar[frozenset[str]] = frozenset()
     # If a file may be one JSON document: sets of words, one of which shows near its start.
     document_marks: ClassVar[tuple[tuple[str, ...], ...]] = ()
     tables: ClassVar[frozenset[str]] = frozenset()  # if a file may be a SQLite database
@@ -52,6 +57,7 @@ class Reader(ABC, Generic[RowT]):
         self.other_rows = 0
         self.doubts: list[str] = []  # about the row just fed
         self.losses: list[str] = []  # parts of that row that were unusable
+        self.drift = DriftWatch()
         self._builders: list[ThreadBuilder] = []
 
     @staticmethod
@@ -70,6 +76,7 @@ class Reader(ABC, Generic[RowT]):
     def decoded(self, parts: Iterable[Raw], kind: type[PartT], what: str) -> Iterator[PartT]:
         """One at a time, so that a bad part does not take its whole document with it."""
         for number, part in enumerate(parts, 1):
+            self.drift.row = part
             try:
                 try:
                     value = msgspec.json.decode(part, type=kind, strict=False)
@@ -83,6 +90,27 @@ class Reader(ABC, Generic[RowT]):
 
     def needs(self, row_type: str) -> bool:
         return self.needed_types is None or row_type in self.needed_types
+
+    def pass_over(self, name: str, what: str = "type", content: Any = None) -> None:
+        """Leave a row unread. It is drift unless it is `harmless` or seems to hold nothing.
+
+        Name a subtype with its type, as in "system/informational". `content` is what to look at,
+        as JSON text or decoded, if not the whole row.
+        """
+        self.other_rows += 1
+        if name not in self.harmless:
+            holds = signs_in(name, self.drift.row if content is None else content)
+            kind = f"of the unknown {what} {named(name)}" if name else f"with no {what}"
+            self.drift.note(kind, holds)
+
+    def check_counts(self, complete: bool) -> None:
+        """Call for each response. It is `complete` if it has every count that it should."""
+        self.drift.check_counts(self.known_counts, complete)
+
+    def drift_found(self) -> list[Drift]:
+        threads = [builder.thread for builder in self._builders]
+        version = next((each.requests[-1].version for each in threads[::-1] if each.requests), "")
+        return self.drift.found(self.agent, version, sorted({each.session for each in threads}))
 
     def threads(self) -> list[Thread]:
         return [thread for builder in self._builders if (thread := builder.finish())]

@@ -20,7 +20,7 @@ LINES_TO_RECOGNISE = 200
 NESTING_LIMIT = 500
 PROBLEMS_LISTED = 100
 _UNKNOWN = "is not a transcript in any format that analyze reads"
-_NOT_LINES = "is not JSON Thresholds: it needs one object on each line, as from `jq -c`"
+_NOT_LINES = "is not JSON Lines: it needs one object on each line, as from `jq -c`"
 
 Line = tuple[int, str | None]
 Readers = Sequence[type[Reader[Any]]]
@@ -168,6 +168,7 @@ class _Feeder:
 
     def read_database(self, database: sqlite3.Connection) -> Transcript:
         self.reader.feed_database(database)
+        self.reader.drift.check_tables(database, self.reader.tables | self.reader.harmless)
         return self._transcript()
 
     def _transcript(self) -> Transcript:
@@ -177,10 +178,13 @@ class _Feeder:
         if self.unlisted:
             self.problems.append(Problem(None, f"has {self.unlisted:,} more bad lines"))
         reader = self.reader
-        return Transcript(reader.name, threads, self.problems, reader.other_rows)
+        return Transcript(
+            reader.name, threads, self.problems, reader.other_rows, reader.drift_found()
+        )
 
     def _feed(self, line: str) -> bool:
         """Returns False if the line is not JSON."""
+        self.reader.drift.row = line
         try:
             try:
                 self.reader.feed(self.decode(line))
@@ -208,7 +212,7 @@ class _Feeder:
         except msgspec.ValidationError:
             kind = None
         if isinstance(kind, str) and not self.reader.needs(kind):
-            self.reader.other_rows += 1
+            self.reader.pass_over(kind)
         else:
             self._note(f"skipped a record with an unusable value: {without_value(error)}")
 

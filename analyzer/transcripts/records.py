@@ -15,6 +15,7 @@ Caching = Literal["none", "explicit", "automatic"]
 Disturbance = Literal["", "command", "tools", "interruption", "retry", "edit", "reload"]
 # Boundaries that clear results and write no summary.
 CLEARINGS = ("micro_size", "api_tools")
+Holds = Literal["usage", "messages", "edits"]  # the last, of the history
 Use = Literal["", "read", "write", "edit", "plan", "skill", "shell"]
 
 
@@ -172,6 +173,17 @@ class Problem(Struct):
     skipped: bool = True
 
 
+class Drift(Struct):
+    """Rows of one kind that a reader does not know, and a session that they put in doubt."""
+
+    agent: str
+    version: str
+    session: str
+    kind: str  # completes "12 rows ..."
+    holds: str  # words of `Holds`
+    rows: int
+
+
 class Transcript(Struct):
     """Everything read from one file."""
 
@@ -179,3 +191,4 @@ class Transcript(Struct):
     threads: list[Thread]
     problems: list[Problem]
     other_rows: int = 0  # rows of types that are not context
+    drift: list[Drift] = []

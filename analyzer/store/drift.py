@@ -1,0 +1,47 @@
+"""One warning for each kind of drift, however many files show it."""
+
+import polars as pl
+
+from analyzer.agents import AGENTS
+from analyzer.agents.behaviour import version_key
+
+_HOLDS = {
+    "usage": ("usage", "tokens and costs"),
+    "messages": ("messages", "the split by content"),
+    "edits": ("edits of the history", "compactions"),
+}
+
+
+def drift_warnings(drift: pl.DataFrame) -> list[str]:
+    kinds = drift.group_by("agent", "kind").agg(
+        pl.sum("rows"),
+        pl.col("session").n_unique(),
+        pl.col("version").filter(pl.col("version") != "").unique(),
+        pl.col("holds").str.join(" "),
+    )
+    return [_warning(*row) for row in kinds.sort("agent", "kind").rows()]
+
+
+def _warning(
+    agent: str, kind: str, rows: int, sessions: int, versions: list[str], holds: str
+) -> str:
+    versions = sorted(versions, key=lambda version: (version_key(version), version))
+    version = " to ".join(dict.fromkeys(versions[:1] + versions[-1:])) or "(version not logged)"
+    title = AGENTS[agent].title if agent in AGENTS else agent
+    held, figures = zip(*(words for name, words in _HOLDS.items() if name in holds), strict=True)
+    return (
+        f"The log format of {title} {version} may have changed: {_counted(rows, 'row')} {kind}, "
+        f"in {_counted(sessions, 'session')}, may hold {' or '.join(held)} that analyze does not "
+        f"read. There, {', '.join(figures)} and simulated figures may be wrong."
+    )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def with_drifted(threads: pl.DataFrame, drift: pl.DataFrame) -> pl.DataFrame:
+    """Marks every thread of each session that raised a warning."""
+    marked = drift.select("agent", "session", drifted=True).unique()
+    joined = threads.join(marked, on=["agent", "session"], how="left", maintain_order="left")
+    return joined.with_columns(pl.col("drifted").fill_null(False))

@@ -1,0 +1,8 @@
+-- What a file holds that its reader does not know: names and counts, for each session in doubt.
+CREATE TABLE drift (
+    source BIGINT NOT NULL, agent TEXT, version TEXT, session TEXT, kind TEXT, holds TEXT,
+    "rows" BIGINT
+);
+
+-- Files that still exist are read again.
+UPDATE paths SET modified_ns = -1;

@@ -1,0 +1,153 @@
+"""Notices when an agent's log has changed under its reader.
+
+A reader says what it passed over, and lists what it knows to be harmless. Anything else is drift
+if its name or its keys suggest usage, messages or edits of the history. Only names are kept.
+"""
+
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from analyzer.transcripts.records import Drift, Holds
+
+KINDS_LISTED = 20  # for one file; the rest are counted together
+ROWS_SAMPLED = 50  # of a table
+DEPTH = 8
+
+_NAME = re.compile(r"[$@]?[A-Za-z][\w./:$-]{0,79}", re.ASCII)
+_VERSION = re.compile(r"v?\d[\w.+-]{0,39}", re.ASCII)
+_COUNT = re.compile(r"(?i)token|usage|cache_?(read|write|creat)|cost")
+_NOT_A_COUNT = re.compile(
+    r"(?i:max|limit|budget|window|threshold|percent|remaining|duration|second|expir|version)"
+    r"|(_ms|Ms|_at|At|_id|Id)$"
+)
+_MESSAGE = re.compile(
+    r"(?i)role|messages?|contents?|parts|text|output|arguments|tool_?(calls?|results?)"
+)
+_EDIT = re.compile(
+    r"(?i)^\$|compact|compress|condens|summar|rewind|rewound|roll(ed)?_?back|revert|prun|truncat"
+    r"|(?<!dis)patch|replace|snip(?!pet)|collaps|clear|tombstone|remov|delet|drop|evict|mask"
+    r"|(context|history|message)[_-]?(edit|reset|rewrit|trim)"
+)
+# What a person, a model or a tool wrote may have any keys, and they are conversation text.
+_WRITTEN = re.compile(r"content|parts|args|arguments|toolCalls|tool_calls|toolUseResult")
+
+
+def named(name: object) -> str:
+    """A name for a warning. What does not look like an identifier could be conversation text."""
+    return f"`{name}`" if isinstance(name, str) and _NAME.fullmatch(name) else "(not a name)"
+
+
+def _parsed(content: Any) -> Any:
+    if isinstance(content, str | bytes | msgspec.Raw):
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            return msgspec.json.decode(content)
+    return content
+
+
+def _fields(value: Any, path: str = "", depth: int = DEPTH) -> Iterator[tuple[str, str, Any]]:
+    """The dotted path, key and value of each field that is not empty. Lists add no step."""
+    if isinstance(value, list) and depth:
+        for item in value:
+            yield from _fields(item, path, depth - 1)
+    elif isinstance(value, dict) and depth:
+        for key, item in value.items():
+            if item:
+                yield f"{path}{key}", key, item
+                if isinstance(item, dict | list) and not _WRITTEN.fullmatch(key):
+                    yield from _fields(item, f"{path}{key}.", depth - 1)
+
+
+def _is_count(path: str, value: Any) -> bool:
+    is_number = type(value) in (int, float) or (isinstance(value, str) and value.isdigit())
+    return is_number and bool(_COUNT.search(path)) and not _NOT_A_COUNT.search(path)
+
+
+def signs_in(name: str, content: Any) -> set[Holds]:
+    """What a row of this name looks as if it holds."""
+    signs: set[Holds] = {"edits"} if _EDIT.search(name) else set()
+    for path, key, value in _fields(_parsed(content), "usage." if _COUNT.search(name) else ""):
+        if _is_count(path, value):
+            signs.add("usage")
+        elif _MESSAGE.fullmatch(key) and isinstance(value, str | list | dict):
+            signs.add("messages")
+        elif _EDIT.search(key) and isinstance(value, list | dict):
+            signs.add("edits")
+    return signs
+
+
+class DriftWatch:
+    """What one file holds that its reader does not know."""
+
+    def __init__(self) -> None:
+        self.row: Any = None  # the one being fed: JSON text, or decoded
+        self.version = ""  # of the client, where a reader knows better than its last request
+        self.session = ""  # of the rows being fed, where a file holds many
+        self._rows: Counter[tuple[str, str, str]] = Counter()  # by kind, version and session
+        self._holds: dict[str, set[Holds]] = {}
+        self._responses = 0
+
+    def note(self, kind: str, holds: Collection[Holds], rows: int = 1) -> None:
+        """`kind` completes "12 rows ...", with each name from the file put through `named`."""
+        if holds:
+            if kind not in self._holds and len(self._holds) >= KINDS_LISTED:
+                kind = "of still other kinds"
+            self._holds.setdefault(kind, set()).update(holds)
+            self._rows[kind, self.version, self.session] += rows
+
+    def check_counts(self, known: Collection[str], complete: bool) -> None:
+        """Look in a response's row for counts outside the `known` dotted paths.
+
+        A format changes for good, so rows with every expected count are only sampled.
+        """
+        self._responses += 1
+        if complete and not self._holds and self._responses.bit_count() > 1:
+            return
+        unknown = [
+            path
+            for path, _, value in _fields(_parsed(self.row))
+            if _is_count(path, value)
+            and path not in known
+            and not any(path.startswith(f"{each}.") for each in known)
+        ]
+        if unknown:
+            parents = {path.rpartition(".")[0] for path in unknown}
+            place = min(unknown) if complete or len(unknown) == 1 else min(parents) or min(unknown)
+            self.note(f"with unknown counts in {named(place)}", ["usage"])
+
+    def check_tables(self, database: sqlite3.Connection, known: Collection[str]) -> None:
+        """Nothing says whose rows an unknown table holds, so every session is in doubt."""
+        self.session = ""
+        listed = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 ORDER BY 1"
+        for (table,) in database.execute(listed).fetchall():
+            if table in known or table.startswith("sqlite_"):
+                continue
+            quoted = '"' + table.replace('"', '""') + '"'
+            sample = database.execute(f"SELECT * FROM {quoted} LIMIT {ROWS_SAMPLED}")
+            columns = [each[0] for each in sample.description]
+            if rows := [dict(zip(columns, map(_parsed, row), strict=True)) for row in sample]:
+                holds = signs_in(table, rows)
+                if "message" in table.lower():
+                    holds.add("messages")
+                (count,) = database.execute(f"SELECT count(*) FROM {quoted}").fetchone()
+                self.note(f"in the unknown table {named(table)}", holds, count)
+
+    def found(self, agent: str, version: str, sessions: Sequence[str]) -> list[Drift]:
+        """Rows of no stated session put all of the file's `sessions` in doubt, and count once."""
+        return [
+            Drift(
+                agent,
+                stated if _VERSION.fullmatch(stated := own_version or version) else "",
+                each,
+                kind,
+                " ".join(sorted(self._holds[kind])),
+                0 if number else rows,
+            )
+            for (kind, own_version, session), rows in self._rows.items()
+            for number, each in enumerate([session] if session else sessions or [""])
+        ]
