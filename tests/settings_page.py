@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from analyzer.engine.registry import LAYERS
+from analyzer.model.layers import LAYERS
 from analyzer.render import text
 from analyzer.render.pages.policies import policies_page
 from tests.support import ROOT

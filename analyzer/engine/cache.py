@@ -8,10 +8,10 @@ from analyzer.engine.context import round_tokens, stated_or
 from analyzer.engine.prices import price
 from analyzer.engine.primitives import inlined
 from analyzer.engine.records import Step
-from analyzer.engine.rules import BEFORE_EDIT
 from analyzer.engine.state import Run
 from analyzer.model import codes
 from analyzer.model.kinds import UNSET
+from analyzer.model.rules import BEFORE_EDIT
 
 LOOKBACK_BLOCKS = 20
 UNEDITED = 2**62

@@ -13,9 +13,9 @@ from analyzer.engine.context import (
 from analyzer.engine.layers import output_limit
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import Step
-from analyzer.engine.rules import PROMPT, REPLY
 from analyzer.engine.state import Run
 from analyzer.model.codes import NO_LAYER, RECORDING, REREAD_REQUESTS
+from analyzer.model.rules import PROMPT, REPLY
 
 
 @inlined

@@ -19,9 +19,9 @@ from analyzer.engine.records import (
     Usage,
 )
 from analyzer.engine.registry import after_request, before_request
-from analyzer.engine.rules import Rules
 from analyzer.engine.state import BLANK, LIVE, OPENING, Log, Run, Workspace
 from analyzer.model import codes
+from analyzer.model.rules import Rules
 
 
 def replay_threads(

@@ -8,9 +8,9 @@ from analyzer.engine import cache, compaction, growth, summary
 from analyzer.engine.events import add_bill, bill_overhead, count_failure, log_compaction, log_event
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import FAILED, OK, THRASHING, TOO_LONG, Step
-from analyzer.engine.rules import RECORDED
 from analyzer.engine.state import Run
 from analyzer.model import codes
+from analyzer.model.rules import RECORDED
 
 
 @inlined

@@ -8,9 +8,9 @@ Measured: a file over the limit comes back as a mere mention, not cut short.
 from analyzer.engine.loss import holder_of
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import Result
-from analyzer.engine.rules import SKIP
 from analyzer.engine.state import Run
 from analyzer.model.codes import NO_LAYER, PLAN, SHELL, SKILL
+from analyzer.model.rules import SKIP
 
 TOKENS_PER_MEGABYTE = 250_000
 

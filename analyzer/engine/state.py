@@ -16,7 +16,7 @@ from analyzer.engine.records import (
     Totals,
     Usage,
 )
-from analyzer.engine.rules import Rules
+from analyzer.model.rules import Rules
 
 # Slots in the tables of contexts and statuses. Snapshots for rewinds follow.
 LIVE, BLANK, OPENING, FIRST_SNAPSHOT = range(4)

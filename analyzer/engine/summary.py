@@ -17,10 +17,10 @@ from analyzer.engine.events import bill_overhead, log_event
 from analyzer.engine.prices import price
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import FAILED, OK, TOO_LONG, Step
-from analyzer.engine.rules import ALWAYS, NEVER
 from analyzer.engine.state import Run
 from analyzer.model.codes import AUTOMATIC, EXPLICIT, HOUR_MS
 from analyzer.model.kinds import MILLION, UNSET
+from analyzer.model.rules import ALWAYS, NEVER
 
 FAILED_OUTPUT_TOKENS = 100
 _MASK = 2**31 - 1

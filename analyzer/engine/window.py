@@ -11,19 +11,11 @@ from analyzer.engine.records import TOO_LONG, Step
 from analyzer.engine.state import Run
 from analyzer.model.codes import SUBAGENT, WINDOW
 from analyzer.model.kinds import UNSET
+from analyzer.model.thresholds import window_and_trigger
 
 BLOCKING_TOKENS = 3_000  # below the model's effective window
 
-
-@inlined
-def window_and_trigger(
-    model_window: int, stated: int, reserve: int, buffer: int, percent: int, fixed: int
-) -> tuple[int, int, int]:
-    """`stated` is the user's window, and `fixed` a trigger that replaces the rule."""
-    window = model_window if stated == UNSET else min(model_window, stated)
-    effective = window - reserve
-    by_rule = min(effective - buffer, effective * percent // 100)
-    return window, effective, by_rule if fixed == UNSET else fixed
+inlined(window_and_trigger)  # the model's own arithmetic is compiled with the engine
 
 
 @inlined

@@ -12,13 +12,13 @@ import numpy as np
 from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import NEWEST, Client
 from analyzer.agents.settings_file import NO_SETTINGS, translate
-from analyzer.engine.registry import LAYERS, AllRules
-from analyzer.engine.rules import WINDOWS_BY_MODEL
 from analyzer.errors import UsageError
 from analyzer.model.catalog import plain_name
 from analyzer.model.checks import CHECKED, conflict
 from analyzer.model.kinds import Value
+from analyzer.model.layers import LAYERS
 from analyzer.model.policy import Policy, load_policy
+from analyzer.model.rules import WINDOWS_BY_MODEL, Rules
 from analyzer.model.settings import DEFAULTS, number_in
 from analyzer.model.thresholds import thresholds_of
 from analyzer.running.encoding import Encoder
@@ -187,7 +187,7 @@ class Resolver:
         ]
 
     def _stacked(self, policies: Iterable[Policy]) -> Table:
-        return np.stack([self._base(policy) for policy in policies], dtype=dtype_of(AllRules))
+        return np.stack([self._base(policy) for policy in policies], dtype=dtype_of(Rules))
 
     def _base(self, policy: Policy) -> Table:
         if (basis := _basis(policy)) not in self._bases:

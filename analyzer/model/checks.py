@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from functools import partial
 
-from analyzer.engine.registry import LAYERS
 from analyzer.model.kinds import Value
+from analyzer.model.layers import LAYERS
 from analyzer.model.settings import number_in
 from analyzer.model.thresholds import thresholds_of
 

@@ -1,10 +1,10 @@
 """The numbers that stand for names in a trace, so that it can be plain arrays."""
 
-from analyzer.engine.layers import ORDER
+from analyzer.model import layers
 
 # `window` refuses a prompt. `recording` is what left the context with no boundary to say so.
 # The user's own layers follow these.
-LAYERS = ("", "window", "recording", *ORDER)
+LAYERS = ("", "window", "recording", *layers.LAYERS)
 NO_LAYER, WINDOW, RECORDING = range(3)
 
 

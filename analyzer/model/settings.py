@@ -1,16 +1,17 @@
-"""Every setting by its key, gathered from the engine's rules and from each layer."""
+"""Every setting by its key: those that the layers share first, then each layer's own."""
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import get_type_hints
 
-from analyzer.engine.registry import AllRules
 from analyzer.model.declaring import Setting
 from analyzer.model.kinds import Value
+from analyzer.model.layers import LAYERS
+from analyzer.model.rules import Rules
 
 SETTINGS: dict[str, Setting] = {
     f"{section}.{each.name}": each.metadata["setting"]
-    for section, record in get_type_hints(AllRules).items()
+    for section, record in sorted(get_type_hints(Rules).items(), key=lambda pair: pair[0] in LAYERS)
     if is_dataclass(record)
     for each in fields(record)
 }

@@ -1,9 +1,8 @@
-"""Where a client compacts under given settings, by the engine's own rule."""
+"""Where a client compacts under given settings, by the rule that the engine compiles too."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from analyzer.engine.window import window_and_trigger
 from analyzer.model.kinds import UNSET, Value
 from analyzer.model.settings import number_in
 
@@ -14,6 +13,16 @@ class Thresholds(NamedTuple):
     window: int
     effective: int  # less the reserve for output
     trigger: int
+
+
+def window_and_trigger(
+    model_window: int, stated: int, reserve: int, buffer: int, percent: int, fixed: int
+) -> tuple[int, int, int]:
+    """`stated` is the user's window, and `fixed` a trigger that replaces the rule."""
+    window = model_window if stated == UNSET else min(model_window, stated)
+    effective = window - reserve
+    by_rule = min(effective - buffer, effective * percent // 100)
+    return window, effective, by_rule if fixed == UNSET else fixed
 
 
 def thresholds_of(

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from analyzer.engine.registry import LAYERS
 from analyzer.experiment.comparison import hold_contest
 from analyzer.experiment.totals import usd
 from analyzer.experiment.workload import Workload
+from analyzer.model.layers import LAYERS
 from analyzer.model.policy import Policy, load_policy
 from analyzer.model.settings import DEFAULTS, SETTINGS
 from analyzer.running.job import Outcome

@@ -17,7 +17,12 @@ from analyzer.files import replace_file
 from analyzer.running.job import Job, Outcome, blank_outcome, blank_workspace, hosting
 
 _PACKAGE = Path(__file__).parent.parent
-_SOURCE = ("engine/**/*.py", "model/**/*.py", "running/native/*.py", "running/tables.py")
+# All that the engine and its translator import. A change to any of it means a new compile.
+_SOURCE = (
+    *("engine/**/*.py", "running/native/*.py", "running/tables.py", "model/layers/*.py"),
+    *(f"model/{name}.py" for name in ("codes", "declaring", "kinds", "rules", "settings")),
+    "model/thresholds.py",
+)
 _CHECKSUM_BYTES = 32
 _LOADING = threading.Lock()
 

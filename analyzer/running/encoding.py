@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from analyzer.engine.registry import AllRules
 from analyzer.errors import UsageError
 from analyzer.model.kinds import UNSET, ModelName, Requests, Tools, Value
+from analyzer.model.rules import Rules
 from analyzer.model.settings import DEFAULTS, SETTINGS
 from analyzer.running.packing import message_keys
 from analyzer.running.tables import Table, blank_table
@@ -31,7 +31,7 @@ class Encoder:
 
     def bases(self, setups: Sequence[Values]) -> Table:
         """The rules that each of these sets of values makes."""
-        table = blank_table(AllRules, len(setups))
+        table = blank_table(Rules, len(setups))
         for key, value in DEFAULTS.items():
             self._set(table, key, value, ...)
         for (key, value), rows in _rows_by_item(setups).items():
@@ -40,7 +40,7 @@ class Encoder:
 
     def stated(self, policies: Sequence[Values]) -> tuple[Table, Table]:
         """The values alone, and a mask of the fields that hold them."""
-        table, mask = blank_table(AllRules, len(policies)), blank_table(AllRules, len(policies))
+        table, mask = blank_table(Rules, len(policies)), blank_table(Rules, len(policies))
         for (key, value), rows in _rows_by_item(policies).items():
             self._set(table, key, value, rows)
             section, _, name = key.partition(".")

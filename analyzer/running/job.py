@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from analyzer.engine import records, state
 from analyzer.engine.loop import replay_threads
-from analyzer.engine.registry import AllRules, WholeContext
+from analyzer.engine.registry import WholeContext
 from analyzer.model.codes import LAYERS
+from analyzer.model.rules import Rules
 from analyzer.running.rulebook import Rulebook
 from analyzer.running.tables import Table, blank_table, to_records, to_table
 from analyzer.running.user_context import Host, Labels
@@ -146,7 +147,7 @@ def interpret_keeping_state(job: Job) -> tuple[Outcome, state.Workspace]:
             to_records(records.Calibration, job.calibrations),
             to_records(records.Bill, job.bills),
             job.lists.tolist(),
-            [to_records(AllRules, row) for row in job.rules.table()],
+            [to_records(Rules, row) for row in job.rules.table()],
             work,
             totals,
             tallies,

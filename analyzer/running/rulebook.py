@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from analyzer.engine.registry import LAYERS
+from analyzer.model.layers import LAYERS
 from analyzer.model.settings import SETTINGS
 from analyzer.model.user_layer import Call
 from analyzer.running.tables import Table

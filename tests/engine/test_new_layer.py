@@ -7,23 +7,26 @@ from pathlib import Path
 
 from tests.support import COMMAND, ROOT, analyze_json, environment, steady
 
-SOURCE = """
-from dataclasses import dataclass
-
-from analyzer.model.declaring import POSITIVE, setting, switch
-from analyzer.engine import compaction
-from analyzer.model.codes import code_of
-from analyzer.engine.layer import Layer
-from analyzer.engine.primitives import inlined
-
-CODE = code_of(__name__)
-LAYER = Layer("compacts", when="Every so many requests", what="A summary")
-
+DECLARATION = """
 
 @dataclass(slots=True)
-class Settings:
+class Periodic:
+    LAYER = Layer("compacts", when="Every so many requests", what="A summary")
     enabled: bool = switch(False, "assumed", "Compact on a schedule")
     requests: int = setting(20, POSITIVE, "assumed", "How often")
+"""
+
+BEHAVIOUR = """
+from dataclasses import dataclass
+
+from analyzer.engine import compaction
+from analyzer.engine.primitives import inlined
+from analyzer.engine.records import Step
+from analyzer.engine.state import Run
+from analyzer.model.codes import code_of
+from analyzer.model.layers.compacting import Periodic
+
+CODE = code_of(__name__)
 
 
 @dataclass(slots=True)
@@ -32,23 +35,26 @@ class State:
 
 
 @inlined
-def due(run, step, rules):
+def due(run: Run, step: Step, rules: Periodic) -> bool:
     run.context.periodic.waited += 1
     return run.context.periodic.waited == rules.requests
 
 
 @inlined
-def apply(run, step, rules):
+def apply(run: Run, step: Step, rules: Periodic) -> None:
     run.context.periodic.waited = 0
     compaction.summarise(run, step, CODE, run.context.rounds, 0)
 """
 
 
 def test_it_shows_in_totals_tables_charts_and_warnings_and_disturbs_no_other():
-    layers = shutil.copytree(ROOT / "analyzer", Path("copy/analyzer")) / "engine/layers"
-    (layers / "periodic.py").write_text(SOURCE)
-    registry = layers / "__init__.py"
-    registry.write_text(registry.read_text().replace("ORDER = (", 'ORDER = ("periodic",'))
+    package = shutil.copytree(ROOT / "analyzer", Path("copy/analyzer"))
+    (package / "engine/layers/periodic.py").write_text(BEHAVIOUR)
+    with (package / "model/layers/compacting.py").open("a") as file:
+        file.write(DECLARATION)
+    listing, first = package / "model/layers/__init__.py", "    output_limit:"
+    entry = "    periodic: compacting.Periodic\n"
+    listing.write_text(listing.read_text().replace(first, entry + first))
     path = steady(70).write(Path())
 
     def run(*arguments):

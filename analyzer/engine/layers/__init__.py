@@ -1,19 +1,5 @@
-"""The built-in layers, in the order that they act. Each is one file here, and one line below."""
+"""What each layer of `model/layers/` does, in a file of its name.
 
-ORDER = (
-    "output_limit",
-    "result_cap",
-    "idle",
-    "manual",
-    "snip",
-    "micro_time",
-    "micro_size",
-    "micro_cached",
-    "api_thinking",
-    "api_tools",
-    "collapse",
-    "memory",
-    "auto",
-    "truncate",
-    "reactive",
-)
+A file has `due` (when it acts) and `apply` (what it does), which both take `(run, step, rules)`.
+It may have a `State`, which rewinds with the context and is found at `run.context.NAME`.
+"""

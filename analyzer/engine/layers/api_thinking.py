@@ -1,45 +1,31 @@
 """The API's `clear_thinking`: only the newest turns keep their thinking. Documented."""
 
-from dataclasses import dataclass
-
 from analyzer.engine.cache import break_at
 from analyzer.engine.context import drop_thinking
 from analyzer.engine.events import log_event
-from analyzer.engine.layer import Layer
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
 from analyzer.model.codes import code_of
-from analyzer.model.declaring import POSITIVE, setting, switch
+from analyzer.model.layers.clearing import ApiThinking
 
 CODE = code_of(__name__)
-LAYER = Layer(
-    "clears",
-    when="At each new turn",
-    what="Keeps only the newest turns' thinking",
-)
-
-
-@dataclass(slots=True)
-class Settings:
-    enabled: bool = switch(False, "documented", "The API's clear_thinking")
-    keep_turns: int = setting(1, POSITIVE, "documented", "The newest turns whose thinking stays")
 
 
 @inlined
-def _is_old(run: Run, index: int, rules: Settings) -> bool:
+def _is_old(run: Run, index: int, rules: ApiThinking) -> bool:
     rounds = run.work.rounds
     newest_turn = rounds[run.context.rounds - 1].turn
     return rounds[index].turn <= newest_turn - rules.keep_turns
 
 
 @inlined
-def due(run: Run, step: Step, rules: Settings) -> bool:
+def due(run: Run, step: Step, rules: ApiThinking) -> bool:
     return _is_old(run, run.context.thinking_cursor, rules)
 
 
 @jitable
-def apply(run: Run, step: Step, rules: Settings) -> None:
+def apply(run: Run, step: Step, rules: ApiThinking) -> None:
     context = run.context
     before, edited = context.tokens, context.rounds
     while _is_old(run, context.thinking_cursor, rules):

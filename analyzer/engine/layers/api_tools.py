@@ -1,45 +1,25 @@
 """The API's `clear_tool_uses`: above a prompt size, all but the newest results go. Documented."""
 
-from dataclasses import dataclass
-
 from analyzer.engine.cache import break_at
 from analyzer.engine.clearing import clear
 from analyzer.engine.context import editable_round
 from analyzer.engine.events import log_event
-from analyzer.engine.layer import Layer
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
 from analyzer.model.codes import code_of
-from analyzer.model.declaring import COUNT, TOKENS, setting, switch
-from analyzer.model.kinds import Tools
+from analyzer.model.layers.clearing import ApiTools
 
 CODE = code_of(__name__)
-LAYER = Layer(
-    "clears",
-    when="Above a prompt size",
-    what="Clears all but the newest results, of any tool",
-    logged=True,
-)
-
-
-@dataclass(slots=True)
-class Settings:
-    enabled: bool = switch(False, "documented", "The API's clear_tool_uses")
-    trigger_tokens: int = setting(100_000, TOKENS, "documented", "Acts above this prompt size")
-    keep: int = setting(3, COUNT, "documented", "The newest results that it spares")
-    clear_at_least_tokens: int = setting(0, TOKENS, "documented", "Acts only if it frees this much")
-    exclude_tools: int = setting((), Tools(), "documented", "Tools whose results it never clears")
-    clear_inputs: bool = switch(False, "documented", "Clear the calls' arguments too")
 
 
 @inlined
-def due(run: Run, step: Step, rules: Settings) -> bool:
+def due(run: Run, step: Step, rules: ApiTools) -> bool:
     return run.context.tokens > rules.trigger_tokens and run.context.server.count > rules.keep
 
 
 @jitable
-def apply(run: Run, step: Step, rules: Settings) -> None:
+def apply(run: Run, step: Step, rules: ApiTools) -> None:
     context, pool = run.context, run.context.server
     if (
         rules.clear_at_least_tokens

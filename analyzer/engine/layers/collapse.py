@@ -4,66 +4,39 @@ A stand-in: the two thresholds are reported, while the span and how far it shrin
 Below the higher threshold the work is done in the background and nobody waits.
 """
 
-from dataclasses import dataclass
-
 from analyzer.engine import summary
 from analyzer.engine.cache import break_messages, readable
 from analyzer.engine.context import client_count, drop_rounds, round_tokens
 from analyzer.engine.events import count_failure, log_event
-from analyzer.engine.layer import Layer
 from analyzer.engine.layers.auto import breaker_holds
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
 from analyzer.model.codes import COMPACTION, code_of
-from analyzer.model.declaring import PERCENT, TOKEN_LIMIT, setting, switch
-from analyzer.model.kinds import Whole
+from analyzer.model.layers.compacting import Collapse
 
 CODE = code_of(__name__)
-LAYER = Layer(
-    "compacts",
-    when="At a share of the effective window; from a higher one the request waits",
-    what="Summarises the oldest spans, a call each. `auto` never fires while it is on",
-    stand_in=True,
-    uses_window=True,
-    ordered=(("commit_percent", "block_percent"),),
-)
-
-
-@dataclass(slots=True)
-class Settings:
-    enabled: bool = switch(False, "reported", "Summarise old spans one at a time, in place of auto")
-    commit_percent: int = setting(
-        90, PERCENT, "reported", "Acts at this share of the effective window"
-    )
-    block_percent: int = setting(
-        95, PERCENT, "reported", "From this share on, the request waits for it"
-    )
-    span_tokens: int = setting(20_000, Whole(100, TOKEN_LIMIT), "assumed", "The size of one span")
-    keep_percent: int = setting(
-        10, Whole(0, 90), "assumed", "A span's summary, as a share of the span", assumes=True
-    )
 
 
 @inlined
-def _line(run: Run, rules: Settings) -> int:
+def _line(run: Run, rules: Collapse) -> int:
     return run.status.effective * rules.commit_percent // 100
 
 
 @inlined
-def due(run: Run, step: Step, rules: Settings) -> bool:
+def due(run: Run, step: Step, rules: Collapse) -> bool:
     return client_count(run) >= _line(run, rules)
 
 
 @jitable
-def apply(run: Run, step: Step, rules: Settings) -> None:
+def apply(run: Run, step: Step, rules: Collapse) -> None:
     if not breaker_holds(run, step):
         while due(run, step, rules) and _collapse_span(run, step, rules):
             pass
 
 
 @jitable
-def _collapse_span(run: Run, step: Step, rules: Settings) -> bool:
+def _collapse_span(run: Run, step: Step, rules: Collapse) -> bool:
     context = run.context
     # Once earlier summaries add up to a span, they are the oldest one.
     folded = context.summary if context.summary >= rules.span_tokens else 0

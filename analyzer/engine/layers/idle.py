@@ -3,46 +3,20 @@
 Only an interactive session does, and one that is never resumed pays for it too.
 """
 
-from dataclasses import dataclass
-
 from analyzer.engine import compaction, summary
 from analyzer.engine.cache import lifetime_of
 from analyzer.engine.events import log_event
-from analyzer.engine.layer import Layer
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
 from analyzer.model.codes import HOUR_MS, MAIN, MINUTE_MS, code_of
-from analyzer.model.declaring import TOKENS, setting, switch
-from analyzer.model.kinds import Whole
+from analyzer.model.layers.compacting import Idle
 
 CODE = code_of(__name__)
-LAYER = Layer(
-    "compacts",
-    when="A large interactive main thread on the 1-hour cache idles, even if it is never resumed",
-    what="A summary, while the cache is still warm",
-    acts="before and at the end",
-    logged=True,
-)
-
-
-@dataclass(slots=True)
-class Settings:
-    enabled: bool = switch(
-        False, "documented", "Compact an idle thread while its cache is warm", "idleCompaction"
-    )
-    min_tokens: int = setting(
-        200_000,
-        TOKENS,
-        "documented",
-        "Acts at or above this size",
-        "CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS",
-    )
-    minutes: int = setting(54, Whole(1, 59), "documented", "The idle time")
 
 
 @inlined
-def due(run: Run, step: Step, rules: Settings) -> bool:
+def due(run: Run, step: Step, rules: Idle) -> bool:
     status = run.status
     return (
         status.has_sent
@@ -58,7 +32,7 @@ def due(run: Run, step: Step, rules: Settings) -> bool:
 
 
 @jitable
-def apply(run: Run, step: Step, rules: Settings) -> None:
+def apply(run: Run, step: Step, rules: Idle) -> None:
     line = rules.min_tokens
     outcome = compaction.summarise(run, step, CODE, summary.kept_from(run), line)
     if outcome != OK:

@@ -4,61 +4,23 @@
 and the cached start of the conversation survives. Both are reported.
 """
 
-from dataclasses import dataclass
-
 from analyzer.engine import compaction, summary
 from analyzer.engine.cache import break_to, readable
 from analyzer.engine.context import client_count, conversation_tokens, drop_rounds, tail_start
 from analyzer.engine.events import log_compaction, log_event
-from analyzer.engine.layer import Layer
 from analyzer.engine.layers import memory
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
 from analyzer.model.codes import COMPACTION, MAIN, code_of
-from analyzer.model.declaring import setting, switch
-from analyzer.model.kinds import UNSET, Choice, Requests, Whole
+from analyzer.model.kinds import UNSET
+from analyzer.model.layers.compacting import ALL, FROM, Manual
 
 CODE = code_of(__name__)
-LAYER = Layer(
-    "compacts",
-    when="Where `/compact` was typed, at chosen requests, or at a human turn above a share",
-    what="A summary of everything, or of what precedes or follows a point",
-    checked=True,
-    acts="before and at the end",
-    trial={"percent": 70},
-)
-ALL, UP_TO, FROM = range(3)
-
-
-@dataclass(slots=True)
-class Settings:
-    enabled: bool = switch(
-        True, "measured", "Replay recorded /compact commands, and those below", "/compact"
-    )
-    at: int = setting(
-        (), Requests(), "assumed", "Also compact before these requests of a main thread", "/compact"
-    )
-    percent: int = setting(
-        "none",
-        Whole(1, 100, "none"),
-        "assumed",
-        "Also compact at the first human turn above this share of the window",
-        "/compact",
-    )
-    direction: int = setting(
-        "all",
-        Choice({"all": ALL, "up_to": UP_TO, "from": FROM}),
-        "reported",
-        "Summarise everything, what precedes the point, or what follows it",
-    )
-    point_percent: int = setting(
-        50, Whole(1, 99), "assumed", "The point, as a share of the conversation's tokens"
-    )
 
 
 @inlined
-def due(run: Run, step: Step, rules: Settings) -> bool:
+def due(run: Run, step: Step, rules: Manual) -> bool:
     if run.status.compacted:
         return False
     if step.recorded_layer == CODE:
@@ -74,12 +36,12 @@ def due(run: Run, step: Step, rules: Settings) -> bool:
 
 
 @inlined
-def _line(run: Run, rules: Settings) -> int:
+def _line(run: Run, rules: Manual) -> int:
     return max(0, run.status.window * rules.percent // 100)
 
 
 @jitable
-def apply(run: Run, step: Step, rules: Settings) -> None:
+def apply(run: Run, step: Step, rules: Manual) -> None:
     line = _line(run, rules)
     if rules.direction == ALL or step.recorded_layer == CODE:
         if not step.instructed and memory.compact(run, step, line):

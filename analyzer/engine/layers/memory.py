@@ -9,39 +9,16 @@ from dataclasses import dataclass
 from analyzer.engine import compaction
 from analyzer.engine.context import round_tokens
 from analyzer.engine.events import bill_overhead
-from analyzer.engine.layer import Layer
 from analyzer.engine.prices import price
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import Step
 from analyzer.engine.state import Run
 from analyzer.model.codes import MAIN, code_of
-from analyzer.model.declaring import COUNT, TOKENS, setting, switch
+from analyzer.model.layers.compacting import Memory
 
 SECTIONS = 9
 
 CODE = code_of(__name__)
-LAYER = Layer(
-    "compacts",
-    when="Notes are updated as the context grows, a call each",
-    what="At a compaction, they and a tail replace the conversation, with no call",
-    acts="after",
-    reshapes=True,
-    ordered=(("min_tokens", "max_tokens"),),
-)
-
-
-@dataclass(slots=True)
-class Settings:
-    enabled: bool = switch(False, "reported", "Keep notes, and compact to them with no call")
-    min_tokens: int = setting(10_000, TOKENS, "reported", "The least tail that it keeps")
-    min_messages: int = setting(5, COUNT, "reported", "The fewest text messages that it keeps")
-    max_tokens: int = setting(40_000, TOKENS, "reported", "The most tail that it keeps")
-    start_tokens: int = setting(10_000, TOKENS, "reported", "The context at which notes begin")
-    update_tokens: int = setting(5_000, TOKENS, "reported", "Growth needed between updates")
-    update_calls: int = setting(3, COUNT, "reported", "Tool calls needed between updates")
-    written_tokens: int = setting(500, TOKENS, "assumed", "What each update writes", assumes=True)
-    section_tokens: int = setting(2_000, TOKENS, "reported", "The limit on each of the 9 sections")
-    notes_tokens: int = setting(12_000, TOKENS, "reported", "The limit on all the notes")
 
 
 @dataclass(slots=True)
@@ -55,7 +32,7 @@ class State:
 
 
 @inlined
-def due(run: Run, step: Step, rules: Settings) -> bool:
+def due(run: Run, step: Step, rules: Memory) -> bool:
     context = run.context
     return (
         context.grown - context.memory.grown >= rules.update_tokens
@@ -66,7 +43,7 @@ def due(run: Run, step: Step, rules: Settings) -> bool:
 
 
 @inlined
-def apply(run: Run, step: Step, rules: Settings) -> None:
+def apply(run: Run, step: Step, rules: Memory) -> None:
     context, notes = run.context, run.context.memory
     plain = context.tokens - context.cached + notes.tokens + run.rules.summary.instruction_tokens
     cost = price(run.tariffs[step.tariff], plain, 0, 0, context.cached, rules.written_tokens)

@@ -3,41 +3,24 @@
 The mechanism is reported; its numbers and billing are assumed. Deletions stay pinned.
 """
 
-from dataclasses import dataclass
-
 from analyzer.engine.clearing import clear, oldest_local
 from analyzer.engine.events import log_event
-from analyzer.engine.layer import Layer
 from analyzer.engine.primitives import inlined
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
 from analyzer.model.codes import code_of
-from analyzer.model.declaring import COUNT, POSITIVE, setting, switch
+from analyzer.model.layers.clearing import MicroCached
 
 CODE = code_of(__name__)
-LAYER = Layer(
-    "clears",
-    when="Above a number of live results",
-    what="Deletes all but the newest on the server, and the cache survives",
-    ordered=(("keep", "trigger_results"),),
-    tools="micro.tools",
-)
-
-
-@dataclass(slots=True)
-class Settings:
-    enabled: bool = switch(False, "reported", "Delete old results on the server, keeping the cache")
-    trigger_results: int = setting(12, POSITIVE, "assumed", "Acts above this many live results")
-    keep: int = setting(5, COUNT, "assumed", "The newest results that it spares")
 
 
 @inlined
-def due(run: Run, step: Step, rules: Settings) -> bool:
+def due(run: Run, step: Step, rules: MicroCached) -> bool:
     return run.context.local.count > rules.trigger_results
 
 
 @inlined
-def apply(run: Run, step: Step, rules: Settings) -> None:
+def apply(run: Run, step: Step, rules: MicroCached) -> None:
     context = run.context
     before, uncached = context.tokens, 0
     while context.local.count > rules.keep:

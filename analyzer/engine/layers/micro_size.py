@@ -4,61 +4,26 @@ Measured on 8 records from clients 2.1.12 to 2.1.22. The target and the minimum 
 client's own count of results, characters / 4, which is what those records hold.
 """
 
-from dataclasses import dataclass
-
 from analyzer.engine.clearing import clear, finish_local, oldest_local
 from analyzer.engine.context import client_count, stated_or
-from analyzer.engine.layer import Layer
 from analyzer.engine.layers import auto
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import Step
-from analyzer.engine.rules import WARNING_TOKENS
 from analyzer.engine.state import Run
 from analyzer.model.codes import code_of
-from analyzer.model.declaring import COUNT, TOKEN_LIMIT, TOKENS, setting, switch
-from analyzer.model.kinds import Choice, Whole
+from analyzer.model.layers.clearing import TWO_TURNS, UNSENT, MicroSize
+from analyzer.model.rules import WARNING_TOKENS
 
-NOTHING, UNSENT, TWO_TURNS = range(3)
 CODE = code_of(__name__)
-LAYER = Layer(
-    "clears",
-    when="At the warning line, if it frees enough",
-    what="Clears the oldest results down to a size, by the client's count",
-    checked=True,
-    logged=True,
-    uses_window=True,
-    tools="micro.tools",
-)
-
-
-@dataclass(slots=True)
-class Settings:
-    enabled: bool = switch(False, "measured", "Clear old results when the context is large")
-    trigger_tokens: int = setting(
-        "warning",
-        Whole(0, TOKEN_LIMIT, "warning"),
-        "measured",
-        "Acts at or above this; the warning line is 20,000 below auto's trigger",
-    )
-    target_tokens: int = setting(40_000, TOKENS, "measured", "Results left, by the client's count")
-    keep: int = setting(3, COUNT, "assumed", "The newest results that it spares")
-    spare: int = setting(
-        "nothing",
-        Choice({"nothing": NOTHING, "unsent": UNSENT, "two_turns": TWO_TURNS}),
-        "measured",
-        "Results that it neither counts nor clears; with `two_turns` it acts only between turns",
-    )
-    after_auto: bool = switch(False, "measured", "A summary that is due comes first")
-    min_freed_tokens: int = setting(20_000, TOKENS, "measured", "Acts only if it frees this much")
 
 
 @inlined
-def _line(run: Run, rules: Settings) -> int:
+def _line(run: Run, rules: MicroSize) -> int:
     return stated_or(rules.trigger_tokens, run.status.trigger - WARNING_TOKENS)
 
 
 @inlined
-def due(run: Run, step: Step, rules: Settings) -> bool:
+def due(run: Run, step: Step, rules: MicroSize) -> bool:
     pool = run.context.local
     return (
         pool.rough > rules.target_tokens
@@ -69,7 +34,7 @@ def due(run: Run, step: Step, rules: Settings) -> bool:
 
 
 @inlined
-def _first_spared(run: Run, step: Step, rules: Settings) -> int:
+def _first_spared(run: Run, step: Step, rules: MicroSize) -> int:
     """A place among the results."""
     context = run.context
     if rules.spare == UNSENT and not step.human_turn:
@@ -83,7 +48,7 @@ def _first_spared(run: Run, step: Step, rules: Settings) -> int:
 
 
 @jitable
-def apply(run: Run, step: Step, rules: Settings) -> None:
+def apply(run: Run, step: Step, rules: MicroSize) -> None:
     if rules.after_auto and run.rules.auto.enabled and auto.due(run, step, run.rules.auto):
         auto.apply(run, step, run.rules.auto)
     if run.context.local.count:
@@ -91,7 +56,7 @@ def apply(run: Run, step: Step, rules: Settings) -> None:
 
 
 @jitable
-def _clear_oldest(run: Run, step: Step, rules: Settings) -> None:
+def _clear_oldest(run: Run, step: Step, rules: MicroSize) -> None:
     pool = run.context.local
     oldest = oldest_local(run)
     index, count, freed = oldest.index, 0, 0

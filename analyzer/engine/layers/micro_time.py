@@ -3,41 +3,18 @@
 Reported. Accounts differ on the gap, and one ages each result alone: both are settings.
 """
 
-from dataclasses import dataclass
-
 from analyzer.engine.clearing import clear, finish_local, oldest_local
-from analyzer.engine.layer import Layer
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import Step
 from analyzer.engine.state import Run
 from analyzer.model.codes import MAIN, MINUTE_MS, code_of
-from analyzer.model.declaring import COUNT, POSITIVE, setting, switch
+from analyzer.model.layers.clearing import MicroTime
 
 CODE = code_of(__name__)
-LAYER = Layer(
-    "clears",
-    when="After a pause, when the cache is usually cold",
-    what="Clears all but the newest results",
-    tools="micro.tools",
-)
-
-
-@dataclass(slots=True)
-class Settings:
-    enabled: bool = switch(False, "reported", "Clear old results after a pause")
-    gap_minutes: int = setting(
-        60, COUNT, "reported", "The pause since the last response; 0 is every request"
-    )
-    keep: int = setting(5, POSITIVE, "reported", "The newest results that it spares")
-    keep_rounds: int = setting(
-        0, COUNT, "assumed", "Also spare all results of this many newest rounds"
-    )
-    per_result: bool = switch(False, "reported", "Age each result alone, pause or no pause")
-    subagents: bool = switch(False, "reported", "Act in subagents too")
 
 
 @inlined
-def due(run: Run, step: Step, rules: Settings) -> bool:
+def due(run: Run, step: Step, rules: MicroTime) -> bool:
     return (
         (rules.per_result or step.pause_ms >= rules.gap_minutes * MINUTE_MS)
         and (rules.subagents or run.thread.role == MAIN)
@@ -46,7 +23,7 @@ def due(run: Run, step: Step, rules: Settings) -> bool:
 
 
 @jitable
-def apply(run: Run, step: Step, rules: Settings) -> None:
+def apply(run: Run, step: Step, rules: MicroTime) -> None:
     context = run.context
     before, edited = context.tokens, oldest_local(run).round
     while context.local.count > rules.keep:

@@ -3,41 +3,26 @@
 Measured.
 """
 
-from dataclasses import dataclass
-
 from analyzer.engine import compaction, summary
 from analyzer.engine.context import round_tokens
 from analyzer.engine.events import log_event
-from analyzer.engine.layer import Layer
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import OK, TOO_LONG, Step
 from analyzer.engine.state import Run
 from analyzer.engine.window import fits, refuse
 from analyzer.model.codes import code_of
-from analyzer.model.declaring import switch
+from analyzer.model.layers.compacting import Reactive
 
 CODE = code_of(__name__)
-LAYER = Layer(
-    "compacts",
-    when="A prompt was refused",
-    what="Sets the newest rounds aside, summarises the rest and retries, once",
-    checked=True,
-    logged=True,
-)
-
-
-@dataclass(slots=True)
-class Settings:
-    enabled: bool = switch(False, "documented", "Compact and retry when a prompt is refused")
 
 
 @inlined
-def due(run: Run, step: Step, rules: Settings) -> bool:
+def due(run: Run, step: Step, rules: Reactive) -> bool:
     return not (fits(run) or run.status.thrashed)
 
 
 @jitable
-def apply(run: Run, step: Step, rules: Settings) -> None:
+def apply(run: Run, step: Step, rules: Reactive) -> None:
     refuse(run, step)
     context, window = run.context, run.status.model_window
     room = min(window, summary.call_window(run))

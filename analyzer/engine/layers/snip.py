@@ -10,32 +10,13 @@ from analyzer.engine.cache import break_at
 from analyzer.engine.clearing import void_later_thinking
 from analyzer.engine.context import client_count, drop_round
 from analyzer.engine.events import log_event
-from analyzer.engine.layer import Layer
 from analyzer.engine.primitives import inlined
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
 from analyzer.model.codes import code_of
-from analyzer.model.declaring import PERCENT, POSITIVE, setting, switch
+from analyzer.model.layers.clearing import Snip
 
 CODE = code_of(__name__)
-LAYER = Layer(
-    "clears",
-    when="Above a share of the effective window",
-    what="Drops the oldest tool rounds, sparing human text and the newest",
-    stand_in=True,
-    uses_window=True,
-    ordered=(("target_percent", "trigger_percent"),),
-)
-
-
-@dataclass(slots=True)
-class Settings:
-    enabled: bool = switch(False, "reported", "Drop the oldest tool rounds, keeping human text")
-    trigger_percent: int = setting(
-        60, PERCENT, "assumed", "Acts above this share of the effective window"
-    )
-    target_percent: int = setting(45, PERCENT, "assumed", "Drops down to this share")
-    keep_rounds: int = setting(10, POSITIVE, "assumed", "The newest rounds that it spares")
 
 
 @dataclass(slots=True)
@@ -44,12 +25,12 @@ class State:
 
 
 @inlined
-def due(run: Run, step: Step, rules: Settings) -> bool:
+def due(run: Run, step: Step, rules: Snip) -> bool:
     return client_count(run) * 100 > run.status.effective * rules.trigger_percent
 
 
 @inlined
-def apply(run: Run, step: Step, rules: Settings) -> None:
+def apply(run: Run, step: Step, rules: Snip) -> None:
     context, effective = run.context, run.status.effective
     before, edited = context.tokens, context.rounds
     index = max(context.snip.cursor, context.first_round)

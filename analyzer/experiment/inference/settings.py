@@ -9,11 +9,11 @@ import polars as pl
 
 from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import Behaviour, Client
-from analyzer.engine.rules import WARNING_TOKENS
 from analyzer.experiment.inference.triggers import Segment, Trigger, TriggerLearner, segments_of
 from analyzer.experiment.resolution import Default, Setup, default_of, peers_of
 from analyzer.model import codes
 from analyzer.model.kinds import Value
+from analyzer.model.rules import WARNING_TOKENS
 from analyzer.model.settings import number_in
 from analyzer.model.thresholds import Thresholds, thresholds_of
 from analyzer.trace.build import Trace

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from analyzer.apply import changes
-from analyzer.engine.rules import LIFETIME
 from analyzer.experiment.inference.triggers import COUNT_SLACK
 from analyzer.experiment.intervals import ends_of, ratio_draws
 from analyzer.experiment.totals import recorded_requests, recorded_totals, spend, usd
 from analyzer.model import codes
 from analyzer.model.kinds import Value
 from analyzer.model.policy import AgentFile, Policy
+from analyzer.model.rules import LIFETIME
 from analyzer.questions.tuning.meters import API
 from analyzer.questions.tuning.space import Mask, Space
 

@@ -8,13 +8,13 @@ import polars as pl
 
 from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import version_key
-from analyzer.engine.registry import LAYERS
 from analyzer.experiment.comparison import Contest
 from analyzer.experiment.resolution import client_under
 from analyzer.experiment.totals import recorded_requests
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.catalog import plain_name
+from analyzer.model.layers import LAYERS
 from analyzer.model.policy import Policy, load_policy
 from analyzer.model.settings import DEFAULTS
 from analyzer.questions.replay import Simulation

@@ -7,8 +7,8 @@ import polars as pl
 from matplotlib.ticker import MaxNLocator
 
 from analyzer.engine.records import OK
-from analyzer.engine.registry import LAYERS
 from analyzer.model import codes
+from analyzer.model.layers import LAYERS
 from analyzer.questions.replay import Simulation
 from analyzer.render import text
 from analyzer.render.charts import style

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from analyzer.engine.records import OK
-from analyzer.engine.rules import WARNING_TOKENS
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.policy import Policy
+from analyzer.model.rules import WARNING_TOKENS
 from analyzer.questions.replay import Simulation
 from analyzer.render import text
 from analyzer.render.charts import style

@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from analyzer.agents.behaviour import NEWEST, Client
-from analyzer.engine.registry import LAYERS
 from analyzer.experiment.resolution import client_under
 from analyzer.model.catalog import STANDARD_WINDOW
 from analyzer.model.kinds import Value
+from analyzer.model.layers import LAYERS
 from analyzer.model.policy import FILE_FORMAT, PRESETS, Policy, load_policy, nested
 from analyzer.model.settings import DEFAULTS, SETTINGS
 from analyzer.model.thresholds import RESERVE_LIMIT

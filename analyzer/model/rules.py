@@ -1,11 +1,11 @@
 """The settings that belong to no one layer, and the record in which the engine reads them all."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 from analyzer.model.codes import FIVE_MINUTES_MS, HOUR_MS
 from analyzer.model.declaring import COUNT, TOKEN_LIMIT, TOKENS, setting, switch
 from analyzer.model.kinds import UNSET, ByModel, Chance, Choice, ModelName, Name, Tools, Whole
+from analyzer.model.layers import LayerRules
 
 RULES, INFERRED, RECORDED = range(3)
 SKIP, CUT = range(2)
@@ -250,8 +250,8 @@ class Cache:
 
 
 @dataclass(slots=True)
-class Rules:
-    """A policy as the engine reads it. The registry adds a field for each layer."""
+class Rules(LayerRules):
+    """A policy as the engine reads it: the layers' settings, and these."""
 
     replay: Replay
     window: Window
@@ -266,7 +266,3 @@ class Rules:
     # Derived: the policy's place in the job, and how many of the user's layers it runs.
     number: int
     user_layers: int
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, layer: str) -> Any: ...

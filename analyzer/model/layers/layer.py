@@ -1,9 +1,4 @@
-"""What a layer's file says about itself, as `LAYER`.
-
-Beside that, the file has `Settings`, with `enabled` among them, and `due` (when) and `apply`
-(what), which both take `(run, step, rules)`. It may have a `State`, which rewinds with the
-context and is found at `run.context.NAME`.
-"""
+"""The facts about a layer that reports, checks and the engine's dispatch need."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
