@@ -3,8 +3,9 @@
 from itertools import groupby
 
 from analyzer.model.layers import LAYERS
+from analyzer.questions.listings import list_policies
 from analyzer.render import text
-from analyzer.render.pages.policies import policies_page
+from analyzer.results.encoding import as_plain
 from tests.support import ROOT
 
 PATH = ROOT / "docs" / "settings.md"
@@ -38,7 +39,7 @@ def setting_cells(row):
 
 
 def markdown():
-    declared = policies_page().data()
+    declared = as_plain(list_policies())
     presets = [(f"`{each['name']}`", each["about"]) for each in declared["presets"]]
     parts = [OPENING, "## Presets\n", table(("Name", "Policy"), presets)]
     headers = ("Key", "Default", "Meaning", "Values", "Evidence", "In Claude Code")

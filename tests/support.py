@@ -12,10 +12,14 @@ from click.testing import CliRunner
 
 from analyzer.agents.settings_file import read_settings_file
 from analyzer.cli import main
+from analyzer.experiment.scenario import Scenario
+from analyzer.experiment.simulation import simulate
+from analyzer.experiment.totals import as_totals, summed
 from analyzer.experiment.workload import Workload
 from analyzer.model.catalog import Catalog
 from analyzer.model.policy import load_policy
-from analyzer.questions.replay import named_events, simulate
+from analyzer.questions.replay import named_events
+from analyzer.results.encoding import as_plain
 from analyzer.running.runner import Runner
 from analyzer.store.history import read_history
 from analyzer.trace.ownership import Filters
@@ -80,6 +84,15 @@ def workload(*sources, engine="interpreted", workers=1):
     return Workload(history, Filters(), catalog, Runner(engine, workers))
 
 
+def simulation(work, policy):
+    work.check(policy)
+    return simulate(work, Scenario(policy))
+
+
+def totals_of(run):
+    return as_plain(as_totals(summed(run.by_thread)))
+
+
 @dataclass
 class Played:
     totals: dict
@@ -111,9 +124,9 @@ def play(source, *settings, policy="none", base=BY_HAND, file=None):
         chosen = chosen.changed(changes)
     if file is not None:
         chosen = replace(chosen, file=read_settings_file(settings_file(file)))
-    run = simulate(work, chosen)
+    run = simulation(work, chosen)
     requests = run.requests.filter(work.trace.steps["is_request"])
-    return Played(run.totals, named_events(work, run).to_dicts(), requests.to_dicts())
+    return Played(totals_of(run), named_events(work, run).to_dicts(), requests.to_dicts())
 
 
 def settings_file(content, name=None):

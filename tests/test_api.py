@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 import analyzer
-from tests.support import LONG, SAMPLES, analyze_json
+from tests.support import LONG, SAMPLES, SPIRAL, analyze_json
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +15,13 @@ def test_replay_gives_what_the_command_does(transcripts):
     found = transcripts.replay("claude-code", {"window": "120k"})
     printed = analyze_json("replay", LONG, "--policy", "claude-code", "--window", "120k")
     assert (found.recorded, found.simulated) == (printed["recorded"], printed["simulated"])
+    assert (found.trust, found.paybacks.to_dicts()) == (printed["trust"], printed["paybacks"])
     assert found.events["request"].to_list() == [event["request"] for event in printed["events"]]
+
+
+def test_replay_says_why_a_thread_failed():
+    (failure,) = analyzer.load(SPIRAL).replay().failures
+    assert "import.log" in failure["cause"]
 
 
 def test_sweep_and_compare_give_a_row_for_each_policy(transcripts):

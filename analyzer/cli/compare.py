@@ -33,7 +33,6 @@ USUAL = ("inferred", "claude-code", "all-layers")
 def command(policy: tuple[str, ...], files: tuple[Path, ...], **shared: Any) -> None:
     """Presets, policy files and settings files, side by side."""
     from analyzer.cli.invocation import Invocation
-    from analyzer.questions.sweep import compare, named_apart
     from analyzer.render.pages.compare import compare_page
 
     run = Invocation(**shared)
@@ -42,5 +41,5 @@ def command(policy: tuple[str, ...], files: tuple[Path, ...], **shared: Any) -> 
     policies = [run.policy(name, file) for name in names for file in files or (None,)]
     if not policies[1:] or (changed and not policy):
         policies.insert(0, run.policy("inferred").without_layers())
-    policies = named_apart(policies)
-    run.show(compare_page(run.work, compare(run.work, policies)))
+    answer = run.ask.compare([each.named_in_full() for each in policies])
+    run.show(answer, compare_page(answer))

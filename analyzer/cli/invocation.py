@@ -1,186 +1,85 @@
-"""One run of a command: from its options to a workload, and from a page to its output."""
+"""One run of a command: from its options to a question, and from the answer to its output."""
 
 import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import click
+from msgspec import Struct
 
-from analyzer.agents.in_force import with_settings
+from analyzer.api.wiring import Analysis, choose_policy
 from analyzer.cli import console
-from analyzer.errors import InputError
-from analyzer.experiment.workload import Workload
-from analyzer.model.catalog import Catalog
-from analyzer.model.policy import Policy, load_policy
+from analyzer.model.policy import SHORTHANDS, Policy
 from analyzer.model.user_layer import UserLayer, declare, run_file
-from analyzer.process import usable_cores
 from analyzer.render import terminal, text
-from analyzer.render.exports import to_json
-from analyzer.render.page import JSON_SCHEMA, Page
-from analyzer.running.runner import Engine, Runner
-from analyzer.store.database import store_for
-from analyzer.store.history import History, Notice, read_history
-from analyzer.store.sessions import are_ids, named_sessions, newest_session
-from analyzer.trace.ownership import Filters
+from analyzer.render.page import Page
+from analyzer.results.common import Answer
+from analyzer.results.encoding import answer_json
 
 
-@dataclass
 class Invocation:
-    paths: Sequence[Path] = ()
-    db: Path | None = None
-    strict: bool = False
-    workers: int | None = None
-    since: str | None = None
-    until: str | None = None
-    project: str | None = None
-    model: str | None = None
-    no_update: bool = False
-    models: Path | None = None
-    person: str | None = None
-    anonymised: Path | None = None
-    last: bool = False
-    changes: dict[str, str] = field(default_factory=dict)
-    settings: Path | None = None
-    layer_files: Sequence[Path] = ()
-    window: str | None = None
-    buffer: str | None = None
-    ttl: str | None = None
-    engine: Engine = "auto"
-    scheduler: str | None = None
-    as_json: bool = False
-    report: Path | None = None
-    _stdout: TextIO = field(default_factory=lambda: sys.stdout)
-    _policies: list[Policy] = field(default_factory=list)
-
-    @property
-    def store(self) -> Path | None:
-        return store_for(self._files, self.db)
-
-    @property
-    def _files(self) -> Sequence[Path]:
-        return () if are_ids(self.paths) else self.paths
-
-    @property
-    def stated(self) -> dict[str, str]:
-        shorthands = {"window": self.window, "buffer": self.buffer, "ttl": self.ttl}
-        return {key: value for key, value in shorthands.items() if value is not None} | self.changes
+    def __init__(
+        self,
+        as_json: bool,
+        report: Path | None,
+        settings: Path | None = None,
+        layer_files: Sequence[Path] = (),
+        changes: dict[str, str] | None = None,
+        **options: Any,
+    ) -> None:
+        self.as_json, self.report, self.settings = as_json, report, settings
+        shorthands = {key: options.pop(key, None) for key in SHORTHANDS}
+        self.stated = {k: v for k, v in shorthands.items() if v is not None} | (changes or {})
+        self.ask = Analysis(
+            **options,
+            read_in_parallel=True,
+            charts=report is not None,
+            notify=console.notify,
+            progress=console.Progress,
+        )
+        self._layer_files, self._stdout = layer_files, sys.stdout
+        self._policies: list[Policy] = []
 
     @cached_property
     def layers(self) -> tuple[UserLayer, ...]:
-        if self.layer_files:  # what they print must not get into the results
+        if self._layer_files:  # what they print must not get into the results
             click.get_current_context().with_resource(redirect_stdout(sys.stderr))
-        return declare(each for path in self.layer_files for each in run_file(path))
+        return declare(each for path in self._layer_files for each in run_file(path))
 
     def policy(self, name: str, settings: Path | None = None) -> Policy:
-        """Call this before `work`, so that a wrong setting is refused before a long load."""
-        pairs = [f"{key}={value}" for key, value in self.stated.items()]
-        tweaks = text.plural(len(pairs), "change") if pairs[2:] else " and ".join(pairs)
-        policy = replace(load_policy(name, self.layers).changed(self.stated), tweaks=tweaks)
-        self._policies.append(with_settings(policy, settings or self.settings))
-        return self._policies[-1]
+        chosen = choose_policy(name, self.stated, settings or self.settings, self.layers)
+        self._policies.append(chosen)
+        return chosen
 
-    @cached_property
-    def history(self) -> History:
-        history = read_history(
-            self._files,
-            self.store,
-            update=not self.no_update,
-            workers=self.workers or usable_cores(),
-            person=self.person,
-            anonymised=self.anonymised,
-            notify=console.notify,
-            progress=console.Progress("Reading transcripts"),
-        )
-        if self.strict and (skipped := [each for each in history.notices if each.skipped]):
-            console.warn(skipped)
-            raise InputError(
-                f"--strict: input was skipped in {text.plural(len(skipped), 'place')}."
-            )
-        return history
-
-    @cached_property
-    def work(self) -> Workload:
-        filters = Filters.parse(self.since, self.until, self.project, self.model)
-        catalog = Catalog(self.models)
-        progress = console.Progress("Simulating")
-        runner = Runner(
-            self.engine, self.workers or usable_cores(), self.scheduler, console.notify, progress
-        )
-        if are_ids(self.paths):
-            filters = replace(
-                filters, sessions=named_sessions(self.history, [*map(str, self.paths)])
-            )
-        elif self.last:
-            filters = replace(filters, sessions=newest_session(self.history, self.project))
-        return Workload(self.history, filters, catalog, runner)
-
-    def show(self, page: Page, printed: str | None = None, trials: Sequence[Policy] = ()) -> None:
+    def show(self, answer: Answer[Struct], page: Page, printed: str | None = None) -> None:
         """Print the page, or `printed` in its place, and write the report."""
-        loaded = "work" in vars(self)
-        notices = (
-            self.work.notices if loaded else self.history.notices if "history" in vars(self) else []
-        )
-        # Settings that one of several policies ignores are no mistake.
-        if loaded and len(self._policies) == 1:
-            notices = notices + self.work.without_effect(trials or self._policies)
-        if loaded:
-            told = (
-                each for policy in self._policies for each in self.work.resolver.warnings(policy)
-            )
-            notices = notices + [Notice(message) for message in dict.fromkeys(told)]
-        console.warn([each for each in notices if each.file and not each.told])
-        if told_before := [each.file for each in notices if each.told]:
-            warnings, files = len(told_before), len(set(told_before))
-            console.notify(
-                f"{text.plural(warnings, 'earlier warning')} about {text.plural(files, 'file')} "
-                "in the store; --json lists them."
-            )
-        console.warn([*(each for each in notices if not each.file), *page.cautions], most=100)
+        fresh = [each for each in answer.warnings if each not in answer.told_before]
+        console.warn([each for each in fresh if each.file])
+        if answer.told_before:
+            warnings = text.plural(len(answer.told_before), "earlier warning")
+            files = text.plural(len({each.file for each in answer.told_before}), "file")
+            console.notify(f"{warnings} about {files} in the store; --json lists them.")
+        console.warn([*(each for each in fresh if not each.file), *page.cautions], most=100)
         if self.as_json:
-            click.echo(
-                to_json({"schema": JSON_SCHEMA, **page.data(), **self._inputs(notices, loaded)}),
-                self._stdout,
-            )
-        else:
-            width = max(terminal.WIDTH, shutil.get_terminal_size().columns)
-            click.echo(
-                terminal.render(page, width) if printed is None else printed.rstrip("\n"),
-                self._stdout,
-            )
+            printed = answer_json(answer)
+        elif printed is None:
+            printed = terminal.render(page, max(terminal.WIDTH, shutil.get_terminal_size().columns))
+        click.echo(printed.rstrip("\n"), self._stdout)
         if self.report:
             from analyzer.render.report import write_report
 
-            console.notify(f"Wrote {write_report(page, self.report, self._record(notices))}")
+            console.notify(f"Wrote {write_report(page, self.report, self._record(answer))}")
 
-    def _inputs(self, notices: list[Notice], loaded: bool) -> dict[str, Any]:
-        warnings = [
-            {"file": each.file, "line": each.line, "message": each.message} for each in notices
-        ]
-        if not loaded:
-            return {"warnings": warnings}
-        threads = self.work.trace.threads
-        inputs = {
-            "sessions": threads["session"].n_unique(),
-            "threads": threads.height,
-            "estimated_threads": int(threads["estimated"].sum()),
-            "other_rows": self.history.other_rows,
-        }
-        return {"inputs": inputs, "warnings": warnings}
-
-    def _record(self, notices: list[Notice]) -> dict[str, list[str]]:
-        filters = {
-            "since": self.since,
-            "until": self.until,
-            "project": self.project,
-            "model": self.model,
-        }
-        inputs = [*map(str, self.paths[:50])] or (
-            [f"the store {self.store.name}"] if self.store and "history" in vars(self) else []
+    def _record(self, answer: Answer[Struct]) -> dict[str, list[str]]:
+        """What was run, for the foot of a report."""
+        ask, warnings = self.ask, answer.warnings
+        filters = {name: getattr(ask, name) for name in ("since", "until", "project", "model")}
+        inputs = [*map(str, ask.paths[:50])] or (
+            [f"the store {ask.store.name}"] if answer.inputs and ask.store else []
         )
         return {
             "Inputs": inputs + [f"--{name} {value}" for name, value in filters.items() if value],
@@ -194,6 +93,6 @@ class Invocation:
                 )
                 for policy in self._policies
             ],
-            "Warnings": [*map(str, notices[:20])]
-            + [f"and {len(notices) - 20:,} more"] * (len(notices) > 20),
+            "Warnings": [*map(str, warnings[:20])]
+            + [f"and {len(warnings) - 20:,} more"] * (len(warnings) > 20),
         }

@@ -12,8 +12,10 @@ from analyzer.cli import options
 @options.output
 def command(name: str | None, **shared: Any) -> None:
     """The presets and every setting, or one preset as a TOML file."""
+    from analyzer.api.wiring import policies
     from analyzer.cli.invocation import Invocation
-    from analyzer.render.pages.policies import policies_page, policy_page
+    from analyzer.render.pages.policies import policies_page
 
     run = Invocation(**shared)
-    run.show(policy_page(run.policy(name)) if name else policies_page())
+    answer = policies(run.policy(name) if name else None)
+    run.show(answer, policies_page(answer.result))

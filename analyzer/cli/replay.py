@@ -18,16 +18,13 @@ from analyzer.cli import options
 def command(policy: str, at: str | None, **shared: Any) -> None:
     """What happened, and what a policy or each layer would do."""
     from analyzer.cli.invocation import Invocation
+    from analyzer.render.pages.inspection import inspection_page
+    from analyzer.render.pages.replay import replay_page
 
     run = Invocation(**shared)
-    chosen = run.policy(policy)
     if at is None:
-        from analyzer.questions.replay import replay
-        from analyzer.render.pages.replay import replay_page
-
-        run.show(replay_page(run.work, replay(run.work, chosen)))
+        replay = run.ask.replay(run.policy(policy))
+        run.show(replay, replay_page(replay))
     else:
-        from analyzer.questions.inspection import inspect
-        from analyzer.render.pages.inspection import inspection_page
-
-        run.show(inspection_page(run.work, chosen, inspect(run.work, chosen, at)))
+        inspection = run.ask.inspect(run.policy(policy), at)
+        run.show(inspection, inspection_page(inspection.result))

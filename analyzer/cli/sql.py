@@ -20,12 +20,10 @@ def command(query: str, as_csv: bool, **shared: Any) -> None:
     `analyze sql "DESCRIBE requests"` lists a view's columns.
     """
     from analyzer.cli.invocation import Invocation
-    from analyzer.questions.views import build_views
     from analyzer.render.exports import check_dates, to_csv
     from analyzer.render.pages.store import query_page, query_text
-    from analyzer.store.query import check_query, run_query
 
-    select, run = check_query(query), Invocation(**shared)
-    rows = run_query(select, build_views(run.work, mentioned_in=query))
-    check_dates(rows)
-    run.show(query_page(query, rows), to_csv(rows) if as_csv else query_text(rows))
+    run = Invocation(**shared)
+    answer = run.ask.sql(query)
+    check_dates(rows := answer.result.rows)
+    run.show(answer, query_page(query, rows), to_csv(rows) if as_csv else query_text(rows))

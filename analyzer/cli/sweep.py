@@ -7,6 +7,7 @@ import click
 
 from analyzer.cli import options
 from analyzer.errors import InputError
+from analyzer.model.splits import SWEEP_SPLITS
 
 
 @click.command("sweep")
@@ -19,9 +20,7 @@ from analyzer.errors import InputError
     shell_complete=options.complete_setting,
     help="Values are 5k,13k,20k or 5k:50k:5k.  [default: window against buffer]",
 )
-@click.option(
-    "--by", type=click.Choice(["model", "project", "role", "person"]), help="Split the results."
-)
+@click.option("--by", type=click.Choice(SWEEP_SPLITS), help="Split the results.")
 @options.policy_or(None, "today; with --settings, inferred")
 @options.settings_file
 @options.layers
@@ -43,24 +42,21 @@ def command(
     """How results move over a grid of settings."""
     from analyzer.cli import console
     from analyzer.cli.invocation import Invocation
-    from analyzer.model.grid import Grid
-    from analyzer.questions.sweep import rows_frame, stored_rows, sweep
     from analyzer.render import exports
     from analyzer.render.pages.sweep import sweep_page
-    from analyzer.store.sweeps import save_sweep
+    from analyzer.results.sweep import sweep_frame
 
     if output:
         exports.check_row_format(output)
     run = Invocation(**shared)
-    chosen = run.policy(policy or ("inferred" if run.settings else "today"))
-    grid = Grid(vary, chosen.known) if vary else None
-    result = sweep(run.work, chosen, grid, by)
-    printed = exports.to_csv(rows_frame(result.rows)) if as_csv else None
-    run.show(sweep_page(run.work, result), printed, [row.policy for row in result.rows])
+    answer = run.ask.sweep(
+        run.policy(policy or ("inferred" if run.settings else "today")), vary, by
+    )
+    rows = answer.result.rows
+    run.show(answer, sweep_page(answer), exports.to_csv(sweep_frame(rows)) if as_csv else None)
     if output:
-        exports.write_rows(rows_frame(result.rows), output)
-    if run.store:
-        try:
-            save_sweep(run.store, stored_rows(run.work, result), console.notify)
-        except InputError as error:
-            console.warn([f"This sweep was not saved. {error}"])
+        exports.write_rows(sweep_frame(rows), output)
+    try:
+        run.ask.keep_sweep(answer.result)
+    except InputError as error:
+        console.warn([f"This sweep was not saved. {error}"])

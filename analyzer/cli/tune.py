@@ -9,7 +9,7 @@ import click
 from analyzer.cli import options
 
 if TYPE_CHECKING:
-    from analyzer.questions.tuning.advice import Tuning
+    from analyzer.apply.changes import Change
 
 
 @click.command("tune")
@@ -44,25 +44,24 @@ def command(
     if undo:
         from analyzer.apply import changes
         from analyzer.render.page import Page
+        from analyzer.results.common import Answer
+        from analyzer.results.tuning import Undone
 
         told = changes.undo()
-        run.show(Page("tune", "\n".join(told), [], lambda: {"undone": told}))
+        run.show(Answer(Undone(told)), Page("tune", "\n".join(told), []))
         return
-    from analyzer.questions.tuning.advice import tune
     from analyzer.render.pages.tune import tune_page
 
-    chosen = run.policy(policy)
-    result = tune(run.work, chosen, plan)
-    run.show(tune_page(run.work, chosen, result, applying=apply))
+    answer, prepare_changes = run.ask.tune(run.policy(policy), plan)
+    run.show(answer, tune_page(answer.result, applying=apply))
     if apply:
-        _apply(result, yes)
+        _apply(prepare_changes(), yes)
 
 
-def _apply(result: "Tuning", yes: bool) -> None:
+def _apply(wanted: list["Change"], yes: bool) -> None:
     from analyzer.apply import changes
     from analyzer.cli.console import notify
 
-    wanted = [change for section in result.sections if (change := section.change())]
     if not wanted:
         notify("There is nothing to apply.")
         return

@@ -15,9 +15,8 @@ from analyzer.cli import options
 def command(policy: str, **shared: Any) -> None:
     """How well the simulation predicts these recordings."""
     from analyzer.cli.invocation import Invocation
-    from analyzer.questions.validation.report import validate
     from analyzer.render.pages.validate import validate_page
 
     run = Invocation(**shared)
-    chosen = run.policy(policy)
-    run.show(validate_page(run.work, validate(run.work, chosen)))
+    answer = run.ask.validate(run.policy(policy))
+    run.show(answer, validate_page(answer))

@@ -3,28 +3,15 @@
 import polars as pl
 
 from analyzer.engine.records import MONEY_PER_USD
+from analyzer.experiment.simulation import frame_of
 from analyzer.experiment.totals import summed_money
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
-from analyzer.running.job import Outcome
-from analyzer.running.tables import Table
 from analyzer.trace.expressions import name_of
 
 
-def frame_of(table: Table) -> pl.DataFrame:
-    return pl.DataFrame([pl.Series(name, table[name].copy()) for name in table.dtype.names or ()])
-
-
-def simulated_requests(work: Workload, outcome: Outcome) -> pl.DataFrame:
-    """A row for each step, like the recorded ones."""
-    names = work.trace.steps.select("thread", "step", "seq", "message_id", "time_ms", "billed")
-    return names.hstack(frame_of(outcome.usage)).with_columns(
-        tariff=work.packed.steps["tariff"].copy()
-    )
-
-
 def is_long(tariffs: pl.DataFrame, requests: pl.DataFrame) -> pl.Series:
-    """Whether each request is past its model's long-context line."""
+    """Whether each request is long enough to pay its model's long-context prices."""
     return (tariffs["long_above"] > 0) & (requests["prompt"] > tariffs["long_above"])
 
 

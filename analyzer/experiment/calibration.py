@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median_low
-from typing import Any
 
 import polars as pl
 
 from analyzer.engine.records import Calibration
 from analyzer.model import codes
 from analyzer.model.catalog import plain_name
+from analyzer.results.common import CalibratedValue
 from analyzer.running.tables import Table, blank_table
 from analyzer.trace import samples
 from analyzer.trace.build import Trace
@@ -76,7 +76,7 @@ class Calibrator:
 
 def describe_calibration(
     trace: Trace, calibrator: Calibrator, triggers: Sequence[Learned]
-) -> list[dict[str, Any]]:
+) -> list[CalibratedValue]:
     """Each value over the main threads: its median and range, and where threads got it from."""
     main = trace.threads.filter(pl.col("role") == pl.min("role"))
     threads = main["thread"].to_list()
@@ -101,23 +101,24 @@ def describe_calibration(
             Learned(*row) for row in lifetimes[threads].drop("thread").rows()
         ],
     }
-    rows = [
-        {
-            "name": name,
-            "label": label,
-            "value": median_low(each.value for each in found),
-            "low": min(each.value for each in found),
-            "high": max(each.value for each in found),
-            "sources": dict(Counter(each.source for each in found).most_common()),
-        }
+    sizes = [
+        CalibratedValue(
+            name,
+            label,
+            value=median_low(each.value for each in found),
+            low=min(each.value for each in found),
+            high=max(each.value for each in found),
+            sources=dict(Counter(each.source for each in found).most_common()),
+        )
         for (name, label), found in values.items()
     ]
-    return rows + [
-        {
-            "name": f"token_ratio:{model}",
-            "label": f"{plain_name(model) or 'no model'} / tiktoken",
-            **dict.fromkeys(("value", "low", "high"), round(ratio, 2)),
-            "sources": {"rounds": rounds} if rounds else {"default": 1},
-        }
+    return sizes + [
+        _token_ratio(model, round(ratio, 2), rounds)
         for model, (ratio, rounds) in sorted(trace.ratios.items())
     ]
+
+
+def _token_ratio(model: str, ratio: float, rounds: int) -> CalibratedValue:
+    label = f"{plain_name(model) or 'no model'} / tiktoken"
+    sources = {"rounds": rounds} if rounds else {"default": 1}
+    return CalibratedValue(f"token_ratio:{model}", label, ratio, ratio, ratio, sources)

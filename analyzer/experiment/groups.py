@@ -1,10 +1,14 @@
 """The ways to group threads."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from analyzer.model import codes
 from analyzer.model.catalog import plain_name
-from analyzer.transcripts.projects import project_of
+from analyzer.model.projects import project_of
 
 
 def thread_labels(threads: pl.DataFrame, by: str) -> list[str]:
@@ -14,3 +18,12 @@ def thread_labels(threads: pl.DataFrame, by: str) -> list[str]:
         return [each or "you" for each in threads["person"]]
     tidy = {"model": plain_name, "project": project_of}.get(by, str)
     return [tidy(each or "") or "unknown" for each in threads[by]]
+
+
+def numbered_groups(
+    threads: pl.DataFrame, by: str | None
+) -> tuple[list[str | None], NDArray[np.int64]]:
+    """The groups' names, and each thread's place among them."""
+    labels: Sequence[str | None] = thread_labels(threads, by) if by else [None] * threads.height
+    numbers = {name: number for number, name in enumerate(sorted(set(labels), key=str))}
+    return list(numbers), np.array([numbers[label] for label in labels])

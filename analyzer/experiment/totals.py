@@ -7,14 +7,15 @@ import polars as pl
 
 from analyzer.engine import records
 from analyzer.engine.records import MAXIMUM_TOTALS, MONEY_PER_USD
+from analyzer.experiment.scenario import Scenario
+from analyzer.experiment.simulation import Simulation, simulate
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.policy import load_policy
+from analyzer.results.common import Totals
 from analyzer.running.tables import Table, blank_table
 from analyzer.running.tariffs import costs
 from analyzer.trace.expressions import of_previous
-
-Totals = dict[str, Any]
 
 # The recording does not state these, so they come from a replay that repeats it.
 ESTIMATED_IN_RECORDED = (
@@ -52,24 +53,17 @@ def summed_money(usd_column: str) -> pl.Expr:
     return (pl.col(usd_column) * MONEY_PER_USD).round().cast(pl.Int64).sum()
 
 
-def is_unpriced(totals: Totals) -> bool:
-    return bool(0 < totals["unpriced_requests"] == totals["requests"])
-
-
 def as_totals(row: Any) -> Totals:
-    """One row of the engine's totals, as JSON and the API give it."""
-    raw = dict(zip(row.dtype.names, row.tolist(), strict=True))
-    totals: Totals = {}
-    for name, value in raw.items():
-        if name in ("cost", "overhead"):
-            totals[f"{name}_usd"] = usd(value)
-        elif name == "comparable_requests":
-            totals["cache_break_rate"] = raw["cache_breaks"] / value if value else 0.0
-            unexpected = raw["unexpected_cache_breaks"]
-            totals["unexpected_cache_break_rate"] = unexpected / value if value else 0.0
-        else:
-            totals[name] = value
-    return totals
+    """One row of the engine's totals, in dollars and rates."""
+    counts = dict(zip(row.dtype.names, row.tolist(), strict=True))
+    comparable = max(1, counts.pop("comparable_requests"))
+    return Totals(
+        cost_usd=usd(counts.pop("cost")),
+        overhead_usd=usd(counts.pop("overhead")),
+        cache_break_rate=counts["cache_breaks"] / comparable,
+        unexpected_cache_break_rate=counts["unexpected_cache_breaks"] / comparable,
+        **counts,
+    )
 
 
 def recorded_requests(work: Workload) -> pl.DataFrame:
@@ -83,12 +77,16 @@ def recorded_requests(work: Workload) -> pl.DataFrame:
     )
 
 
+def repeat_recording(work: Workload) -> Simulation:
+    """A replay of the threads that compacted, which estimates what their transcripts leave out."""
+    return simulate(work, Scenario(load_policy("recorded")), work.compacted_threads)
+
+
 def recorded_totals(work: Workload, requests: pl.DataFrame) -> Table:
     """For each thread: what the recording states, and estimates of what it does not."""
     totals = stated_totals(work, requests)
     if work.compacted_threads:
-        job = work.job([load_policy("recorded")], np.arange(len(totals)), work.compacted_threads)
-        repeated = work.local.totals(job).totals[0]
+        repeated = repeat_recording(work).by_thread
         for name in ESTIMATED_IN_RECORDED:
             totals[name] = repeated[name]
     return totals

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
-import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
@@ -14,14 +12,16 @@ from analyzer.errors import InputError, UsageError
 from analyzer.experiment.calibration import Calibrator, describe_calibration
 from analyzer.experiment.inference.settings import Inference, infer
 from analyzer.experiment.resolution import Resolver, Setup
+from analyzer.experiment.scenario import Demand, Scenario
 from analyzer.experiment.unknowables import unknowables
 from analyzer.model.catalog import Catalog
 from analyzer.model.checks import ineffective_settings
 from analyzer.model.codes import SKILL
 from analyzer.model.kinds import Value
-from analyzer.model.policy import Policy, load_policy
+from analyzer.model.policy import Policy, load_policy, nested
+from analyzer.results.common import CalibratedValue, PolicyInForce
 from analyzer.running.encoding import Encoder
-from analyzer.running.job import Job, Outcome
+from analyzer.running.job import Job
 from analyzer.running.packing import pack
 from analyzer.running.runner import Runner
 from analyzer.running.tables import Table, blank_table, with_fields
@@ -60,8 +60,9 @@ class Workload:
         steps = self.packed.steps  # too large to copy for nothing
         steps["setup"] = self.trace.steps["client"]
         calibrations = blank_table(Calibration, self.trace.threads.height)
-        job = self.assemble(defaults, steps, calibrations, [load_policy("recorded")])
-        return infer(self.trace, pl.Series(self.local.detailed(job).usage["client_count"].copy()))
+        demand = Demand(self.packed.threads, steps, calibrations, defaults)
+        usage = self.local.detailed(self.job([load_policy("recorded")], demand=demand)).usage
+        return infer(self.trace, pl.Series(usage["client_count"].copy()))
 
     @cached_property
     def resolver(self) -> Resolver:
@@ -78,30 +79,29 @@ class Workload:
         calibrator = Calibrator(self.trace)
         if self.compacted_threads:
             bare = load_policy("recorded").changed({"restore.other_tokens": 0})
-            job = self.assemble(
-                self.resolver, self.steps, calibrator.table(), [bare], 0, self.compacted_threads
-            )
+            demand = Demand(self.packed.threads, self.steps, calibrator.table(), self.resolver)
+            job = self.job([bare], only=self.compacted_threads, demand=demand)
             events = self.local.detailed(job).events
             calibrator.anchor(events[(events["outcome"] == OK) & (events["compaction_id"] > 0)])
         return calibrator
 
     @cached_property
-    def calibrations(self) -> Table:
-        return self.calibrator.table()
+    def demand(self) -> Demand:
+        return Demand(self.packed.threads, self.steps, self.calibrator.table(), self.resolver)
 
     @cached_property
-    def calibration(self) -> list[dict[str, Any]]:
+    def calibration(self) -> list[CalibratedValue]:
         inferred, setups = load_policy("inferred"), self.thread_setups
-        lines = {each: self.resolver.trigger(inferred, each) or 0 for each in set(setups)}
+        by_setup = {each: self.resolver.trigger(inferred, each) or 0 for each in set(setups)}
         triggers = [
-            Learned(lines[setup], trigger.source)
+            Learned(by_setup[setup], trigger.source)
             for setup, trigger in zip(setups, self.inference.triggers, strict=True)
         ]
         return describe_calibration(self.trace, self.calibrator, triggers)
 
     @cached_property
     def thread_setups(self) -> list[int]:
-        """Each thread's, at its end."""
+        """For each thread, the setup of its last step."""
         threads = self.packed.threads
         return list(self.inference.steps["setup"][threads["first_step"] + threads["steps"] - 1])
 
@@ -111,28 +111,22 @@ class Workload:
         return recorded["thread"].unique(maintain_order=True).to_list()
 
     def job(
-        self, policies: Sequence[Policy], groups: ArrayLike = 0, only: Sequence[int] | None = None
-    ) -> Job:
-        """`groups` gives each thread's row of totals, and `only` narrows the threads."""
-        return self.assemble(self.resolver, self.steps, self.calibrations, policies, groups, only)
-
-    def assemble(
         self,
-        resolver: Resolver,
-        steps: Table,
-        calibrations: Table,
         policies: Sequence[Policy],
         groups: ArrayLike = 0,
         only: Sequence[int] | None = None,
+        demand: Demand | None = None,
     ) -> Job:
-        rules = resolver.rulebook(policies)
-        threads = with_fields(self.packed.threads, group=groups)
+        """`groups` gives each thread's row of totals, and `only` narrows the threads."""
+        demand = demand or self.demand
+        rules = demand.resolver.rulebook(policies)
+        threads = with_fields(demand.threads, group=groups)
         return Job(
             threads if only is None else threads[list(only)],
-            steps,
+            demand.steps,
             self.packed.results,
             self.tariffs.table(),
-            calibrations,
+            demand.calibrations,
             self.packed.bills,
             self.encoder.lists,
             rules,
@@ -141,16 +135,21 @@ class Workload:
             self._labels if any(rules.calls) else None,
         )
 
+    def job_of(
+        self, scenarios: Sequence[Scenario], groups: ArrayLike, only: Sequence[int] | None
+    ) -> Job:
+        """The scenarios must differ in their policies alone."""
+        demand = self.demand
+        for edit in scenarios[0].edits:
+            demand = edit.applied_to(demand)
+        job = self.job([each.policy for each in scenarios], groups, only, demand)
+        return replace(job, tariffs=scenarios[0].prices.applied_to(job.tariffs))
+
     @cached_property
     def _labels(self) -> Labels:
         results = self.trace.results
         files = results.select(pl.when(pl.col("use") != SKILL).then("file")).to_series()
         return Labels(self.trace.threads["name"].to_list(), self.trace.tools, files)
-
-    def detail(self, policy: Policy) -> Outcome:
-        """One policy, with totals for each thread, its events and every request."""
-        self.check(policy)
-        return self.local.detailed(self.job([policy], np.arange(self.trace.threads.height)))
 
     def in_force(self, policy: Policy) -> dict[str, Value]:
         """Every setting's value, or "inferred" where that differs from thread to thread."""
@@ -159,6 +158,9 @@ class Workload:
             key: value if all(other[key] == value for other in each) else "inferred"
             for key, value in each[0].items()
         }
+
+    def described(self, policy: Policy) -> PolicyInForce:
+        return {"name": policy.name, **nested(self.in_force(policy))}
 
     def check(self, policy: Policy) -> None:
         if reason := self.resolver.conflict(policy):

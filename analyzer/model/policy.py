@@ -58,6 +58,12 @@ class Policy:
         off = {f"{each.name}.enabled": False for each in self.layers}
         return replace(self, values={**self.values, **off})
 
+    def named_in_full(self) -> "Policy":
+        """With a name that tells it from the same policy under another file or other layers."""
+        files = [str(self.settings_path)] if self.settings_path else []
+        layers = (each.function.__name__ for each in self.calls)
+        return replace(self, name="+".join([self.name, *files, *layers]))
+
     @property
     def settings_path(self) -> Path | None:
         return self.file.path if self.file else None

@@ -1,1 +1,1 @@
-"""Questions answered with the engine: replay, sweep, tune and validate."""
+"""Each question takes a workload and scenarios, and returns a typed result."""

@@ -2,18 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
 
 from analyzer.engine.state import LIVE, Workspace
 from analyzer.errors import UsageError
+from analyzer.experiment.scenario import Scenario
+from analyzer.experiment.simulation import context_at
 from analyzer.experiment.workload import Workload
-from analyzer.model import codes
-from analyzer.model.policy import Policy
-from analyzer.running.job import interpret_keeping_state
-from analyzer.running.tables import with_fields
+from analyzer.results.replay import ContextView, Inspection, InspectionExhibits
 
 _ROUND_KINDS = {
     "human": "human text",
@@ -24,18 +22,6 @@ _ROUND_KINDS = {
 }
 
 
-@dataclass(frozen=True)
-class View:
-    thread: str
-    request: str
-    request_number: int
-    tokens: int
-    recorded_tokens: int
-    visible: pl.DataFrame  # kind, tokens
-    dropped: pl.DataFrame  # layer, kind, items, tokens
-    dropped_files: pl.DataFrame  # layer, file, tokens
-
-
 class _Part(NamedTuple):
     kind: str
     held: int
@@ -44,16 +30,12 @@ class _Part(NamedTuple):
     file: str = ""  # unless it was restored
 
 
-def inspect(work: Workload, policy: Policy, at: str) -> View:
+def inspect(work: Workload, scenario: Scenario, at: str) -> Inspection:
     """`at` is a message id, or a request's number in the one main thread, counting from 1."""
+    policy = scenario.policy
     work.check(policy)
     step = _find(work, at).row(0, named=True)
-    job = work.job([policy], only=[step["thread"]])
-    job.threads["logs_layer"] = codes.NO_LAYER
-    job = job.shard(slice(0, 1), slice(0, 1))
-    job = replace(job, steps=with_fields(job.steps))
-    job.steps["next"][step["seq"]] = len(job.steps)
-    _, state = interpret_keeping_state(job)
+    state = context_at(work, scenario, step["thread"], step["step"])
     context = state.contexts[LIVE]
     visible: Counter[str] = Counter({"fixed prefix": context.prefix, "summary": context.summary})
     visible["restored files and attachments"] = context.restored - context.kept_human
@@ -75,7 +57,7 @@ def inspect(work: Workload, policy: Policy, at: str) -> View:
         sums = rows.group_by("layer", by).agg(items=pl.len(), tokens=pl.sum("tokens"))
         return sums.sort("tokens", "layer", by, descending=[True, False, False])
 
-    return View(
+    view = ContextView(
         work.trace.threads["name"][step["thread"]],
         step["message_id"],
         step["seq"] + 1,
@@ -85,6 +67,7 @@ def inspect(work: Workload, policy: Policy, at: str) -> View:
         grouped(gone, "kind"),
         grouped(gone.filter(pl.col("file") != ""), "file"),
     )
+    return Inspection(work.described(policy), view, InspectionExhibits(policy.label))
 
 
 def _find(work: Workload, at: str) -> pl.DataFrame:

@@ -1,14 +1,15 @@
 """What each layer would add, tried on top of a chosen policy."""
 
-import polars as pl
+from dataclasses import replace
 
-from analyzer.experiment.comparison import hold_contest
+from analyzer.experiment.comparison import BASELINE, compare
+from analyzer.experiment.scenario import Scenario
 from analyzer.experiment.totals import usd
 from analyzer.experiment.workload import Workload
 from analyzer.model.layers import LAYERS
 from analyzer.model.policy import Policy, load_policy
 from analyzer.model.settings import DEFAULTS, SETTINGS
-from analyzer.running.job import Outcome
+from analyzer.results.replay import LayerEffect
 
 
 def user_can_set(layer: str) -> bool:
@@ -22,8 +23,8 @@ def _trial(policy: Policy, name: str) -> Policy:
     return policy.changed({f"{name}.enabled": True, **unstated})
 
 
-def layer_table(work: Workload, policy: Policy, own: Outcome | None = None) -> pl.DataFrame:
-    """`fired` and `tokens_freed` are the layer's own. The rest are changes that it makes."""
+def layer_table(work: Workload, scenario: Scenario) -> list[LayerEffect]:
+    policy = scenario.policy
     trials = {
         name: _trial(policy, name) for name in (*(each.name for each in policy.layers), *LAYERS)
     }
@@ -33,29 +34,28 @@ def layer_table(work: Workload, policy: Policy, own: Outcome | None = None) -> p
     tried = [
         name for name in trials if name not in already and not work.resolver.conflict(trials[name])
     ]
-    contest = hold_contest(work, policy, [trials[name] for name in tried], by_thread=own)
-    base, base_spend = contest.totals[0, 0], int(contest.ranked_spend[0, 0])
-    rows = []
-    for name in (name for name in trials if name in already or name in tried):
-        row = tried.index(name) + 1 if name in tried else 0
-        totals, tallies = contest.totals[row, 0], contest.tallies[row]
+    found = compare(work, scenario, [replace(scenario, policy=trials[name]) for name in tried])
+    base, base_spend = found.totals[BASELINE, 0], int(found.spend[BASELINE, 0])
+
+    def effect(name: str) -> LayerEffect:
+        row = tried.index(name) + 1 if name in tried else BASELINE
+        totals, tallies = found.totals[row, 0], found.tallies[row]
         acts = tallies if name == "all-layers" else tallies[[policy.layer_names.index(name)]]
-        fails = bool(contest.failing_threads(row))
-        change = None if fails or not base_spend else contest.change(row)
-        rows.append(
-            {
-                "layer": name,
-                "stand_in": name in LAYERS and LAYERS[name].stand_in,
-                "user_can_set": user_can_set(name),
-                "already_on": name in already,
-                "fired": int(acts["fired"].sum()),
-                "tokens_freed": int(acts["freed"].sum()),
-                "tokens_rewritten": int(totals["rewritten_tokens"] - base["rewritten_tokens"]),
-                "needed_again": int(totals["needed_again"] - base["needed_again"]),
-                "wait_minutes": int(totals["wait_seconds"] - base["wait_seconds"]) / 60,
-                "cost_change_usd": None if change is None else usd(change),
-                "cost_change": None if change is None else change / base_spend,
-                "fails": fails,
-            }
+        fails = bool(found.failing_threads(row))
+        change = None if fails or not base_spend else found.change(row)
+        return LayerEffect(
+            layer=name,
+            stand_in=name in LAYERS and LAYERS[name].stand_in,
+            user_can_set=user_can_set(name),
+            already_on=name in already,
+            fired=int(acts["fired"].sum()),
+            tokens_freed=int(acts["freed"].sum()),
+            tokens_rewritten=int(totals["rewritten_tokens"] - base["rewritten_tokens"]),
+            needed_again=int(totals["needed_again"] - base["needed_again"]),
+            wait_minutes=int(totals["wait_seconds"] - base["wait_seconds"]) / 60,
+            cost_change_usd=None if change is None else usd(change),
+            cost_change=None if change is None else change / base_spend,
+            fails=fails,
         )
-    return pl.DataFrame(rows)
+
+    return [effect(name) for name in trials if name in already or name in tried]

@@ -6,7 +6,7 @@ These are estimates at list prices. They set a compaction against carrying on wi
 import polars as pl
 
 from analyzer.engine.records import MONEY_PER_USD
-from analyzer.experiment.breaks import frame_of
+from analyzer.experiment.simulation import frame_of
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 
@@ -15,7 +15,7 @@ def _terms(work: Workload, steps: pl.Series) -> pl.DataFrame:
     """At each of `steps`: the prices of a read, a write and output, and the thread's sizes."""
     own = work.trace.steps["thread", "lifetime_ms", "caching", "prefix"][steps]
     tariffs = frame_of(work.tariffs.table()[work.packed.steps["tariff"][steps.to_numpy()]])
-    calibrations = frame_of(work.calibrations[own["thread"].to_numpy()])
+    calibrations = frame_of(work.demand.calibrations[own["thread"].to_numpy()])
     return own.hstack(tariffs).select(
         "output",
         "prefix",

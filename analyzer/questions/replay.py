@@ -1,87 +1,59 @@
 """One policy on the transcripts: what happened, what it would do, and what each layer would add."""
 
-from dataclasses import dataclass
-
 import polars as pl
 
 from analyzer.engine.records import MONEY_PER_USD, OK, OUTCOMES
 from analyzer.experiment import breaks
-from analyzer.experiment.totals import (
-    Totals,
-    as_totals,
-    recorded_requests,
-    recorded_totals,
-    spend,
-    summed,
-)
+from analyzer.experiment.scenario import Scenario
+from analyzer.experiment.simulation import Simulation, simulate
+from analyzer.experiment.totals import as_totals, recorded_requests, recorded_totals, spend, summed
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
-from analyzer.model.policy import Policy
-from analyzer.questions.diagnosis import Diagnosis, diagnose
+from analyzer.questions import payback
+from analyzer.questions.diagnosis import diagnose
 from analyzer.questions.layer_table import layer_table
-from analyzer.running.job import Outcome
+from analyzer.questions.series import run_series
+from analyzer.questions.validation.trust import assess_simulation
+from analyzer.results.replay import Approach, CacheBreaks, Replay, ReplayExhibits
 from analyzer.running.tables import Table
 from analyzer.trace.expressions import name_of
 
-
-@dataclass(frozen=True)
-class Simulation:
-    """A policy's run in full. Frames use the engine's codes, and `thread` is a number."""
-
-    policy: Policy
-    outcome: Outcome
-    requests: pl.DataFrame
-    events: pl.DataFrame
-
-    @property
-    def totals(self) -> Totals:
-        return as_totals(summed(self.outcome.totals[0]))
+BREAKS_LISTED = 100
 
 
-@dataclass(frozen=True)
-class Approach:
-    """The request that came nearest to the auto-compact trigger."""
-
-    count: int
-    trigger: int
-
-
-@dataclass(frozen=True)
-class Replay:
-    simulation: Simulation
-    recorded: Totals
-    recorded_requests: pl.DataFrame
-    events: pl.DataFrame
-    sessions: pl.DataFrame
-    layers: pl.DataFrame
-    recorded_breaks: pl.DataFrame
-    simulated_breaks: pl.DataFrame
-    diagnoses: list[Diagnosis]
-    nearest: Approach | None
-
-
-def simulate(work: Workload, policy: Policy) -> Simulation:
-    outcome = work.detail(policy)
-    events = breaks.frame_of(outcome.events)
-    events = events.with_columns(work.trace.steps["thread"].gather(events["step"]))
-    return Simulation(policy, outcome, breaks.simulated_requests(work, outcome), events)
-
-
-def replay(work: Workload, policy: Policy) -> Replay:
-    simulation = simulate(work, policy)
-    requests = recorded_requests(work)
-    recorded = recorded_totals(work, requests)
+def replay(work: Workload, scenario: Scenario, charts: bool = False) -> Replay:
+    work.check(scenario.policy)
+    run, requests = simulate(work, scenario), recorded_requests(work)
+    recorded, simulated = recorded_totals(work, requests), run.by_thread
+    every_break = {
+        kind: breaks.list_breaks(work, each).drop("step")
+        for kind, each in (("recorded", requests), ("simulated", run.requests))
+    }
+    failing = simulated["blocked_requests"] + simulated["thrashing_threads"] > 0
     return Replay(
-        simulation,
-        as_totals(summed(recorded)),
-        requests,
-        named_events(work, simulation),
-        _sessions(work, recorded, simulation.outcome.totals[0]),
-        layer_table(work, policy, simulation.outcome),
-        breaks.list_breaks(work, requests),
-        breaks.list_breaks(work, simulation.requests),
-        diagnose(work, policy, simulation.outcome, simulation.events),
-        _nearest(simulation.requests),
+        policy=work.described(scenario.policy),
+        recorded=as_totals(summed(recorded)),
+        simulated=as_totals(summed(simulated)),
+        events=named_events(work, run),
+        layers=layer_table(work, scenario),
+        paybacks=payback.paybacks(work, run.events, run.requests),
+        compact_before_pause_tokens=payback.size_to_compact_before_a_pause(work),
+        sessions=_sessions(work, recorded, simulated),
+        cache_breaks={
+            kind: CacheBreaks(breaks.by_cause(found), found.head(BREAKS_LISTED))
+            for kind, found in every_break.items()
+        },
+        failures=diagnose(work, scenario, run),
+        nearest_approach=_nearest(run.requests),
+        trust=assess_simulation(work, run),
+        calibration=work.calibration,
+        exhibits=ReplayExhibits(
+            scenario.policy.label,
+            int(failing.sum()),
+            named_requests(work, run),
+            every_break,
+            run_series(work, {scenario.policy.label: run}) if charts else None,
+        ),
     )
 
 

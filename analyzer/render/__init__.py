@@ -1,1 +1,1 @@
-"""Terminal, charts, HTML and exports."""
+"""Draws results as text, charts, HTML and CSV. It works nothing out and runs nothing."""

@@ -1,9 +1,7 @@
-"""JSON, CSV and Parquet."""
+"""Rows as CSV, Parquet or JSON."""
 
 import io
-import json
-import math
-from datetime import date, datetime
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -11,31 +9,12 @@ import polars as pl
 from analyzer.errors import InputError, UsageError
 from analyzer.files import replace_file
 from analyzer.render.text import inert
+from analyzer.results.encoding import to_json
 
 ROW_FORMATS = (".csv", ".parquet", ".json")
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NOT_PLAIN = r"[^ -~]"
 _NUMBER = r"^-?\d+(\.\d+)?$"
-
-
-def to_json(value: object) -> str:
-    return json.dumps(value, indent=2, allow_nan=False, default=_plain)
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, pl.DataFrame):
-        rows = value.to_dicts()
-        return [{name: _finite(cell) for name, cell in row.items()} for row in rows]
-    if isinstance(value, datetime):
-        return f"{value.isoformat(timespec='milliseconds')}Z"
-    if isinstance(value, date):
-        return value.isoformat()
-    raise TypeError(type(value))
-
-
-def _finite(cell: object) -> object:
-    """JSON has no infinity and no NaN."""
-    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
 
 
 def check_dates(frame: pl.DataFrame) -> None:

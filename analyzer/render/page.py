@@ -9,30 +9,57 @@ import polars as pl
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-JSON_SCHEMA = 1
+Format = Callable[[Any], str]
+
+
+class Column(NamedTuple):
+    header: str  # a newline stacks its words
+    write: Format = str
+    left: bool = False
+
+
+def words(header: str, write: Format = str) -> Column:
+    """A column of names or other text."""
+    return Column(header, write, left=True)
+
+
+class Number(NamedTuple):
+    """A cell with a format of its own, for a table whose rows are in different units."""
+
+    value: float | None
+    write: Format
 
 
 @dataclass(frozen=True)
 class Table:
     title: str
-    headers: Sequence[str]  # a leading "<" aligns a column left; a newline stacks its words
-    rows: Sequence[Sequence[str]]
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Any]]  # a word, such as "fails", may stand in place of a number
     note: str = ""
     screen_rows: int | None = None  # the terminal shows this many; 0 leaves the table to the report
     omitted: int = 0  # rows that exist beyond `rows`
     charts: Sequence[str] = ()  # how the names begin of those that a report sets before it
 
+    def written(self) -> list[list[str]]:
+        def write(cell: Any, column: Column) -> str:
+            if isinstance(cell, Number):
+                return cell.write(cell.value)
+            return cell if isinstance(cell, str) and not column.left else column.write(cell)
+
+        return [list(map(write, row, self.columns)) for row in self.rows]
+
     def without_empty_columns(self) -> "Table":
         """A column of zeros says nothing, and nor does a table of them."""
+        cells = self.written()
         kept = [
             number
-            for number, header in enumerate(self.headers)
-            if header.startswith("<") or any(row[number].strip("-$0.%") for row in self.rows)
+            for number, column in enumerate(self.columns)
+            if column.left or any(row[number].strip("-$0.%") for row in cells)
         ]
-        headers = [self.headers[number] for number in kept]
-        has_figures = not all(header.startswith("<") for header in headers)
+        columns = [self.columns[number] for number in kept]
+        has_figures = not all(column.left for column in columns)
         rows = [[row[number] for number in kept] for row in self.rows if has_figures]
-        return replace(self, headers=headers, rows=rows)
+        return replace(self, columns=columns, rows=rows)
 
 
 @dataclass(frozen=True)
@@ -57,7 +84,6 @@ class Page:
     answer: str
     blocks: list[Block]
     # These are made only when asked for.
-    data: Callable[[], dict[str, Any]]
     frames: Callable[[], dict[str, pl.DataFrame]] = dict
     charts: Callable[[], Iterator[Chart]] = lambda: iter(())
     cautions: list[str] = field(default_factory=list)

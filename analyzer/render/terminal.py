@@ -33,10 +33,10 @@ def paragraph(text: str, width: int = WIDTH) -> str:
 
 
 def render_table(table: Table, width: int = WIDTH) -> str:
-    left = [header.startswith("<") for header in table.headers]
-    stacks = [header.removeprefix("<").split("\n")[::-1] for header in table.headers]
+    left = [column.left for column in table.columns]
+    stacks = [column.header.split("\n")[::-1] for column in table.columns]
     head = list(zip_longest(*stacks, fillvalue=""))[::-1]
-    shown = table.rows[: table.screen_rows]
+    shown = table.written()[: table.screen_rows]
     cells = [[inert(cell) for cell in row] for row in (*head, *shown)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     # Names give way; figures never do.

@@ -1,6 +1,7 @@
 """How figures and users' names are written."""
 
 import unicodedata
+from collections.abc import Callable
 from datetime import datetime
 
 from analyzer.model.kinds import Value
@@ -22,7 +23,7 @@ def inert(text: str) -> str:
 
 
 def count(number: float | None) -> str:
-    return "-" if number is None else f"{number:,.0f}"
+    return "-" if number is None else f"{number:z,.0f}"
 
 
 def tokens(number: float | None) -> str:
@@ -37,6 +38,11 @@ def tokens(number: float | None) -> str:
 
 def signed(text: str, number: float | None) -> str:
     return f"+{text}" if number and number > 0 and text.strip("$0.%") else text
+
+
+def difference(write: Callable[[float | None], str]) -> Callable[[float | None], str]:
+    """The same format, with a plus sign for a rise."""
+    return lambda number: signed(write(number), number)
 
 
 def dollars(amount: float | None) -> str:

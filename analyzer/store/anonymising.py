@@ -8,9 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from analyzer.errors import UsageError
+from analyzer.model.projects import project_of
 from analyzer.store.database import Connection, Notify, append, fetch, open_store, transaction
 from analyzer.store.rows import SOURCE_TABLES
-from analyzer.transcripts.projects import project_of
 
 HASH_CHARS = 12
 

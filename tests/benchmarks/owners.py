@@ -64,8 +64,8 @@ def fit(owners):
 def unseen(history, usual):
     """The aftermath with nothing learned from any compaction of this session."""
     work = loaded(history, usual)
-    learned = work.calibrator.fit
-    work.calibrator.fit = lambda thread, leave_out: learned(thread, WHOLE_THREAD)
+    learned = work.calibrator.calibration
+    work.calibrator.calibration = lambda thread, leave_out: learned(thread, WHOLE_THREAD)
     return aftermath.check_aftermath(work, INFERRED, recorded_requests(work))
 
 
@@ -78,7 +78,10 @@ def held_out(paths, history, usual):
         "after_compaction": [aftermath.check_aftermath(work, INFERRED, recorded_requests(work))],
         "after_compaction, none seen": [unseen(each, usual) for each in compacted],
         "rereading": [aftermath.check_rereading(work, INFERRED)],
-        "cache_reads": [reads.check_reads(work, INFERRED)],
+        **{
+            check: [reads.check_reads(work, INFERRED)]
+            for check in ("cache_reads", "cache_expiries")
+        },
     }
 
 
@@ -106,9 +109,6 @@ def main(folders):
             f"{check}:",
             *(f"{name}={value:.4g}" for name, value in scores.items() if value is not None),
         )
-    fired = pl.concat(cases["triggers"], how="vertical_relaxed").filter("recorded")
-    reached = (fired["tokens_short"] <= triggers.NEAR_TOKENS).sum()
-    print(f"count past the line or within {triggers.NEAR_TOKENS:,}: {reached} of {fired.height}")
     print("fitted on all:", fit(samples.values()))
 
 

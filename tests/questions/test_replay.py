@@ -1,8 +1,10 @@
 import pytest
 
+from analyzer.experiment.scenario import Scenario
 from analyzer.model.policy import load_policy
 from analyzer.questions.inspection import inspect
 from analyzer.questions.layer_table import layer_table
+from analyzer.results.encoding import as_plain
 from tests.support import (
     BY_HAND,
     SAMPLES,
@@ -20,7 +22,7 @@ from tests.synthetic.builder import Session
 
 def test_a_layers_row_is_the_difference_between_two_replays():
     work = workload(steady(40))
-    rows = {row["layer"]: row for row in layer_table(work, load_policy("none")).to_dicts()}
+    rows = {row["layer"]: row for row in as_plain(layer_table(work, Scenario(load_policy("none"))))}
     base, tried = (play(work, each, base={}).totals for each in ({}, {"api_tools.enabled": True}))
     row = rows["api_tools"]
     assert (row["fired"], row["tokens_freed"]) == (1, tried["tokens_freed"])
@@ -38,7 +40,9 @@ def test_at_shows_the_context_by_kind_and_what_each_layer_dropped():
     session = Session().human().reads(21).tool("Bash", 500).reply(200, thinking=300).human().reply()
     policy = load_policy("none").changed(BY_HAND | auto_at(60_000))
     policy = policy.changed({"result_cap.enabled": True, "result_cap.max_tokens": 400})
-    view = inspect(workload(session), policy.changed({"result_cap.tools": "Bash"}), "24")
+    view = inspect(
+        workload(session), Scenario(policy.changed({"result_cap.tools": "Bash"})), "24"
+    ).at
     assert dict(view.visible.rows()) == {
         "fixed prefix": 20_000,
         "summary": 3_000,

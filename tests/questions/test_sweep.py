@@ -4,9 +4,11 @@ import math
 import polars as pl
 import pytest
 
+from analyzer.experiment.scenario import Scenario
 from analyzer.model.grid import Grid
 from analyzer.model.policy import load_policy
 from analyzer.questions.sweep import sweep
+from analyzer.results.sweep import best_of
 from tests.support import (
     BY_HAND,
     LONG,
@@ -53,10 +55,13 @@ def test_the_best_trigger_is_the_closed_form_optimum_and_small_windows_cost_more
     call = after * read + 1_500 * 3 + growth * 3 + 3_000 * 15
     fixed = call + rewritten * (write - read) - growth * write
     optimum = after + math.sqrt(2 * fixed * growth / read)
-    found = sweep(work, policy, Grid({"window": "25k:120k:500"}), None)
-    best = found.best(None)
+    found = sweep(work, Scenario(policy), Grid({"window": "25k:120k:500"}), None)
+    best = best_of(found.rows)
     assert best.settings["window"] == pytest.approx(optimum, rel=0.04)
-    assert min(found.rows[0].spend_usd, found.rows[-1].spend_usd) > 1.2 * best.spend_usd
+    assert (
+        min(found.rows[0].simulated.spend_usd, found.rows[-1].simulated.spend_usd)
+        > 1.2 * best.simulated.spend_usd
+    )
 
 
 def test_by_default_it_sweeps_window_against_buffer():

@@ -7,7 +7,8 @@ import pytest
 
 from analyzer.model.policy import load_policy
 from analyzer.questions.tuning import search
-from analyzer.questions.tuning.advice import tune
+from analyzer.questions.tuning.advice import advise
+from analyzer.results.encoding import as_plain
 from tests.support import BY_HAND, analyze, analyze_json, play, refusal, steady, workload
 from tests.synthetic import agents
 from tests.synthetic.builder import START, Session, write_rows
@@ -16,6 +17,10 @@ from tests.synthetic.other_builders import PiSession, Rollout
 
 def days(count, make):
     return [make(name=f"s{day}", start=START + timedelta(days=day)) for day in range(count)]
+
+
+def tune(work, policy):
+    return as_plain(advise(work, policy)[0].advice)
 
 
 def spend(totals):
@@ -76,7 +81,7 @@ def test_pauses_of_some_minutes_call_for_the_1_hour_cache():
             session.reads(1).reply().pause(15).human()
         return session.reply()
 
-    found = tune(workload(*days(6, pausing)), load_policy("inferred")).summary
+    found = tune(workload(*days(6, pausing)), load_policy("inferred"))
     assert found["settings"] == {"promptCacheTtl": "1h"}
 
 
@@ -85,13 +90,13 @@ def test_pauses_of_some_minutes_call_for_the_1_hour_cache():
 )
 def test_it_says_when_there_is_nothing_to_advise(sessions, verdict):
     work = workload(*days(sessions, lambda **options: steady(5, **options)))
-    found = tune(work, load_policy("inferred")).summary
+    found = tune(work, load_policy("inferred"))
     assert (found["verdict"], found["settings"]) == (verdict, {})
 
 
 def test_no_policy_made_only_of_full_summaries_beats_the_floor():
     work = workload(steady(200, model="claude-opus-5"), engine="compiled")
-    floor = tune(work, load_policy("inferred").changed(BY_HAND)).summary["floor"]["cost_usd"]
+    floor = tune(work, load_policy("inferred").changed(BY_HAND))["floor"]["cost_usd"]
     chance = random.Random(0)
     rivals = [{"window": window} for window in range(60_000, 300_000, 2_000)]
     rivals += [{"manual.at": list(range(n, 190, n))} for n in range(5, 60)]
@@ -119,7 +124,7 @@ def test_hourly_threads_mean_a_subscription_whose_advice_loses_on_neither_meter(
 
 def test_a_key_means_api_prices():
     sessions = days(5, lambda **options: Session(ttl="1h", **options).keyed().human().reply())
-    assert tune(workload(*sessions), load_policy("inferred")).summary["plan"] == "api"
+    assert tune(workload(*sessions), load_policy("inferred"))["plan"] == "api"
 
 
 def test_a_window_is_not_advised_if_a_few_extra_requests_would_cancel_it(monkeypatch):
@@ -128,11 +133,11 @@ def test_a_window_is_not_advised_if_a_few_extra_requests_would_cancel_it(monkeyp
 
     work = workload(*days(6, growing_fast))
     policy = load_policy("inferred").changed(BY_HAND)
-    (margin,) = (each["margin_requests"] for each in tune(work, policy).summary["meters"])
+    (margin,) = (each["margin_requests"] for each in tune(work, policy)["meters"])
     assert margin is None or margin >= 4
     monkeypatch.setattr(search, "EXTRA_REQUESTS", 0)
     monkeypatch.setattr("analyzer.questions.tuning.advice.EXTRA_REQUESTS", 0)
-    assert tune(work, policy).summary["meters"][0]["margin_requests"] < 4
+    assert tune(work, policy)["meters"][0]["margin_requests"] < 4
 
 
 def test_only_models_still_in_use_get_lines_and_an_old_client_is_told_what_they_need():
@@ -141,7 +146,7 @@ def test_only_models_still_in_use_get_lines_and_an_old_client_is_told_what_they_
         for n in range(4)
     ]
     new = days(4, lambda **options: steady(150, model="claude-opus-5", **options))
-    found = tune(workload(*old, *new, engine="compiled"), load_policy("inferred")).summary
+    found = tune(workload(*old, *new, engine="compiled"), load_policy("inferred"))
     assert list(found["settings"]["modelSettings"]) == ["claude-opus-5"]
     assert [(each["needs"], each["yours"]) for each in found["needs_client"]] == [
         ("2.1.288", "2.1.160")
@@ -157,7 +162,7 @@ def test_it_names_who_would_pay_more():
         return session.reply()
 
     work = workload(*days(6, pausing), steady(9, name="x", project="/busy"))
-    found = tune(work, load_policy("inferred")).summary
+    found = tune(work, load_policy("inferred"))
     assert [(each["by"], each["name"]) for each in found["worse_off"]] == [("project", "/busy")]
     assert found["lifetime"]["break_even_share"] == pytest.approx(0.75 / 1.9)
     assert found["lifetime"]["your_share"] > 0.75

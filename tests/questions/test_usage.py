@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from analyzer.model.codes import CAUSES
+from analyzer.model.splits import USAGE_SPLITS
 from analyzer.questions.payback import size_to_compact_before_a_pause
-from analyzer.questions.usage.bill import SPLITS, Bill
+from analyzer.questions.usage.bill import Bill
 from analyzer.questions.usage.levers import REMARKS, REMEDIES
 from tests.support import analyze, analyze_json, refusal, steady, workload
 from tests.synthetic.builder import START, Session
@@ -28,7 +29,7 @@ def split(by, *arguments):
 def test_every_split_adds_up_to_the_bill(seed):
     chance = random.Random(seed)
     bill = Bill(workload(random_session(chance, "a"), random_session(chance, "b")), None)
-    for by in SPLITS:
+    for by in USAGE_SPLITS:
         assert bill.split(by)["cost_usd"].sum() == pytest.approx(bill.total_usd, abs=1e-4)
 
 

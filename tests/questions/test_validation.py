@@ -89,6 +89,8 @@ def test_other_commands_state_their_trust_and_its_limits(tmp_path):
         (auto, "apply", lambda *_: None, "triggers", "near", lambda n: n == 0),
         (growth, "_undercount", lambda *_: 9_000, "triggers", "late", lambda n: n == 3),
         (cache, "readable", lambda *_: 0, "cache_reads", "exact_rate", lambda rate: rate < 0.1),
+        (cache, "lapsed", lambda *_: False, "cache_expiries", "agreement_rate", lambda r: r == 0),
+        (cache, "lapsed", lambda *_: True, "cache_expiries", "agreement_rate", lambda r: r < 0.1),
         (cache, "readable", lambda *_: 0, "after_compaction", "cost_median_error", lambda e: e > 1),
         (
             compaction,
@@ -131,6 +133,7 @@ def test_validate_says_what_its_cost_error_leaves_out():
     shown = " ".join(analyze("validate", LONG).stdout.split())
     assert "says nothing of re-reading" in shown
     assert "mean error for one compaction" in shown
+    assert "cache expiries both predicted and recorded 100.0%" in shown
 
 
 def test_a_trust_line_speaks_only_for_what_it_was_measured_on():

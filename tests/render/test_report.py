@@ -8,16 +8,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from analyzer.experiment.totals import recorded_requests
+from analyzer.experiment.scenario import Scenario
 from analyzer.model.grid import Grid
 from analyzer.model.policy import load_policy
-from analyzer.questions.replay import simulate
+from analyzer.questions.replay import replay
 from analyzer.questions.sweep import sweep
+from analyzer.render import text
 from analyzer.render.charts.grids import sweep_charts
 from analyzer.render.charts.timeline import timelines
 from analyzer.render.charts.tradeoff import pareto, pareto_front
 from analyzer.render.folder import write_files
-from analyzer.render.page import Table
+from analyzer.render.page import Column, Table, words
 from analyzer.render.text import inert
 from analyzer.version import VERSION
 from tests.support import LONG, SAMPLES, SPIRAL, analyze, refusal, steady, workload
@@ -131,7 +132,7 @@ def test_names_from_transcripts_stay_text(tmp_path):
 
 def test_the_pareto_front_holds_the_rows_that_nothing_beats_on_both():
     def row(needed_again, change):
-        return SimpleNamespace(simulated={"needed_again": needed_again}, change=change)
+        return SimpleNamespace(simulated=SimpleNamespace(needed_again=needed_again), change=change)
 
     rows = [row(0, 0.0), row(0, 0.1), row(5, -0.2), row(7, -0.1), row(9, -0.3)]
     assert pareto_front(rows) == [rows[0], rows[2], rows[4]]
@@ -142,8 +143,8 @@ def test_the_pareto_front_holds_the_rows_that_nothing_beats_on_both():
     [("120k,130k", "The cheapest policy, it, changes cost by -"), ("600k,1M", "No policy is")],
 )
 def test_the_trade_off_says_when_nothing_beats_the_baseline(windows, finding):
-    found = sweep(workload(LONG), load_policy("today"), Grid({"window": windows}), None)
-    (chart,) = pareto(found.baselines[0], found.rows, lambda row: "it")
+    found = sweep(workload(LONG), Scenario(load_policy("today")), Grid({"window": windows}), None)
+    (chart,) = pareto("today", found.baselines[0].simulated, found.rows, lambda row: "it")
     assert chart.finding.startswith(finding)
 
 
@@ -152,15 +153,16 @@ def test_the_costliest_thread_is_charted_even_if_nothing_happens_in_it():
         Session(f"compacts{number}").human().reads(74).compact().reply().write(Path("logs"))
     Session("costly", model="claude-opus-4-5").human().reads(70).reply().write(Path("logs"))
     work = workload(Path("logs"))
-    run = simulate(work, load_policy("inferred"))
-    assert next(timelines(work, recorded_requests(work), [run])).finding.startswith("costly grew")
+    series = replay(work, Scenario(load_policy("inferred")), charts=True).exhibits.series
+    assert next(timelines(series.timelines)).finding.startswith("costly grew")
 
 
 def test_no_panel_or_column_is_drawn_for_zeros():
     work = workload(steady(5))
-    result = sweep(work, load_policy("none"), Grid({"ttl": "5m,1h"}), None)
-    chart = next(sweep_charts(result, result.baselines[0], result.rows))
+    result = sweep(work, Scenario(load_policy("none")), Grid({"ttl": "5m,1h"}), None)
+    chart = next(sweep_charts(result, result.whole()))
     assert [axes.get_title("left") for axes in chart.figure.axes] == ["cost with overhead, USD"]
-    table = Table("", ("<name", "a", "b"), [["x", "0", "$0.01"], ["y", "-", "$0.00"]])
-    assert table.without_empty_columns().headers == ["<name", "b"]
+    columns = words("name"), Column("a", text.count), Column("b", text.dollars)
+    table = Table("", columns, [["x", 0, 0.01], ["y", None, 0.001]])
+    assert table.without_empty_columns().written() == [["x", "$0.01"], ["y", "$0.00"]]
     assert not replace(table, rows=table.rows[1:]).without_empty_columns().rows

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -12,20 +13,31 @@ from analyzer.agents.behaviour import version_key
 from analyzer.agents.in_force import InForce, in_force
 from analyzer.agents.tunable import Edits, edited, look_up
 from analyzer.apply import changes
+from analyzer.apply.editing import edit_text
 from analyzer.errors import InputError, UsageError
 from analyzer.experiment.intervals import LEAST_SESSIONS
 from analyzer.experiment.totals import as_totals, spend, summed, usd
 from analyzer.experiment.workload import Workload
+from analyzer.model.plans import API, PLANS
 from analyzer.model.policy import Policy
 from analyzer.questions.tuning import checks
 from analyzer.questions.tuning.follow_up import follow_up
-from analyzer.questions.tuning.meters import API, PLANS
-from analyzer.questions.tuning.search import EXTRA_REQUESTS, Found, search
+from analyzer.questions.tuning.search import Found, search
 from analyzer.questions.tuning.space import KEEP, Choice, Numbers, Space, tunable_threads
+from analyzer.questions.validation.trust import assess
+from analyzer.results.tuning import (
+    CHANGE,
+    EXTRA_REQUESTS,
+    KEEP_SETTINGS,
+    TOO_LITTLE_DATA,
+    Advice,
+    AdviceExhibits,
+    CurvePoint,
+    Tuning,
+)
 from analyzer.running.tables import Table
 from analyzer.trace.ownership import DAY_MS
 
-CHANGE, KEEP_SETTINGS, TOO_LITTLE_DATA = "change", "keep what you have", "too little data"
 LEAST_SAVING = 0.01
 MONTH_DAYS, LEAST_DAYS = 30, 7
 
@@ -34,38 +46,42 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Section:
-    """One agent's."""
+    """The advice for one agent, with the edits that would apply it."""
 
-    summary: Json  # as JSON gives it
-    curves: list[Json]
+    advice: Advice
+    exhibits: AdviceExhibits
     settings: InForce
-    edits: Edits  # those to make
-    policy: Policy  # with them made
+    edits: Edits
+    policy: Policy  # with the edits made
 
     def change(self) -> changes.Change | None:
-        settings, share = self.settings, self.summary["meters"][-1]["share"]
+        settings, share = self.settings, self.advice.meters[-1].share
         if not self.edits or settings.target.path is None:
             return None
         sides = settings.bearing(), settings.bearing(self.edits)
         return changes.prepare(settings.agent.name, settings.target.path, self.edits, *sides, share)
 
 
-@dataclass(frozen=True)
-class Tuning:
-    sections: list[Section]  # costliest first
+def summarise(work: Workload, policy: Policy, sections: list[Section]) -> Tuning:
+    first = min(sections, key=lambda each: not each.settings.tunable.metered)
+    advised = [each for each in sections if each.edits]
+    triggers = [row.trigger for each in advised for row in each.advice.windows if row.trigger]
+    idles = any(
+        "idle" in key[-1].lower() and value for each in advised for key, value in each.edits.items()
+    )
+    return Tuning(
+        **msgspec.structs.asdict(first.advice),
+        policy=work.described(policy),
+        curves=first.exhibits.curves,
+        agents=[each.advice for each in sections],
+        trust=assess(work, ["auto", *["idle"] * idles], triggers, [e.policy for e in sections]),
+        calibration=work.calibration,
+        exhibits=[each.exhibits for each in sections],
+    )
 
-    @property
-    def summary(self) -> Json:
-        """Claude Code's keys, or else the first agent's, stand at the top level too."""
-        first = min(self.sections, key=lambda each: not each.settings.tunable.metered)
-        return {
-            **first.summary,
-            "curves": first.curves,
-            "agents": [each.summary for each in self.sections],
-        }
 
-
-def tune(work: Workload, policy: Policy, plan: str | None = None) -> Tuning:
+def advise(work: Workload, policy: Policy, plan: str | None = None) -> list[Section]:
+    """One for each agent that has settings to tune, costliest first."""
     if plan not in (None, *PLANS):
         raise UsageError(f"The plan must be {' or '.join(PLANS)}, not {plan!r}.")
     sections = []
@@ -79,7 +95,7 @@ def tune(work: Workload, policy: Policy, plan: str | None = None) -> Tuning:
             "tune needs sessions that have usage and a priced model, from an agent with settings "
             "to tune, and that those settings complete. For others, use `analyze sweep`."
         )
-    return Tuning(sorted(sections, key=lambda each: -each.summary["baseline"]["cost_usd"]))
+    return sorted(sections, key=lambda each: -each.advice.baseline.cost_usd)
 
 
 def _section(space: Space, stated: bool) -> Section:
@@ -131,9 +147,9 @@ def _section(space: Space, stated: bool) -> Section:
         ],
         "worse_off": checks.worse_off(space, *spend(runs[space.meters[0]][0])) if edits else [],
         "lifetime": checks.lifetime_break_even(space, edits),
-        "extra_compactions": advised["compactions"] - baseline["compactions"],
-        "extra_needed_again": advised["needed_again"] - baseline["needed_again"],
-        "extra_wait_minutes": (advised["wait_seconds"] - baseline["wait_seconds"]) / 60,
+        "extra_compactions": advised.compactions - baseline.compactions,
+        "extra_needed_again": advised.needed_again - baseline.needed_again,
+        "extra_wait_minutes": (advised.wait_seconds - baseline.wait_seconds) / 60,
         "baseline": baseline,
         "advised": advised,
         "cheapest_saving": checks.saving(before, space.spend[-1][space.cells(found.cheapest)]),
@@ -144,10 +160,14 @@ def _section(space: Space, stated: bool) -> Section:
         "upper_bounds": checks.upper_bounds(space, edits),
         "follow_up": follow_up(space),
     }
-    curves = _curves(space, found.advised)
-    return Section(
-        summary, curves, settings, fresh if verdict == CHANGE else {}, space.policy(edits)
+    fresh = fresh if verdict == CHANGE else {}
+    exhibits = AdviceExhibits(
+        settings.agent.title,
+        space.tunable.window_name,
+        edit_text("", fresh, str(settings.target).endswith(".toml")).rstrip() if fresh else "",
+        msgspec.convert(_curves(space, found.advised), list[CurvePoint]),
     )
+    return Section(msgspec.convert(summary, Advice), exhibits, settings, fresh, space.policy(edits))
 
 
 def _on_meter(space: Space, meter: str, totals: Table) -> Json:

@@ -1,6 +1,5 @@
 """Every check on whether to believe a piece of advice, and what is left to gain after it."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,15 +7,17 @@ import numpy as np
 import polars as pl
 
 from analyzer.agents.tunable import Edits
+from analyzer.experiment.edits import PlannedCompactions, ScaledSize
 from analyzer.experiment.intervals import ends_of, ratio_draws
+from analyzer.experiment.scenario import Prices, Scenario
 from analyzer.experiment.totals import spend, usd
 from analyzer.model.codes import EXPLICIT, MAIN
-from analyzer.model.kinds import UNSET, Value
+from analyzer.model.kinds import Value
+from analyzer.model.plans import API
 from analyzer.questions.tuning import floor
-from analyzer.questions.tuning.meters import API
-from analyzer.questions.tuning.search import EXTRA_REQUESTS, search
+from analyzer.questions.tuning.search import search
 from analyzer.questions.tuning.space import SESSIONS_FOR_A_WINDOW, Choice, Numbers, Space
-from analyzer.running.job import Job
+from analyzer.results.tuning import EXTRA_REQUESTS
 
 Json = dict[str, Any]
 
@@ -29,7 +30,10 @@ UPPER_BOUNDS: dict[str, dict[str, Value]] = {
         "result_cap.max_tokens": 4_000,
     },
 }
-_CALIBRATED = {"summary size": ("summary", "tokens"), "re-reading": ("reread", "reread_tokens")}
+_CALIBRATED = {
+    "summary size": ("summary", "summary.tokens"),
+    "re-reading": ("reread", "summary.reread_tokens"),
+}
 
 
 def saving(before: np.ndarray, after: np.ndarray) -> Json:
@@ -121,30 +125,25 @@ def holdout(space: Space) -> Json:
 
 
 def sensitivity(space: Space, edits: Edits) -> list[Json]:
-    rows, policies = [], [space.baseline, space.policy(edits)]
+    rows, prices = [], Prices(space.meters[0])
+    sides = [Scenario(each, prices) for each in (space.baseline, space.policy(edits))]
     for what in (*_CALIBRATED, "cache read price"):
         for factor in (0.5, 2.0):
-            totals, failed = space.run(policies, space.meters[0], _scaled(what, factor))
-            saved = saving(*(spend(totals) * space.weight)[:, ~failed[0]])
-            holds = saved["share"] > 0 and not (failed[1] & ~failed[0]).any()
-            whole = saving(*spend(totals)[:, ~failed[0]])["usd"]
+            found = space.compare(*(_scaled(each, what, factor) for each in sides))
+            saved = saving(*(found.spend * space.weight)[:, ~found.left_out])
+            holds = saved["share"] > 0 and not found.newly_failed.any()
+            whole = saving(*found.spend)["usd"]
             rows.append({"what": what, "factor": factor, **saved, "usd": whole, "holds": holds})
     return rows
 
 
-def _scaled(what: str, factor: float) -> Callable[[Job], Job]:
-    def alter(job: Job) -> Job:
-        job = replace(job, calibrations=job.calibrations.copy(), tariffs=job.tariffs.copy())
-        if what in _CALIBRATED:
-            learned, stated = _CALIBRATED[what]
-            columns = [job.calibrations[learned], job.rules.stated["summary"][stated]]
-        else:
-            columns = [job.tariffs["read"]]
-        for column in columns:
-            column[column != UNSET] = column[column != UNSET] * factor
-        return job
-
-    return alter
+def _scaled(scenario: Scenario, what: str, factor: float) -> Scenario:
+    if what not in _CALIBRATED:
+        return replace(scenario, prices=scenario.prices._replace(read_factor=factor))
+    learned, key = _CALIBRATED[what]
+    if isinstance(stated := scenario.policy[key], int):
+        return replace(scenario, policy=scenario.policy.changed({key: int(stated * factor)}))
+    return scenario.edited(ScaledSize(learned, factor))
 
 
 def hindsight(space: Space, choice: Choice, baseline: Numbers) -> Json:
@@ -155,8 +154,10 @@ def hindsight(space: Space, choice: Choice, baseline: Numbers) -> Json:
     priced = np.where(space.failed, space.spend.max(), space.spend[space.meters.index(API)])
     tried = priced[:, mixes, threads].min(axis=0)
     by_hand = space.policy(edits, {"auto.enabled": False})
-    (totals,), (failed,) = space.run([by_hand], alter=lambda job: floor.with_plan(job, planned))
-    least = np.where(failed, tried, np.minimum(spend(totals), tried))
+    found = space.compare(
+        Scenario(space.baseline), Scenario(by_hand).edited(PlannedCompactions(planned))
+    )
+    least = np.where(found.newly_failed[1], tried, np.minimum(found.spend[1], tried))
     return {"cost_usd": usd(least.sum()), **saving(baseline, least)}
 
 

@@ -4,27 +4,29 @@ Dynamic programming picks the requests before which to compact, on a simplified 
 uncompacted run. The engine then replays that schedule, so the figure is one that it can reach.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from analyzer.experiment.edits import PlannedCompactions
 from analyzer.experiment.resolution import AS_RECORDED_ONLY
+from analyzer.experiment.scenario import Scenario
+from analyzer.experiment.simulation import simulate
 from analyzer.experiment.workload import Workload
 from analyzer.model.codes import REREAD_REQUESTS, SUMMARY_CALL
 from analyzer.model.declaring import TOKEN_LIMIT
 from analyzer.model.policy import Policy
 from analyzer.model.settings import number_in
-from analyzer.running.job import Job
-from analyzer.running.tables import Table, with_fields
+from analyzer.running.tables import Table
 
 PROBE_EVERY = 10
 INSTRUCTION_TOKENS = number_in({}, "summary.instruction_tokens")
 # A thread must outgrow its compacted size by this factor before a compaction can pay.
 WORTH_PLANNING = 1.2
 # The search looks no further ahead than this, which keeps it linear in a very long thread.
-LONGEST_STRETCH = 4_000
+LONGEST_SEGMENT = 4_000
 
 
 Floats = NDArray[np.float64]
@@ -51,22 +53,21 @@ def plan(work: Workload, policy: Policy, threads: list[int]) -> NDArray[np.bool_
     unbounded = policy.changed(
         {**AS_RECORDED_ONLY, "window.model_tokens": TOKEN_LIMIT, "window.tokens": "none"}
     )
-    job = work.job([unbounded], only=threads)
-    free = work.local.detailed(job)
-    probes = (job.steps["seq"] % PROBE_EVERY == PROBE_EVERY - 1) & job.steps["is_request"]
-    probed = work.local.detailed(with_plan(job, probes)).usage
-    planned = np.zeros(len(job.steps), np.bool_)
-    restarts = np.zeros(len(job.steps), np.bool_)
+    scenario, demand, tariffs = Scenario(unbounded), work.demand, work.tariffs.table()
+    free = simulate(work, scenario, threads).outcome
+    probes = (demand.steps["seq"] % PROBE_EVERY == PROBE_EVERY - 1) & demand.steps["is_request"]
+    probed = simulate(work, scenario.edited(PlannedCompactions(probes)), threads).outcome.usage
+    planned, restarts = np.zeros((2, len(probes)), np.bool_)
     restarts[free.events["step"][free.events["compaction_id"] > 0]] = True
-    for number, row in zip(threads, job.threads, strict=True):
+    for number, row in zip(threads, demand.threads[threads], strict=True):
         span = slice(row["first_step"], row["first_step"] + row["steps"] - 1)
-        steps, usage, fit = job.steps[span], free.usage[span], job.calibrations[number]
+        steps, usage, sizes = demand.steps[span], free.usage[span], demand.calibrations[number]
         at = np.flatnonzero(probes[span])
-        sizes = probed["prompt"][span][at]
+        after = probed["prompt"][span][at]
         if (
             row["role"] == SUMMARY_CALL
             or not len(at)
-            or usage["prompt"].max() < WORTH_PLANNING * sizes.min()
+            or usage["prompt"].max() < WORTH_PLANNING * after.min()
         ):
             continue
 
@@ -75,17 +76,17 @@ def plan(work: Workload, policy: Policy, threads: list[int]) -> NDArray[np.bool_
         thread = _Thread(
             usage["prompt"].astype(np.float64),
             usage["read"].astype(np.float64),
-            _rates(usage, job.tariffs[steps["tariff"]]),
+            _rates(usage, tariffs[steps["tariff"]]),
             np.full(len(steps), limit, np.float64)
             if limit
             else steps["model_window"].astype(np.float64),
             steps["billed"],
-            np.interp(np.arange(len(steps)), at, sizes),
+            np.interp(np.arange(len(steps)), at, after),
             np.flatnonzero(restarts[span]).tolist(),
-            int(fit["warm_read"]),
-            stated("summary.reread_tokens", int(fit["reread"])),
-            stated("summary.tokens", int(fit["summary"]))
-            + stated("summary.analysis_tokens", int(fit["analysis"])),
+            int(sizes["warm_read"]),
+            stated("summary.reread_tokens", int(sizes["reread"])),
+            stated("summary.tokens", int(sizes["summary"]))
+            + stated("summary.analysis_tokens", int(sizes["analysis"])),
         )
         for start, end in zip([0, *thread.restarts], [*thread.restarts, len(steps)], strict=True):
             planned[span][_cheapest_schedule(thread, start, end)] = True
@@ -101,10 +102,6 @@ def _rates(usage: Table, tariffs: Table) -> Floats:
     return np.array([fresh, *listed, long_above, long_factor], np.float64)
 
 
-def with_plan(job: Job, planned: NDArray[np.bool_]) -> Job:
-    return replace(job, steps=with_fields(job.steps, planned=planned))
-
-
 def _cheapest_schedule(thread: _Thread, start: int, end: int) -> list[int]:
     """`least[k]` is the cheapest way to reach request k having just compacted, or to finish."""
     least = np.full(end + 1, np.inf)
@@ -112,8 +109,8 @@ def _cheapest_schedule(thread: _Thread, start: int, end: int) -> list[int]:
     least[start] = 0
     for first in range(start, end):
         if least[first] < np.inf:
-            reach = min(end, first + LONGEST_STRETCH)
-            requests, calls = _stretch(thread, first, reach, compacted=first > start)
+            reach = min(end, first + LONGEST_SEGMENT)
+            requests, calls = _segment_costs(thread, first, reach, compacted=first > start)
             total = least[first] + np.cumsum(requests)
             total[:-1] += calls[1:]
             if reach < end:
@@ -127,7 +124,7 @@ def _cheapest_schedule(thread: _Thread, start: int, end: int) -> list[int]:
     return schedule[:-1]
 
 
-def _stretch(thread: _Thread, first: int, end: int, compacted: bool) -> tuple[Floats, Floats]:
+def _segment_costs(thread: _Thread, first: int, end: int, compacted: bool) -> tuple[Floats, Floats]:
     """What each request from `first` on costs, and what a summary call in its place would."""
     prompt, read = thread.prompt[first:end], thread.read[first:end]
     fresh, cached, plain, output, long_above, long_factor = thread.rates[:, first:end]
@@ -150,5 +147,5 @@ def _stretch(thread: _Thread, first: int, end: int, compacted: bool) -> tuple[Fl
 @lru_cache(maxsize=1)
 def _rereading(tokens: int) -> tuple[Floats, Floats]:
     """By request after a compaction: what has been read again so far, and just then."""
-    so_far = tokens * np.minimum(np.arange(LONGEST_STRETCH) / REREAD_REQUESTS, 1)
+    so_far = tokens * np.minimum(np.arange(LONGEST_SEGMENT) / REREAD_REQUESTS, 1)
     return so_far, np.diff(so_far, prepend=0)

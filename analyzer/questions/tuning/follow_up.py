@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -13,20 +14,22 @@ from analyzer.experiment.intervals import ends_of, ratio_draws
 from analyzer.experiment.totals import recorded_requests, recorded_totals, spend, usd
 from analyzer.model import codes
 from analyzer.model.kinds import Value
+from analyzer.model.plans import API
 from analyzer.model.policy import AgentFile, Policy
 from analyzer.model.rules import LIFETIME
-from analyzer.questions.tuning.meters import API
 from analyzer.questions.tuning.space import Mask, Space
+from analyzer.results.tuning import (
+    NOT_OBEYED,
+    TOO_EARLY,
+    WENT_BADLY,
+    WORKED,
+    FollowUp,
+    MeasuredFollowUp,
+)
 
 Json = dict[str, Any]
 
 LEAST_CASES = 5  # on each side, for a comparison
-WORKED, WENT_BADLY, NOT_OBEYED, TOO_EARLY = (
-    "it worked",
-    "it went badly",
-    "not obeyed",
-    "too early to tell",
-)
 _TRIGGER_KEYS = ("window.tokens", "auto.trigger_tokens")
 
 
@@ -38,7 +41,7 @@ class _Change:
     promised_share: float | None = None  # None if only the transcripts show it
 
 
-def follow_up(space: Space) -> Json | None:
+def follow_up(space: Space) -> FollowUp | None:
     change = _applied(space) or _shown(space)
     if change is None:
         return None
@@ -51,7 +54,7 @@ def follow_up(space: Space) -> Json | None:
         "verdict": TOO_EARLY,
     }
     if not since.any():
-        return found
+        return FollowUp(**found)
     work = space.work
     spent = spend(recorded_totals(work, recorded_requests(work)))[space.threads][since].sum()
     otherwise = spend(space.run([change.old])[0][0])[since].sum()
@@ -64,7 +67,7 @@ def follow_up(space: Space) -> Json | None:
         "requests_per_turn": _compared(*_turns(space), since),
         "rereading_tokens": _compared(*_rereading(space), since),
     }
-    return found | {"verdict": _verdict(found)}
+    return msgspec.convert(found | {"verdict": _verdict(found)}, MeasuredFollowUp)
 
 
 def _verdict(found: Json) -> str:

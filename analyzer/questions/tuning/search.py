@@ -10,14 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analyzer.questions.tuning.space import KEEP, SESSIONS_FOR_A_WINDOW, Choice, Mask, Space
+from analyzer.results.tuning import EXTRA_REQUESTS
 
 NEAR_BEST = 0.02
 # A setting is worth changing only if it saves this share of the whole.
 WORTH_CHANGING = 0.005
 Z_90 = 1.645
-# With a 100K window, short tasks took a median of 28 turns in place of 24, for about one
-# compaction.
-EXTRA_REQUESTS = 4
 ROUNDS = 4
 
 Floats = NDArray[np.float64]

@@ -4,7 +4,7 @@ Every choice is an edit of the agent's own file, read as the client would read i
 independent, so one run of each window with each of the other options prices any joint choice.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 
 from analyzer.agents.in_force import InForce
 from analyzer.agents.tunable import Edits, ModelInUse
-from analyzer.experiment.totals import spend
+from analyzer.experiment.comparison import Comparison, compare
+from analyzer.experiment.scenario import Prices, Scenario
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.kinds import Value
+from analyzer.model.plans import API, SUBSCRIPTION
 from analyzer.model.policy import AgentFile, Policy
-from analyzer.questions.tuning.meters import API, SUBSCRIPTION, infer_plan, on_meter
-from analyzer.running.job import Job
 from analyzer.running.tables import Table
 from analyzer.trace.ownership import DAY_MS
 
@@ -28,6 +28,8 @@ KEEP = 0  # the first option of every setting is the value in force
 HALF_LIFE_DAYS = 30  # of a session's weight in the choice
 IN_USE_DAYS = 60  # a model not used for this long before the newest session gets no advice
 SESSIONS_FOR_A_WINDOW = 3
+# This share of recent spend on the 1-hour cache, with no sign of a key, suggests a subscription.
+HOURLY_SHARE = 0.1
 _WINDOW_SETTINGS = ("window.tokens", "window.by_model", "auto.trigger_tokens")
 
 Numbers = NDArray[np.int64]
@@ -92,9 +94,9 @@ class Space:
         self.base = policy.changed({"replay.client": "newest"})
         self.baseline = self.policy({})
         work.check(self.baseline)
-        failed = work.local.totals(
-            work.job([self.baseline], only=facts["thread"].to_list())
-        ).failed[0]
+        failed = compare(
+            work, Scenario(self.baseline), [], threads=facts["thread"].to_list()
+        ).left_out
         self.left_out = int(failed[facts["role"].to_numpy() == codes.MAIN].sum())
         self.facts = facts = facts.filter(~failed)
         self.plan = plan or infer_plan(work, settings, facts)
@@ -149,18 +151,17 @@ class Space:
             for mix in mixes
         ]
         policies = [self.policy(self.edits(choice)) for choice in choices]
-        job, shape = (
-            self._job(policies, [self.threads[each] for each in own]),
-            (len(self.windows), len(mixes), -1),
-        )
+        threads = [self.threads[each] for each in own]
+        shape = len(self.windows), len(mixes), -1
         cells = (slice(None), slice(len(mixes)), own)
         for number, meter in enumerate(self.meters):
-            outcome = self.work.runner.totals(on_meter(job, meter))
-            self.spend[number][cells] = spend(outcome.totals).reshape(shape)
-        self.requests[cells] = outcome.totals["requests"].reshape(shape)
-        self.compactions[cells] = outcome.totals["compactions"].reshape(shape)
+            base, *tried = (Scenario(each, Prices(meter)) for each in (self.baseline, *policies))
+            found = compare(self.work, base, tried, threads=threads, groups=np.arange(len(own)))
+            self.spend[number][cells] = found.spend[1:].reshape(shape)
+        self.requests[cells] = found.totals["requests"][1:].reshape(shape)
+        self.compactions[cells] = found.totals["compactions"][1:].reshape(shape)
         impossible = np.array([bool(self.work.resolver.conflict(each)) for each in policies])
-        self.failed[cells] = (outcome.failed | impossible[:, None]).reshape(shape)
+        self.failed[cells] = (found.newly_failed[1:] | impossible[:, None]).reshape(shape)
 
     def _grouped(self) -> tuple[list[Group], Numbers]:
         """A model in use has its own group, or with too few sessions shares one with its like."""
@@ -245,17 +246,32 @@ class Space:
         )
         return self._mixes[role].index(tuple(own))
 
-    def _job(self, policies: Sequence[Policy], threads: Sequence[int]) -> Job:
-        groups = np.zeros(self.work.trace.threads.height, np.int64)
-        groups[list(threads)] = np.arange(len(threads))
-        return self.work.job(policies, groups, threads)
+    def compare(self, baseline: Scenario, *scenarios: Scenario) -> Comparison:
+        """With a group for each thread."""
+        each = np.arange(len(self.threads))
+        return compare(
+            self.work, baseline, scenarios, threads=self.threads, groups=each, local=True
+        )
 
-    def run(
-        self,
-        policies: Sequence[Policy],
-        meter: str = API,
-        alter: Callable[[Job], Job] = lambda job: job,
-    ) -> tuple[Table, Mask]:
-        """By policy and thread: its totals, and whether it fails."""
-        outcome = self.work.local.totals(alter(on_meter(self._job(policies, self.threads), meter)))
-        return outcome.totals, outcome.failed
+    def run(self, policies: Sequence[Policy], meter: str = API) -> tuple[Table, Mask]:
+        """By policy and thread: its totals, and whether it fails where the first does not."""
+        found = self.compare(*(Scenario(each, Prices(meter)) for each in policies))
+        return found.totals, found.newly_failed
+
+
+def infer_plan(work: Workload, settings: InForce, threads: pl.DataFrame) -> str:
+    """In doubt it is a subscription, whose advice must hold at API prices too."""
+    if not settings.tunable.metered:
+        return API
+    keyed = pl.Series([each.keyed for each in work.trace.clients])
+    steps = work.trace.steps.filter("billed", role=codes.MAIN).join(
+        threads["thread", "weight"], on="thread"
+    )
+    # A lifetime that the user has stated says nothing of the plan.
+    stated = settings.values().get("cache.ttl") == "5m"
+    hourly = ~pl.lit(keyed).gather(pl.col("client")) & (
+        (pl.col("lifetime_ms") == codes.HOUR_MS) | stated
+    )
+    sent = pl.col("prompt") * pl.col("weight")
+    hinted, whole = steps.select(sent.filter(hourly).sum(), whole=sent.sum()).row(0)
+    return SUBSCRIPTION if hinted > HOURLY_SHARE * whole else API

@@ -12,11 +12,11 @@ from analyzer.experiment.groups import thread_labels
 from analyzer.experiment.totals import usd
 from analyzer.experiment.workload import Workload
 from analyzer.model.catalog import plain_name
+from analyzer.model.splits import PERIODS, USAGE_SPLITS
 from analyzer.questions.usage import charges
 from analyzer.questions.usage.content import OWN_OUTPUT, RESULTS, Contents, contents
-from analyzer.questions.usage.periods import PERIODS, period_labels
+from analyzer.questions.usage.periods import period_labels
 
-SPLITS = ("content", "charge", *PERIODS, "model", "agent", "role", "project", "session", "person")
 LISTED = 20
 
 
@@ -47,8 +47,8 @@ class Bill:
 
     def split(self, by: str) -> pl.DataFrame:
         """Periods in order, and anything else costliest first."""
-        if by not in SPLITS:
-            raise UsageError(f"Usage can be split by {', '.join(SPLITS)}; not by {by!r}.")
+        if by not in USAGE_SPLITS:
+            raise UsageError(f"Usage can be split by {', '.join(USAGE_SPLITS)}; not by {by!r}.")
         rows = (
             self._by_content if by == "content" else self.ledger.with_columns(group=self.labels(by))
         )

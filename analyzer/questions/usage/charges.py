@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from analyzer.experiment.breaks import frame_of, is_long
-from analyzer.experiment.totals import recorded_requests
+from analyzer.experiment.breaks import is_long
+from analyzer.experiment.simulation import frame_of
+from analyzer.experiment.totals import recorded_requests, repeat_recording
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
-from analyzer.model.policy import load_policy
 
 READS, NEW, REPEATED, PLAIN, OUTPUT = _OF_REQUESTS = (
     "cache reads",
@@ -75,8 +75,7 @@ def ledger(work: Workload, steps: pl.DataFrame) -> pl.DataFrame:
         rows(passes, pl.lit(FEES), pl.col("fee")),
     ]
     if work.compacted_threads:
-        job = work.job([load_policy("recorded")], only=work.compacted_threads)
-        events = frame_of(work.local.detailed(job).events)["step", "overhead"]
+        events = repeat_recording(work).events["step", "overhead"]
         events = events.hstack(steps["model", "billed"][events["step"]]).filter("billed")
         parts.append(rows(events, pl.lit(SUMMARY_CALLS), pl.col("overhead"), estimated=True))
     every = pl.concat(parts)

@@ -1,13 +1,13 @@
 """The parts of a bill that a user can do something about."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import polars as pl
 
 from analyzer.experiment.totals import usd
 from analyzer.questions.usage.bill import Bill
 from analyzer.questions.usage.content import PREFIX, RESULTS
+from analyzer.results.usage import Lever
 
 LONG_CONTEXT_TOKENS = 150_000
 LEAST_SHARE = 0.01
@@ -36,13 +36,6 @@ REMARKS = {
     "API: other reason": "The cause lay with the API, and there is nothing to set.",
     "after an API retry": "The cause lay with the API, and there is nothing to set.",
 }
-
-
-@dataclass(frozen=True)
-class Lever:
-    what: str
-    cost_usd: float  # what it cost, which is more than changing it can save
-    action: str
 
 
 def levers(bill: Bill, most: int = 3) -> list[Lever]:

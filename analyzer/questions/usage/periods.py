@@ -8,7 +8,6 @@ import polars as pl
 from analyzer.errors import UsageError
 from analyzer.model.codes import HOUR_MS
 
-PERIODS = ("day", "week", "block")
 UNDATED = "undated"
 BLOCK_MS = 5 * HOUR_MS
 _QUARTER_MS = HOUR_MS // 4  # every zone's offset is a multiple of this

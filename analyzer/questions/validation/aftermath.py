@@ -1,14 +1,16 @@
 """What follows each recorded compaction, predicted with that compaction left out of calibration."""
 
-import numpy as np
 import polars as pl
 
-from analyzer.engine.records import MONEY_PER_USD, Calibration
+from analyzer.engine.records import MONEY_PER_USD
+from analyzer.experiment.edits import HiddenCompactionSizes
+from analyzer.experiment.scenario import Scenario
+from analyzer.experiment.simulation import simulate
 from analyzer.experiment.totals import summed_money
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.policy import Policy, load_policy
-from analyzer.running.tables import Table, to_table, with_fields
+from analyzer.running.tables import Table
 
 # What a policy may say about a compaction's size. Its triggers have no part here.
 _SIZING = ("summary.", "restore.", "window.prefix_change_tokens", "cache.")
@@ -17,41 +19,19 @@ _COMPACTED = (pl.col("recorded_compactions") > 0) & pl.col("is_request")
 
 
 def _blind_run(work: Workload, policy: Policy, rereading: bool) -> tuple[pl.DataFrame, Table]:
-    """The compactions, and the requests of a replay that makes each one by the rules.
-
-    Their recorded re-reading is in the growth already. With `rereading`, ours comes on top.
-    """
+    """The recorded compactions, and the requests of a replay that makes each one by the rules."""
     steps = work.trace.steps
     blind = steps.filter(_COMPACTED, ~pl.col("estimated"), "billed")["thread", "step"]
-    at = blind["step"].to_numpy()
     sizing = {
         key: value
         for key, value in policy.values.items()
         if key.startswith(_SIZING) and key not in _NOT_SIZING
     }
-    planned = with_fields(work.steps)
-    planned["planned"][at] = True
-    if rereading:
-        planned["recorded_compactions"][at] = 0
-    # Each request takes the values that were learned without the compaction before it.
-    own = pl.col("step").replace_strict(
-        at, len(work.calibrations) + np.arange(len(at)), default=None, return_dtype=pl.Int64
+    learned = [work.calibrator.calibration(thread, leave_out=step) for thread, step in blind.rows()]
+    scenario = Scenario(load_policy("recorded").changed(sizing)).edited(
+        HiddenCompactionSizes(blind["step"].to_numpy(), learned, rereading)
     )
-    planned["calibration"] = steps.select(
-        own.forward_fill().over("thread").fill_null(pl.col("thread"))
-    ).to_series()
-    calibrations = to_table(
-        Calibration,
-        [work.calibrator.calibration(thread, leave_out=step) for thread, step in blind.rows()],
-    )
-    job = work.assemble(
-        work.resolver,
-        planned,
-        np.concatenate([work.calibrations, calibrations]),
-        [load_policy("recorded").changed(sizing)],
-        only=work.compacted_threads or [0],
-    )
-    return blind, work.local.detailed(job).usage
+    return blind, simulate(work, scenario, work.compacted_threads or [0]).outcome.usage
 
 
 def check_aftermath(work: Workload, policy: Policy, recorded: pl.DataFrame) -> pl.DataFrame:
@@ -63,11 +43,11 @@ def check_aftermath(work: Workload, policy: Policy, recorded: pl.DataFrame) -> p
         predicted=usage["prompt"].copy(),
         recorded_cost=pl.col("cost") - output,
         predicted_cost=pl.Series(usage["cost"].copy()) - output,
-        epoch=(_COMPACTED | (pl.col("seq") == 0)).cum_sum(),
+        segment=(_COMPACTED | (pl.col("seq") == 0)).cum_sum(),
     )
     spans = (
         both.filter("billed", "is_request")
-        .group_by("epoch", maintain_order=True)
+        .group_by("segment", maintain_order=True)
         .agg(
             pl.first("step", "thread", "model", "version"),
             request=pl.first("message_id"),
@@ -79,7 +59,7 @@ def check_aftermath(work: Workload, policy: Policy, recorded: pl.DataFrame) -> p
         )
         .filter(pl.col("step").is_in(blind["step"].to_list()))
     )
-    return spans.drop("epoch").with_columns(
+    return spans.drop("segment").with_columns(
         thread=work.trace.threads["name"].gather(spans["thread"]),
         prompt_error=pl.col("predicted_prompt") / pl.col("recorded_prompt") - 1,
         cost_error=pl.when(pl.col("recorded_usd") > 0).then(

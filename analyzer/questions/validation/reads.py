@@ -4,21 +4,21 @@ A replay starts from the recorded read. This is the rule that takes over whereve
 left the recording, and it cannot foresee a miss that has no cause in the file.
 """
 
-import numpy as np
 import polars as pl
 
-from analyzer.engine.records import Calibration
+from analyzer.experiment.edits import HiddenCacheReads
+from analyzer.experiment.scenario import Scenario
+from analyzer.experiment.simulation import simulate
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.policy import Policy, load_policy
-from analyzer.running.tables import to_table, with_fields
 from analyzer.trace.calibration import WHOLE_THREAD
 from analyzer.trace.expressions import of_previous
 
 
 def check_reads(work: Workload, policy: Policy) -> pl.DataFrame:
     """A row for each request with a predecessor, on a cache whose writes are logged."""
-    situation = (
+    circumstance = (
         pl.when(pl.col("model") != of_previous("model"))
         .then(pl.lit("switch"))
         .when(pl.col("gap_ms") > pl.col("lifetime_before_ms"))
@@ -32,28 +32,42 @@ def check_reads(work: Workload, policy: Policy) -> pl.DataFrame:
         .otherwise(pl.lit("tool"))
     )
     steps = work.trace.steps.with_columns(
-        situation=situation, trivial=of_previous("read") + of_previous("write")
-    )
-    opens, switches = (steps["seq"] == 0).to_numpy(), (steps["situation"] == "switch").to_numpy()
-    blind = with_fields(
-        work.steps,
-        cache_fate=np.where(opens | switches, codes.MISSED, codes.HIDDEN),
-        read=np.where(opens, work.steps["read"], 0),
-        write=np.where(opens, work.steps["write"], work.steps["prompt"]),
+        situation=circumstance, trivial=of_previous("read") + of_previous("write")
     )
     threads = range(work.trace.threads.height)
-    calibrations = to_table(
-        Calibration, [work.calibrator.calibration(thread, WHOLE_THREAD) for thread in threads]
+    hidden = HiddenCacheReads(
+        (steps["situation"] == "switch").to_numpy(),
+        [work.calibrator.calibration(thread, WHOLE_THREAD) for thread in threads],
     )
     lifetimes = {key: value for key, value in policy.values.items() if key.startswith("cache.")}
-    job = work.assemble(
-        work.resolver, blind, calibrations, [load_policy("recorded").changed(lifetimes)]
-    )
+    scenario = Scenario(load_policy("recorded").changed(lifetimes)).edited(hidden)
+    predicted = simulate(work, scenario).requests
+    expired = pl.col("broke") & (pl.col("cause") == codes.EXPIRY)
     return (
-        steps.with_columns(predicted=work.local.detailed(job).usage["read"].copy())
+        steps.with_columns(
+            predicted=predicted["read"],
+            expired=expired,
+            expiry_predicted=predicted.select(expired).to_series(),
+        )
         .filter("billed", "is_request", pl.col("seq") > 0, pl.col("caching") == codes.EXPLICIT)
-        .select("step", "model", "version", "situation", "predicted", "trivial", recorded="read")
+        .select(
+            *("step", "model", "version", "situation", "predicted", "trivial"),
+            *("expired", "expiry_predicted"),
+            recorded="read",
+        )
     )
+
+
+def score_expiries() -> dict[str, pl.Expr]:
+    """Few requests follow a long pause, so a score over all reads would hide a wrong lifetime."""
+    recorded, predicted = pl.col("expired"), pl.col("expiry_predicted")
+    both, either = (recorded & predicted).sum(), (recorded | predicted).sum()
+    return {
+        "recorded": recorded.sum(),
+        "predicted": predicted.sum(),
+        "both": both,
+        "agreement_rate": pl.when(either > 0).then(both / either),
+    }
 
 
 def score_reads() -> dict[str, pl.Expr]:

@@ -1,6 +1,5 @@
 """All the checks together, overall and by model and client version."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -11,29 +10,29 @@ from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.policy import Policy
 from analyzer.questions.validation import aftermath, reads, triggers
+from analyzer.results.validation import (
+    AfterCompaction,
+    BreakSummary,
+    CacheExpiries,
+    CacheReads,
+    ClientTotals,
+    Rereading,
+    Triggers,
+    Validation,
+    ValidationExhibits,
+)
 
 SCORES = {
     "triggers": triggers.score_triggers,
     "after_compaction": aftermath.score_aftermath,
     "rereading": aftermath.score_rereading,
     "cache_reads": reads.score_reads,
+    "cache_expiries": reads.score_expiries,
 }
 
 
-@dataclass(frozen=True)
-class Validation:
-    policy: Policy
-    cases: dict[str, pl.DataFrame]  # by check
-    in_force: pl.DataFrame
-    breaks: pl.DataFrame
-    break_summary: dict[str, Any]
-    client_totals: dict[str, Any] | None
-
-    def score(self, check: str) -> dict[str, Any]:
-        return score(check, self.cases[check])
-
-    def scores_by(self, check: str, column: str) -> pl.DataFrame:
-        return self.cases[check].group_by(column).agg(**SCORES[check]()).sort(column)
+ENOUGH_COMPACTIONS = 5
+_LISTED_CASES = ("triggers", "after_compaction", "rereading")  # the rest have one a request
 
 
 def score(check: str, cases: pl.DataFrame) -> dict[str, Any]:
@@ -49,37 +48,59 @@ def validate(work: Workload, policy: Policy) -> Validation:
         "rereading": aftermath.check_rereading(work, policy),
         "cache_reads": reads.check_reads(work, policy),
     }
+    scored = cases | {"cache_expiries": cases["cache_reads"]}
+
+    def fields(check: str) -> dict[str, Any]:
+        splits = {
+            f"by_{column}": scored[check].group_by(column).agg(**SCORES[check]()).sort(column)
+            for column in ("model", "version")
+        }
+        listed = cases[check].drop("step") if check in _LISTED_CASES else None
+        return {**score(check, scored[check]), **splits, "cases": listed}
+
     found = breaks.list_breaks(work, recorded)
-    comparable = int(recorded.filter("billed")["comparable"].sum())
+    checked = cases["after_compaction"].height
+    thin = f"Thin data: {checked} recorded compaction(s) say little about accuracy."
     return Validation(
-        policy,
-        cases,
+        work.described(policy),
+        Triggers(**fields("triggers")),
+        AfterCompaction(**fields("after_compaction")),
+        Rereading(**fields("rereading")),
+        CacheReads(**fields("cache_reads")),
+        CacheExpiries(**fields("cache_expiries")),
         triggers.triggers_over_time(work),
-        found,
-        _summarise_breaks(found, comparable),
+        _summarise_breaks(found, int(recorded.filter("billed")["comparable"].sum())),
         _client_totals(work, recorded),
+        work.calibration,
+        ValidationExhibits(
+            policy.label,
+            [f"{thin} Add more sessions."] if checked < ENOUGH_COMPACTIONS else [],
+            {check: scored[check].select(**SCORES[check]()) for check in SCORES},
+            {check: each.drop("step") for check, each in cases.items()},
+            found.drop("step"),
+        ),
     )
 
 
-def _summarise_breaks(found: pl.DataFrame, comparable: int) -> dict[str, Any]:
+def _summarise_breaks(found: pl.DataFrame, comparable: int) -> BreakSummary:
     tokens = pl.col("tokens_rewritten")
 
     def share(causes: tuple[str, ...]) -> pl.Expr:
         named = tokens.filter(pl.col("cause").is_in(causes)).sum()
         return pl.when(tokens.sum() > 0).then(named / tokens.sum())
 
-    return found.select(
+    figures = found.select(
         breaks=pl.len(),
         rate=pl.len() / max(1, comparable),
         unexpected_rate=(~pl.col("expected")).sum() / max(1, comparable),
         tokens_rewritten=tokens.sum(),
         named_share=share(codes.CAUSES[1:]),
         circumstantial_share=share(codes.CAUSES[codes.AFTER_COMMAND :]),
-    ).row(0, named=True)
+    )
+    return BreakSummary(**figures.row(0, named=True), by_cause=breaks.by_cause(found))
 
 
-def _client_totals(work: Workload, recorded: pl.DataFrame) -> dict[str, Any] | None:
-    """Where the client logged its own running cost: that, against our cost plus overhead."""
+def _client_totals(work: Workload, recorded: pl.DataFrame) -> ClientTotals | None:
     threads = work.trace.threads
     if threads["client_cost_usd"].is_null().all():
         return None
@@ -89,8 +110,5 @@ def _client_totals(work: Workload, recorded: pl.DataFrame) -> dict[str, Any] | N
         .agg(pl.max("client_cost_usd"), pl.sum("spend"))
         .drop_nulls()
     )
-    return {
-        "sessions": sessions.height,
-        "client_usd": round(sum(sessions["client_cost_usd"].to_list()), 6),
-        "analyze_usd": usd(sessions["spend"].sum()),
-    }
+    theirs = round(sum(sessions["client_cost_usd"].to_list()), 6)
+    return ClientTotals(sessions.height, theirs, usd(sessions["spend"].sum()))

@@ -11,14 +11,16 @@ import polars as pl
 
 from analyzer.engine.records import OK
 from analyzer.experiment.breaks import time_of
+from analyzer.experiment.edits import HiddenClientCounts, HiddenTriggers
 from analyzer.experiment.inference.settings import settings_for_trigger, setups_of
 from analyzer.experiment.inference.triggers import Segment, trigger_shown_by
 from analyzer.experiment.resolution import AS_RECORDED_ONLY, Items, Resolver
+from analyzer.experiment.scenario import Scenario
+from analyzer.experiment.simulation import simulate
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.policy import Policy, load_policy
-from analyzer.running.job import Outcome
-from analyzer.running.tables import with_fields
+from analyzer.running.tables import Table
 
 NEAR_TOKENS = 3_000
 SETS_THE_TRIGGER = (
@@ -113,38 +115,31 @@ def _try(work: Workload, policy: Policy, trials: list[tuple[int, int]]) -> list[
     for thread, index in trials:
         own = learner.by_thread[thread]
         segment, end = own[index], own[min(index + 1, len(own) - 1)].last_step
-        line, source = learner.without(thread, index) if learns else (None, "policy")
+        trigger, source = learner.without(thread, index) if learns else (None, "policy")
         client = work.trace.clients[steps["client"][segment.last_step]]
         owner[segment.first_step : end + 1] = len(chosen)
-        chosen.append(tuple(settings_for_trigger(client, line).items()) if line else ())
+        chosen.append(tuple(settings_for_trigger(client, trigger).items()) if trigger else ())
         repeated[segment.last_step] = segment.fired is None
         tried.append((segment, segment.last_step if segment.fired is None else end, source))
     setups, places = setups_of(work.trace, chosen, pl.Series(owner))
-    resolver = Resolver(setups, work.encoder, work.inference.accounts)
-    blind = with_fields(
-        work.packed.steps, setup=places, repeated=repeated, unseen=steps["likely_unseen"]
+    scenario = Scenario(policy).edited(
+        _hidden_counts(work), HiddenTriggers(setups, places.to_numpy(), repeated)
     )
     threads = sorted({thread for thread, _ in trials})
-    fired = _fired(
-        work.local.detailed(
-            work.assemble(resolver, blind, work.calibrations, [policy], 0, threads)
-        ),
-        repeated,
-        steps,
-    )
+    fired = _fired(simulate(work, scenario, threads).outcome.events, repeated, steps)
+    resolver = Resolver(setups, work.encoder, work.inference.accounts)
     rows: list[tuple[object, ...]] = []
     for segment, end, source in tried:
         later = fired[np.searchsorted(fired, segment.first_step) :]
         predicted = int(later[0]) if len(later) and later[0] <= end else None
         if segment.fired is not None or predicted is not None:
-            line = resolver.trigger(policy, places[segment.last_step])
-            rows.append((segment.last_step, source, segment.fired is not None, predicted, line))
+            trigger = resolver.trigger(policy, places[segment.last_step])
+            rows.append((segment.last_step, source, segment.fired is not None, predicted, trigger))
     return rows
 
 
-def _fired(outcome: Outcome, repeated: np.ndarray, steps: pl.DataFrame) -> np.ndarray:
+def _fired(events: Table, repeated: np.ndarray, steps: pl.DataFrame) -> np.ndarray:
     """The steps at which the engine itself compacted."""
-    events = outcome.events
     at = events["step"][
         np.isin(events["layer"], (codes.AUTO, codes.code_of("memory"))) & (events["outcome"] == OK)
     ]
@@ -155,11 +150,12 @@ def _blind_counts(work: Workload, wanted: pl.Series) -> pl.Series:
     """The engine's count at each step of those steps' threads, without the client's own record."""
     steps = work.trace.steps
     threads = steps["thread"].gather(wanted).unique().sort().to_list() or [0]
-    blind = with_fields(work.steps, unseen=steps["likely_unseen"])
-    job = work.assemble(
-        work.resolver, blind, work.calibrations, [load_policy("recorded")], 0, threads
-    )
-    return pl.Series(work.local.detailed(job).usage["client_count"].copy())
+    scenario = Scenario(load_policy("recorded")).edited(_hidden_counts(work))
+    return pl.Series(simulate(work, scenario, threads).outcome.usage["client_count"].copy())
+
+
+def _hidden_counts(work: Workload) -> HiddenClientCounts:
+    return HiddenClientCounts(work.trace.steps["likely_unseen"].to_numpy())
 
 
 def score_triggers() -> dict[str, pl.Expr]:
@@ -190,8 +186,8 @@ def triggers_over_time(work: Workload) -> pl.DataFrame:
             model, version, billed, window = steps.row(each.last_step)
             usual = min(each.usual, window)
             if billed:
-                line = trigger_shown_by([each]) or each.usual
-                sizes = each.passed, each.fired, usual, line, line + each.headroom
+                trigger = trigger_shown_by([each]) or each.usual
+                sizes = each.passed, each.fired, usual, trigger, trigger + each.headroom
                 rows.append((each.time_ms, names[thread], model, version, *sizes))
     texts = dict.fromkeys(("thread", "model", "version"), pl.String)
     numbers = dict.fromkeys(("passed", "fired", "default", "trigger", "window"), pl.Int64)

@@ -1,15 +1,15 @@
-"""How far a run's figures can be trusted, in a line."""
+"""How far a run's figures can be trusted, in one sentence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import version_key
-from analyzer.experiment.comparison import Contest
+from analyzer.experiment.comparison import Comparison
 from analyzer.experiment.resolution import client_under
+from analyzer.experiment.simulation import Simulation
 from analyzer.experiment.totals import recorded_requests
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
@@ -17,44 +17,30 @@ from analyzer.model.catalog import plain_name
 from analyzer.model.layers import LAYERS
 from analyzer.model.policy import Policy, load_policy
 from analyzer.model.settings import DEFAULTS
-from analyzer.questions.replay import Simulation
 from analyzer.questions.validation.aftermath import check_aftermath
-from analyzer.questions.validation.report import score
+from analyzer.questions.validation.report import ENOUGH_COMPACTIONS, score
 from analyzer.questions.validation.triggers import check_triggers
+from analyzer.results.common import Trust
 
-ENOUGH_COMPACTIONS = 5
 # How far beyond the recorded triggers their sizes plausibly carry.
 TRIGGER_REACH = 0.1
 NAMES_LISTED = 3
 
 
-@dataclass(frozen=True)
-class Trust:
-    statement: str
-    cautions: list[str]
-    compactions_checked: int
-    triggers_exact: float | None
-    cost_median_error: float | None
-    # What the figures were measured on. They speak for nothing else.
-    models: list[str]
-    versions: list[str]
-    trigger_range: list[int] | None
-
-
-def assess_simulation(work: Workload, run: Simulation, recorded: pl.DataFrame) -> Trust:
+def assess_simulation(work: Workload, run: Simulation) -> Trust:
     events = run.events
     fired = [run.policy.layer_names[layer] for layer in events["layer"].unique()]
     triggers = events.filter(pl.col("layer") == codes.AUTO, pl.col("threshold") > 0)["threshold"]
     compacted = events.filter(pl.col("compaction_id") > 0)["step"]
-    return assess(work, fired, triggers.unique().to_list(), [run.policy], recorded, compacted)
+    return assess(work, fired, triggers.unique().to_list(), [run.policy], compacted)
 
 
-def assess_contest(work: Workload, contest: Contest) -> Trust:
-    policies, fired = contest.policies, contest.tallies["fired"] > 0
+def assess_comparison(work: Workload, found: Comparison) -> Trust:
+    policies, fired = [each.policy for each in found.scenarios], found.tallies["fired"] > 0
     # Each policy's trigger is taken at the largest request.
     setup = work.inference.steps["setup"][work.trace.steps["prompt"].arg_max() or 0]
     compacting = (each for each, did in zip(policies, fired[:, codes.AUTO], strict=True) if did)
-    triggers = [line for each in compacting if (line := work.resolver.trigger(each, setup))]
+    triggers = [trigger for each in compacting if (trigger := work.resolver.trigger(each, setup))]
     layers = [
         layer
         for layer, acted in zip(policies[-1].layer_names, fired.sum(axis=0), strict=True)
@@ -68,10 +54,9 @@ def assess(
     fired: Sequence[str],
     triggers: Sequence[int],
     policies: Sequence[Policy],
-    recorded: pl.DataFrame | None = None,
     compacted: pl.Series | None = None,
 ) -> Trust:
-    """`fired` are the layers that acted in the run, and `triggers` the lines at which auto did.
+    """`fired` are the layers that acted in the run, and `triggers` the counts at which auto did.
 
     `compacted` are the steps at which it compacted, if known.
     """
@@ -79,17 +64,16 @@ def assess(
     points: dict[str, Any] = {"recorded": 0, "exact_rate": None}
     sizes: dict[str, Any] = {"compactions": 0, "cost_median_error": None}
     if work.compacted_threads:
-        recorded = recorded_requests(work) if recorded is None else recorded
         points = score("triggers", check_triggers(work, inferred, work.compacted_threads))
-        sizes = score("after_compaction", check_aftermath(work, inferred, recorded))
+        sizes = score("after_compaction", check_aftermath(work, inferred, recorded_requests(work)))
     seen = steps.with_columns(work.inference.steps["client_count"]).filter(
         "billed", pl.col("recorded_compactions") > 0
     )
     models, versions = _clients_at(seen)
-    lines = seen.filter(pl.col("recorded_layer").is_in([codes.AUTO, codes.REACTIVE]))[
+    counts = seen.filter(pl.col("recorded_layer").is_in([codes.AUTO, codes.REACTIVE]))[
         "client_count"
     ].to_list()
-    span = [min(lines), max(lines)] if lines else None
+    span = [min(counts), max(counts)] if counts else None
     checked, error = sizes["compactions"] or 0, sizes["cost_median_error"]
     parts = []
     if points["recorded"]:
@@ -115,9 +99,9 @@ def assess(
             else steps[compacted]
         )
         unchecked += _beyond(reach, seen, policies, work)
-    if span and any(line < span[0] * (1 - TRIGGER_REACH) for line in triggers):
+    if span and any(trigger < span[0] * (1 - TRIGGER_REACH) for trigger in triggers):
         unchecked.append(f"triggers under {span[0] / 1000:.0f}K")
-    if span and any(line > span[1] * (1 + TRIGGER_REACH) for line in triggers):
+    if span and any(trigger > span[1] * (1 + TRIGGER_REACH) for trigger in triggers):
         unchecked.append(f"triggers over {span[1] / 1000:.0f}K")
     if unchecked:
         cautions.append(f"No recording to check against: {', '.join(unchecked)}.")

@@ -6,10 +6,10 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from analyzer.questions.validation.report import Validation
 from analyzer.render import text
 from analyzer.render.charts import style
 from analyzer.render.page import Chart
+from analyzer.results.validation import Validation
 
 MOST_DOTS = 3_000
 
@@ -50,14 +50,14 @@ def _against(axes: Axes, cases: pl.DataFrame, columns: tuple[str, str], unit: st
 
 
 def _after_compaction(result: Validation) -> Iterator[Chart]:
-    cases, score = result.cases["after_compaction"], result.score("after_compaction")
+    cases, score = result.exhibits.cases["after_compaction"], result.after_compaction
     if cases.height:
         figure, (size, cost) = style.new_figure(5, 1, 2)
         _against(size, cases, ("recorded_prompt", "predicted_prompt"), "tokens")
         _against(cost, cases, ("recorded_usd", "predicted_usd"), "USD")
         size.set_title("first prompt after a compaction")
         cost.set_title("prompt cost up to the next one")
-        errors = (text.percent(score[key]) for key in ("prompt_median_error", "cost_median_error"))
+        errors = map(text.percent, (score.prompt_median_error, score.cost_median_error))
         finding = "After a compaction, the median error is {} in size and {} in cost".format(
             *errors
         )
@@ -65,7 +65,7 @@ def _after_compaction(result: Validation) -> Iterator[Chart]:
 
 
 def _triggers(result: Validation) -> Iterator[Chart]:
-    cases, score = result.cases["triggers"].filter("recorded"), result.score("triggers")
+    cases, score = result.exhibits.cases["triggers"].filter("recorded"), result.triggers
     if cases.height:
         figure, (axes,) = style.new_figure()
         for exact, name, colour, marker in (
@@ -93,28 +93,28 @@ def _triggers(result: Validation) -> Iterator[Chart]:
         )
         style.in_tokens(axes.xaxis)
         style.in_tokens(axes.yaxis)
-        exact_share = f"{score['exact']} of {score['recorded']}"
+        exact_share = f"{score.exact} of {score.recorded}"
         finding = f"{exact_share} auto-compactions are predicted on the exact request"
         yield style.finish("triggers", figure, finding)
 
 
 def _rereading(result: Validation) -> Iterator[Chart]:
-    cases, score = result.cases["rereading"], result.score("rereading")
+    cases, score = result.exhibits.cases["rereading"], result.rereading
     if cases.height:
         figure, (axes,) = style.new_figure(3.8)
         axes.hist(
             cases["recorded_tokens"], 20, color=style.PALE, edgecolor="white", label="recorded"
         )
-        axes.axvline(score["recorded_mean"], color=style.INK, label="recorded mean")
+        axes.axvline(score.recorded_mean or 0, color=style.INK, label="recorded mean")
         axes.axvline(
-            score["predicted_mean"], color=style.BLUE, linestyle="--", label="predicted mean"
+            score.predicted_mean or 0, color=style.BLUE, linestyle="--", label="predicted mean"
         )
         axes.set(
-            xlabel=f"extra growth in the {score['requests']} requests after a compaction, tokens",
+            xlabel=f"extra growth in the {score.requests} requests after a compaction, tokens",
             ylabel="compactions",
         )
         style.in_tokens(axes.xaxis)
-        means = (text.tokens(score[key]) for key in ("recorded_mean", "predicted_mean"))
+        means = map(text.tokens, (score.recorded_mean, score.predicted_mean))
         yield style.finish(
             "rereading",
             figure,
@@ -123,25 +123,27 @@ def _rereading(result: Validation) -> Iterator[Chart]:
 
 
 def _reads(result: Validation) -> Iterator[Chart]:
-    cases, score = result.cases["cache_reads"], result.score("cache_reads")
+    cases, score = result.exhibits.cases["cache_reads"], result.cache_reads
     if cases.height:
         figure, panels = style.new_figure(5, 1, 2)
         for axes, column, title in zip(
-            panels, ("predicted", "trivial"), ("analyze", "the trivial rule"), strict=True
+            panels, ("predicted", "trivial"), ("analyze", "a cache that never misses"), strict=True
         ):
             wrong = cases.filter(pl.col(column) != pl.col("recorded"))
             _against(axes, wrong, ("recorded", column), "tokens")
-            axes.set_title(f"{title}: the {wrong.height:,} reads that are not exact")
-        rates = (text.percent(score[key]) for key in ("exact_rate", "trivial_exact_rate"))
+            axes.set_title(f"{title}: the reads that are not exact")
+        rates = map(text.percent, (score.token_error, score.trivial_token_error))
         yield style.finish(
             "cache-reads",
             figure,
-            "{} of cache reads are exact, against {} by the trivial rule".format(*rates),
+            "Cache reads are off by {} of their tokens, and by {} if the cache never missed".format(
+                *rates
+            ),
         )
 
 
 def _in_force(result: Validation) -> Iterator[Chart]:
-    found = result.in_force.drop_nulls("time")
+    found = result.trigger_in_force.drop_nulls("time")
     if found.height:
         figure, (axes,) = style.new_figure(4.2)
         times = found["time"].to_numpy()

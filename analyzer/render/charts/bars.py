@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from analyzer.questions.inspection import View
 from analyzer.render import text
 from analyzer.render.charts import style
 from analyzer.render.page import Chart
+from analyzer.results.replay import ContextView
 
 MOST_BARS = 16
 # One ruinous layer would otherwise shrink all the others to nothing.
@@ -105,7 +105,8 @@ def break_causes(series: Mapping[str, pl.DataFrame]) -> Iterator[Chart]:
     yield style.finish("cache-breaks", figure, finding)
 
 
-def freed_by_layer(policies: Sequence[str], freed: Sequence[Mapping[str, int]]) -> Iterator[Chart]:
+def freed_by_layer(by_policy: Mapping[str, Mapping[str, int]]) -> Iterator[Chart]:
+    policies, freed = list(by_policy), list(by_policy.values())
     layers = list(dict.fromkeys(layer for each in freed for layer in each))
     if not layers:
         return
@@ -132,7 +133,7 @@ def freed_by_layer(policies: Sequence[str], freed: Sequence[Mapping[str, int]]) 
     yield style.finish("freed-by-layer", figure, finding)
 
 
-def context_kinds(view: View) -> Iterator[Chart]:
+def context_kinds(view: ContextView) -> Iterator[Chart]:
     parts = view.visible.sort("tokens", "kind", descending=True).head(MOST_BARS)
     if parts.height:
         figure, axes = _bar_figure(parts["kind"].to_list(), "tokens, estimated")

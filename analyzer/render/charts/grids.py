@@ -10,77 +10,88 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from analyzer.model.kinds import Value
-from analyzer.questions.sweep import Row, Sweep
 from analyzer.render import text
 from analyzer.render.charts import style
 from analyzer.render.charts.tradeoff import pareto
 from analyzer.render.page import Chart
+from analyzer.results.common import Totals
+from analyzer.results.sweep import Sweep, SweepGroup, SweepRow, best_of
 
 MOST_CHARTED = 4
 MOST_TICKS, MOST_LABELLED_CELLS = 12, 130
 TODAY_REACH = 3  # today's value is drawn if it is at most this many times the largest tried
 LOG_RANGE = 10
-_METRICS: dict[str, Callable[[Row], float]] = {
-    "cost with overhead, USD": lambda row: row.spend_usd,
-    "compactions": lambda row: row.simulated["compactions"],
-    "needed again, tool calls": lambda row: row.simulated["needed_again"],
-    "tokens freed": lambda row: row.simulated["tokens_freed"],
-    "cache-break rate, %": lambda row: 100 * row.simulated["cache_break_rate"],
-    "longest failure streak, calls": lambda row: row.simulated["longest_failure_streak"],
+_METRICS: dict[str, Callable[[Totals], float]] = {
+    "cost with overhead, USD": lambda totals: totals.spend_usd,
+    "compactions": lambda totals: totals.compactions,
+    "needed again, tool calls": lambda totals: totals.needed_again,
+    "tokens freed": lambda totals: totals.tokens_freed,
+    "cache-break rate, %": lambda totals: 100 * totals.cache_break_rate,
+    "longest failure streak, calls": lambda totals: totals.longest_failure_streak,
 }
 
 
-def sweep_charts(result: Sweep, base: Row, rows: list[Row]) -> Iterator[Chart]:
-    best = result.best(base.group)
+def sweep_charts(result: Sweep, group: SweepGroup) -> Iterator[Chart]:
+    rows, best = group.rows, best_of(group.rows)
     anchor = best or rows[0]
-    keys = [key for key, values in result.axes.items() if len(values) > 1] or list(result.axes)
+    keys = [key for key, values in result.exhibits.axes.items() if len(values) > 1] or list(
+        result.exhibits.axes
+    )
 
-    def through_best(*free: str) -> list[Row]:
-        held = [key for key in result.axes if key not in free]
+    def through_best(*free: str) -> list[SweepRow]:
+        held = [key for key in result.exhibits.axes if key not in free]
         return [
             row for row in rows if all(row.settings[key] == anchor.settings[key] for key in held)
         ]
 
     for key in keys[:MOST_CHARTED]:
-        yield _metrics(result, key, base, through_best(key), best)
+        yield _metrics(result, key, group._replace(rows=through_best(key)), best)
     for pair in islice(combinations(keys, 2), MOST_CHARTED):
         yield from _heat_map(result, pair, through_best(*pair), best)
-    yield from pareto(base, rows, lambda row: " / ".join(map(text.setting, row.settings.values())))
+    yield from pareto(
+        result.exhibits.baseline.name,
+        group.baseline,
+        rows,
+        lambda row: " / ".join(map(text.setting, row.settings.values())),
+    )
 
 
 def _is_number(value: Value) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _metrics(result: Sweep, key: str, base: Row, rows: list[Row], best: Row | None) -> Chart:
-    values, today = result.axes[key], result.today[key]
+def _metrics(result: Sweep, key: str, group: SweepGroup, best: SweepRow | None) -> Chart:
+    values, today = result.exhibits.axes[key], result.today[key]
     numeric = all(map(_is_number, values))
 
     def place(value: Value) -> float:
         return float(str(value)) if numeric else values.index(value)
 
-    rows = sorted(rows, key=lambda row: place(row.settings[key]))
+    rows = sorted(group.rows, key=lambda row: place(row.settings[key]))
     places = np.array([place(row.settings[key]) for row in rows])
     fails = np.array([row.status != "ok" for row in rows])
     in_reach = numeric and _is_number(today) and place(today) <= TODAY_REACH * max(places.max(), 1)
-    metrics = {unit: of for unit, of in _METRICS.items() if any(map(of, (base, *rows)))}
+    totals = [row.simulated for row in rows]
+    metrics = {unit: of for unit, of in _METRICS.items() if any(map(of, (group.baseline, *totals)))}
     lines = 1 + (len(metrics) > 3)
     columns = max(1, -(-len(metrics) // lines))
     figure, panels = style.new_figure(1.2 + 2.4 * lines, lines, columns, sharex=True)
     for axes in panels[len(metrics) :]:
         axes.remove()
     for axes, (unit, measure) in zip(panels, metrics.items(), strict=False):
-        found = np.where(fails, np.nan, [measure(row) for row in rows])
+        found = np.where(fails, np.nan, list(map(measure, totals)))
         dots, size = "-o" if numeric else "o", 4 if len(rows) < 40 else 1
         axes.plot(places, found, dots, color=style.BLUE, markersize=size, label="simulated")
-        axes.axhline(measure(base), color=style.GREY, linestyle=":", label="today's result")
+        axes.axhline(
+            measure(group.baseline), color=style.GREY, linestyle=":", label="today's result"
+        )
         if fails.any():
             _mark_failures(axes, places[fails].tolist())
         if in_reach or today in values:
             name = f"today: {style.label(text.setting(today))}"
             axes.axvline(place(today), color=style.INK, linestyle="--", linewidth=1, label=name)
         if best:
-            style.star(axes, place(best.settings[key]), measure(best), "cheapest")
+            style.star(axes, place(best.settings[key]), measure(best.simulated), "cheapest")
         axes.set_title(unit)
         if "USD" not in unit:
             axes.set_ylim(0, max(1, axes.get_ylim()[1] * 1.05))
@@ -93,11 +104,11 @@ def _metrics(result: Sweep, key: str, base: Row, rows: list[Row], best: Row | No
             _name_ticks(axes, "x", values)
         elif np.abs(places).max() >= 1_000:
             _token_ticks(axes, places.min(), places.max())
-    group = f", for {base.group}" if base.group else ""
-    return style.finish(f"by-{key}", figure, _finding(key, best) + group)
+    whose = f", for {group.name}" if group.name else ""
+    return style.finish(f"by-{key}", figure, _finding(key, best) + whose)
 
 
-def _finding(key: str, best: Row | None) -> str:
+def _finding(key: str, best: SweepRow | None) -> str:
     if best is None:
         return f"No value of {key} can be ranked"
     pairs = {each: f"{each}={text.setting(value)}" for each, value in best.settings.items()}
@@ -127,12 +138,13 @@ def _name_ticks(axes: Axes, direction: str, values: Sequence[Value]) -> None:
 
 
 def _heat_map(
-    result: Sweep, keys: tuple[str, str], rows: list[Row], best: Row | None
+    result: Sweep, keys: tuple[str, str], rows: list[SweepRow], best: SweepRow | None
 ) -> Iterator[Chart]:
     if best is None:
         return
     across, up = (
-        sorted(v) if all(map(_is_number, v)) else v for v in map(result.axes.__getitem__, keys)
+        sorted(v) if all(map(_is_number, v)) else v
+        for v in map(result.exhibits.axes.__getitem__, keys)
     )
 
     def cell(settings: dict[str, Value]) -> tuple[int, int]:

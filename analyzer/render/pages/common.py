@@ -1,18 +1,12 @@
 """Parts that several commands' pages share."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
-from analyzer.experiment.workload import Workload
-from analyzer.model.policy import Policy, nested
-from analyzer.questions.validation.trust import Trust
 from analyzer.render import text
-from analyzer.render.page import Table
-
-Columns = Sequence[tuple[str, str, Callable[[Any], str]]]
+from analyzer.render.page import Column, Table, words
+from analyzer.results.common import CalibratedValue, Inputs, Trust
 
 REPORT_ROWS = 200
 NEEDED_AGAIN = "Needed again: later calls that went back to something that had been dropped."
@@ -23,26 +17,21 @@ FIXED_ACTIONS = "A replay holds the agent's actions fixed, and cannot see answer
 def table_of(
     title: str,
     frame: pl.DataFrame,
-    columns: Columns,
+    columns: Mapping[str, Column],
     note: str = "",
     screen_rows: int | None = None,
     charts: Sequence[str] = (),
 ) -> Table:
-    """`columns` are each a header, the frame's column and how to write it."""
-    rows = [
-        [write(row[name]) for _, name, write in columns]
-        for row in frame.head(REPORT_ROWS).to_dicts()
-    ]
-    headers = [header for header, _, _ in columns]
-    return Table(title, headers, rows, note, screen_rows, frame.height - len(rows), charts)
+    """`columns` go by the frame's names for them."""
+    rows = frame.head(REPORT_ROWS)[list(columns)].rows()
+    omitted = frame.height - len(rows)
+    return Table(title, list(columns.values()), rows, note, screen_rows, omitted, charts)
 
 
-def scope(work: Workload) -> str:
-    threads = work.trace.threads
-    sessions = text.plural(threads["session"].n_unique(), "session")
-    return (
-        sessions if threads.height == 1 else f"{sessions} ({text.plural(threads.height, 'thread')})"
-    )
+def scope(inputs: Inputs | None) -> str:
+    assert inputs
+    sessions = text.plural(inputs.sessions, "session")
+    return sessions if inputs.threads == 1 else f"{sessions} ({inputs.threads:,} threads)"
 
 
 def trust_lines(trust: Trust) -> str:
@@ -54,39 +43,31 @@ def listed(names: Iterable[str], most: int = 3) -> str:
     return ", ".join(every[:most]) + (f" and {len(every) - most} more" if every[most:] else "")
 
 
-def policy_json(work: Workload, policy: Policy) -> dict[str, Any]:
-    return {"name": policy.name, **nested(work.in_force(policy))}
-
-
-def shared_json(work: Workload, trust: Trust) -> dict[str, Any]:
-    return {"trust": asdict(trust), "calibration": work.calibration}
-
-
-def calibration_table(work: Workload, screen_rows: int | None = None) -> Table:
+def calibration_table(values: Sequence[CalibratedValue], screen_rows: int | None = None) -> Table:
     def number(value: float) -> str:
         return f"{value:.2f}" if isinstance(value, float) else text.tokens(value)
 
-    rows = [
-        [
-            row["label"],
-            number(row["value"]),
-            f"{number(row['low'])}-{number(row['high'])}" if row["low"] != row["high"] else "",
-            ", ".join(f"{source} {count}" for source, count in row["sources"].items()),
-        ]
-        for row in work.calibration
-    ]
-    headers = ("<value", "median", "range", "<learned from (threads)")
-    return Table("Calibration (estimated, main threads)", headers, rows, screen_rows=screen_rows)
+    def sources(counts: Mapping[str, int]) -> str:
+        return ", ".join(f"{source} {count}" for source, count in counts.items())
+
+    columns = (
+        words("value"),
+        Column("median", number),
+        Column("range", lambda ends: "-".join(map(number, ends)) if ends[0] != ends[1] else ""),
+        words("learned from (threads)", sources),
+    )
+    rows = [(each.label, each.value, (each.low, each.high), each.sources) for each in values]
+    return Table("Calibration (estimated, main threads)", columns, rows, screen_rows=screen_rows)
 
 
 def causes_table(
     title: str, causes: pl.DataFrame, screen_rows: int | None = None, note: str = ""
 ) -> Table:
-    columns: Columns = [
-        ("<cause", "cause", str),
-        ("breaks", "breaks", text.count),
-        ("tokens rewritten", "tokens_rewritten", text.tokens),
-        ("extra cost", "cost_usd", text.dollars),
-    ]
+    columns = {
+        "cause": words("cause"),
+        "breaks": Column("breaks", text.count),
+        "tokens_rewritten": Column("tokens rewritten", text.tokens),
+        "cost_usd": Column("extra cost", text.dollars),
+    }
     table = table_of(title, causes, columns, note, screen_rows, charts=("cache-breaks",))
     return table.without_empty_columns()

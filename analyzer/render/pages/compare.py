@@ -1,132 +1,86 @@
 """The page of `analyze compare`."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
 
-from analyzer.experiment.breaks import by_cause, list_breaks
-from analyzer.experiment.totals import is_unpriced, recorded_requests
-from analyzer.experiment.workload import Workload
-from analyzer.questions.replay import simulate
-from analyzer.questions.sweep import Row, Sweep, rows_frame
-from analyzer.questions.validation.trust import assess_contest
 from analyzer.render import text
-from analyzer.render.page import Block, Chart, Page, Table
+from analyzer.render.page import Block, Chart, Column, Page, Table, words
 from analyzer.render.pages import common
-from analyzer.render.pages.sweep import RESULT_HEADERS, failure_notes, result_cells
+from analyzer.render.pages.sweep import RESULT_COLUMNS, failure_notes, result_cells
+from analyzer.results.common import Answer
+from analyzer.results.sweep import PolicyComparison, PolicyRow, best_of, policies_frame
 
-POLICIES_ON_A_TIMELINE = 6
-_DIFFERENCES = (
-    ("compac-\ntions", "compactions", text.count),
-    ("tokens\nfreed", "tokens_freed", text.tokens),
-    ("breaks", "cache_breaks", text.count),
-    ("needed\nagain", "needed_again", text.count),
-)
+_DIFFERENCES = {
+    "compactions": Column("compac-\ntions", text.difference(text.count)),
+    "tokens_freed": Column("tokens\nfreed", text.difference(text.tokens)),
+    "cache_breaks": Column("breaks", text.difference(text.count)),
+    "needed_again": Column("needed\nagain", text.difference(text.count)),
+}
 
 
-def compare_page(work: Workload, result: Sweep) -> Page:
-    rows, first = result.rows, result.rows[0]
-    trust = assess_contest(work, result.contest)
-    priced = not is_unpriced(first.simulated)
-    differences = [_difference_cells(row, first, priced) for row in rows[1:]]
-    headers = ["<policy", *(header for header, _, _ in _DIFFERENCES), "cost", "90% interval"]
-    results = [
-        [row.policy.name, text.tokens(row.simulated["tokens_freed"]), *result_cells(row)]
-        for row in rows
-    ]
+def compare_page(answer: Answer[PolicyComparison]) -> Page:
+    result, rows = answer.result, answer.result.rows
     blocks: list[Block] = [
         Table(
             "Simulated",
-            ("<policy", "tokens\nfreed", *RESULT_HEADERS),
-            results,
+            (words("policy"), Column("tokens\nfreed", text.tokens), *RESULT_COLUMNS),
+            [(row.name, row.simulated.tokens_freed, *result_cells(row)) for row in rows],
             common.NEEDED_AGAIN,
             charts=("pareto",),
         ).without_empty_columns(),
-        Table(
-            f"Difference from {first.policy.name}",
-            headers,
-            differences,
-            "The interval is from resampling the sessions." * bool(first.interval),
-        ).without_empty_columns(),
-        "\n".join(failure_notes(result)),
-        common.trust_lines(trust),
+        _differences_table(rows),
+        "\n".join(failure_notes(rows, result.left_out_of_ranking)),
+        common.trust_lines(result.trust),
     ]
-
-    def data() -> dict[str, Any]:
-        return {
-            "rows": [
-                {
-                    "policy": common.policy_json(work, row.policy),
-                    **{k: v for k, v in row.as_json().items() if k not in ("settings", "group")},
-                    "interval": row.interval,
-                    "difference": _difference(row, first),
-                    "tokens_freed_by_layer": by_layer,
-                }
-                for row, by_layer in zip(rows, _freed_by_layer(result), strict=True)
-            ],
-            "left_out_of_ranking": result.left_out,
-            **common.shared_json(work, trust),
-        }
-
-    def frames() -> dict[str, Any]:
-        return {"policies": rows_frame(rows, named=True)}
-
-    charts = partial(_charts, work, result)
-    return Page("compare", _answer(work, result), blocks, data, frames, charts, trust.cautions)
+    return Page(
+        "compare",
+        _answer(answer),
+        blocks,
+        lambda: {"policies": policies_frame(rows)},
+        lambda: _charts(result),
+        result.trust.cautions,
+    )
 
 
-def _freed_by_layer(result: Sweep) -> list[dict[str, int]]:
-    return [
-        {
-            name: int(each["freed"])
-            for name, each in zip(result.rows[-1].policy.layer_names, row, strict=True)
-            if each["fired"]
-        }
-        for row in result.contest.tallies[1:]
-    ]
+def _differences_table(rows: list[PolicyRow]) -> Table:
+    def interval(ends: list[float] | None) -> str:
+        return " to ".join(text.change(end, 0) for end in ends) if ends and any(ends) else "-"
+
+    def cells(row: PolicyRow) -> tuple[object, ...]:
+        cost = None if rows[0].simulated.is_unpriced else row.change_usd
+        changes = (row.difference[name] for name in _DIFFERENCES)
+        return row.name, *changes, cost if row.status == "ok" else row.status, row.interval
+
+    cost = Column("cost", text.difference(text.dollars))
+    return Table(
+        f"Difference from {rows[0].name}",
+        (words("policy"), *_DIFFERENCES.values(), cost, Column("90% interval", interval)),
+        list(map(cells, rows[1:])),
+        "The interval is from resampling the sessions." if rows[0].interval else "",
+    ).without_empty_columns()
 
 
-def _difference(row: Row, first: Row) -> dict[str, float]:
-    return {name: round(value - first.simulated[name], 10) for name, value in row.simulated.items()}
-
-
-def _difference_cells(row: Row, first: Row, priced: bool) -> list[str]:
-    changes = _difference(row, first)
-    cells = [text.signed(write(changes[name]), changes[name]) for _, name, write in _DIFFERENCES]
-    cost = text.signed(text.dollars(row.change_usd), row.change_usd) if priced else "-"
-    return [row.policy.name, *cells, cost if row.status == "ok" else row.status, _interval(row)]
-
-
-def _interval(row: Row) -> str:
-    ends = row.interval or []
-    return " to ".join(text.change(end, 0) for end in ends) if any(ends) else "-"
-
-
-def _charts(work: Workload, result: Sweep) -> Iterator[Chart]:
+def _charts(result: PolicyComparison) -> Iterator[Chart]:
     from analyzer.render.charts import bars, spreads, timeline, tradeoff
 
-    rows, recorded = result.rows, recorded_requests(work)
-    runs = [simulate(work, row.policy) for row in rows]
-    shown = runs[:POLICIES_ON_A_TIMELINE]
-    yield from tradeoff.pareto(rows[0], rows, lambda row: row.policy.name)
-    yield from timeline.timelines(work, recorded, shown)
-    yield from bars.freed_by_layer([row.policy.name for row in rows], _freed_by_layer(result))
-    yield from bars.break_causes(
-        {run.policy.name: by_cause(list_breaks(work, run.requests)) for run in shown}
-    )
-    yield from spreads.trigger_points(runs, recorded)
-    yield from spreads.failure_streaks(shown)
+    rows, first = result.rows, result.rows[0]
+    yield from tradeoff.pareto(first.name, first.simulated, rows, lambda row: row.name)
+    yield from bars.freed_by_layer({row.name: row.tokens_freed_by_layer for row in rows})
+    if series := result.exhibits:
+        yield from timeline.timelines(series.timelines)
+        yield from bars.break_causes(series.break_causes)
+        yield from spreads.trigger_points(series.trigger_points)
+        yield from spreads.failure_streaks(series.failure_streaks)
 
 
-def _answer(work: Workload, result: Sweep) -> str:
-    first, best = result.rows[0].policy.name, result.best(None)
-    lead = f"On {common.scope(work)},"
+def _answer(answer: Answer[PolicyComparison]) -> str:
+    first, best = answer.result.rows[0].name, best_of(answer.result.rows)
+    lead = f"On {common.scope(answer.inputs)},"
     if best is None or best.change is None:
         return f"{lead} nothing can be ranked, because `{first}` fails in every thread."
-    if is_unpriced(best.simulated):
+    if best.simulated.is_unpriced:
         return f"{lead} {common.NO_PRICE}"
     if best.change >= 0:
         return f"{lead} no policy that completes is cheaper than `{first}`."
     saving = text.percent(-best.change)
     unsure = ", but that could be luck" * bool(best.interval and best.interval[1] >= 0)
-    return f"{lead} `{best.policy.name}` is cheapest: {saving} less than `{first}`{unsure}."
+    return f"{lead} `{best.name}` is cheapest: {saving} less than `{first}`{unsure}."

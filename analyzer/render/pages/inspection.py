@@ -1,56 +1,49 @@
 """The page of `analyze replay --at`."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from analyzer.experiment.workload import Workload
-from analyzer.model.policy import Policy
-from analyzer.questions.inspection import View
+import polars as pl
+
 from analyzer.render import text
-from analyzer.render.page import Block, Chart, Page
-from analyzer.render.pages import common
+from analyzer.render.page import Block, Chart, Column, Page, words
+from analyzer.render.pages.common import table_of
+from analyzer.results.replay import Inspection
 
 
-def inspection_page(work: Workload, policy: Policy, view: View) -> Page:
+def inspection_page(result: Inspection) -> Page:
+    view = result.at
     answer = (
-        f"Under `{policy.label}`, request {view.request_number} of {text.short_name(view.thread)} "
-        f"would hold {view.tokens:,} tokens; the recording has {view.recorded_tokens:,}."
+        f"Under `{result.exhibits.policy_label}`, request {view.request_number} of "
+        f"{text.short_name(view.thread)} would hold {view.tokens:,} tokens; the recording has "
+        f"{view.recorded_tokens:,}."
     )
-    amount = ("tokens", "tokens", text.count)
-    share = ("share", "tokens", lambda tokens: text.percent(tokens / max(1, view.tokens)))
-    layer = ("<dropped by", "layer", str)
-    frames = {"visible": view.visible, "dropped": view.dropped, "dropped-files": view.dropped_files}
+    kind, layer, tokens = words("kind"), words("dropped by"), Column("tokens", text.count)
+    file = words("file", lambda path: path if len(path) < 56 else f"...{path[-52:]}")
     blocks: list[Block] = [
-        common.table_of(
+        table_of(
             "What the model would see (simulated; the split is estimated)",
-            view.visible,
-            [("<kind", "kind", str), amount, share],
+            view.visible.with_columns(share=pl.col("tokens") / max(1, view.tokens)),
+            {"kind": kind, "tokens": tokens, "share": Column("share", text.percent)},
         ),
-        common.table_of(
+        table_of(
             "What has been dropped",
             view.dropped,
-            [layer, ("<kind", "kind", str), ("items", "items", text.count), amount],
+            {"layer": layer, "kind": kind, "items": Column("items", text.count), "tokens": tokens},
             screen_rows=15,
         ),
-        common.table_of(
+        table_of(
             "Files dropped and not restored",
             view.dropped_files,
-            [
-                layer,
-                ("<file", "file", lambda path: path if len(path) < 56 else f"...{path[-52:]}"),
-                amount,
-            ],
+            {"layer": layer, "file": file, "tokens": tokens},
             screen_rows=8,
         ),
         "" if view.dropped.height else "Nothing has been dropped.",
     ]
-
-    def data() -> dict[str, Any]:
-        return {"policy": common.policy_json(work, policy), "at": vars(view)}
 
     def charts() -> Iterator[Chart]:
         from analyzer.render.charts import bars
 
         yield from bars.context_kinds(view)
 
-    return Page("context", answer, blocks, data, lambda: frames, charts)
+    frames = {"visible": view.visible, "dropped": view.dropped, "dropped-files": view.dropped_files}
+    return Page("context", answer, blocks, lambda: frames, charts)

@@ -1,144 +1,110 @@
 """The page of `analyze replay`."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Iterator
 
 import polars as pl
 
-from analyzer.agents.claude_code.tuning import TUNABLE
-from analyzer.experiment.breaks import by_cause
-from analyzer.experiment.totals import Totals, is_unpriced
-from analyzer.experiment.workload import Workload
-from analyzer.questions import payback
-from analyzer.questions.diagnosis import Diagnosis
-from analyzer.questions.replay import Replay
-from analyzer.questions.validation.trust import assess_simulation
+from analyzer.model.catalog import STANDARD_WINDOW
+from analyzer.model.projects import project_of
+from analyzer.model.thresholds import thresholds_of
 from analyzer.render import text
-from analyzer.render.page import Block, Chart, Page, Table
+from analyzer.render.page import Block, Chart, Column, Format, Number, Page, Table, words
 from analyzer.render.pages import common
-from analyzer.transcripts.projects import project_of
+from analyzer.results.common import Answer, Inputs, Totals
+from analyzer.results.encoding import as_plain, frame_of_rows
+from analyzer.results.replay import Diagnosis, LayerEffect, Replay
 
-SCREEN_EVENTS, SCREEN_SESSIONS, BREAKS_IN_JSON = 6, 5, 100
+SCREEN_EVENTS, SCREEN_SESSIONS = 6, 5
 # Below this a smaller window leaves too little room to be worth suggesting.
 SUGGEST_FROM_TOKENS = 80_000
 
 
-def replay_page(work: Workload, result: Replay) -> Page:
-    simulation = result.simulation
-    simulated = simulation.totals
-    trust = assess_simulation(work, simulation, result.recorded_requests)
-    several = result.sessions.height > 1
-    causes = by_cause(result.recorded_breaks), by_cause(result.simulated_breaks)
-    paybacks = payback.paybacks(work, simulation.events, simulation.requests)
-    pause_size = payback.size_to_compact_before_a_pause(work)
+def replay_page(answer: Answer[Replay]) -> Page:
+    result, inputs = answer.result, answer.inputs
+    assert inputs
+    several = inputs.sessions > 1
+    layers_lose = any(each.needed_again for each in result.layers)
     blocks: list[Block] = [
-        _totals_table(work, result.recorded, simulated),
+        _totals_table(inputs, result.recorded, result.simulated),
         _sessions_table(result.sessions) if several else "",
-        _events_table(
-            result.events, work.trace.threads.height > 1, 0 if several else SCREEN_EVENTS
-        ),
-        _nothing_fired(work, result) if result.events.is_empty() else "",
-        "\n".join(map(_explain, result.diagnoses)),
-        _payback(paybacks, pause_size),
-        _payback_table(paybacks),
+        _events_table(result.events, inputs.threads > 1, 0 if several else SCREEN_EVENTS),
+        _nothing_fired(result) if result.events.is_empty() else "",
+        "\n".join(map(_explain, result.failures)),
+        _payback(result.paybacks, result.compact_before_pause_tokens),
+        _payback_table(result.paybacks),
         *_layer_tables(result.layers),
-        common.NEEDED_AGAIN
-        * (not _loses(result.recorded, simulated) and (result.layers["needed_again"] != 0).any()),
+        common.NEEDED_AGAIN * (layers_lose and not _loses(result.recorded, result.simulated)),
         *(
-            common.causes_table(f"{kind} cache breaks, costliest cause first", found, 0)
-            for kind, found in zip(("Recorded", "Simulated"), causes, strict=True)
-            if found.height
+            common.causes_table(
+                f"{kind.title()} cache breaks, costliest cause first", each.by_cause, 0
+            )
+            for kind, each in result.cache_breaks.items()
         ),
-        common.calibration_table(work, 0),
-        common.trust_lines(trust),
+        common.calibration_table(result.calibration, 0),
+        common.trust_lines(result.trust),
     ]
+    return Page(
+        "replay",
+        _answer(result, inputs),
+        blocks,
+        lambda: _frames(result),
+        lambda: _charts(result),
+        result.trust.cautions,
+        _next_step(result),
+    )
 
-    def data() -> dict[str, Any]:
-        kinds = {"recorded": result.recorded_breaks, "simulated": result.simulated_breaks}
-        return {
-            "policy": common.policy_json(work, simulation.policy),
-            "recorded": result.recorded,
-            "simulated": simulated,
-            "events": result.events,
-            "layers": result.layers,
-            "paybacks": paybacks,
-            "compact_before_pause_tokens": pause_size,
-            "sessions": result.sessions,
-            "cache_breaks": {
-                kind: {
-                    "by_cause": by_cause(found),
-                    "costliest": found.drop("step").head(BREAKS_IN_JSON),
-                }
-                for kind, found in kinds.items()
-            },
-            "failures": [asdict(each) for each in result.diagnoses],
-            "nearest_approach": result.nearest and asdict(result.nearest),
-            **common.shared_json(work, trust),
-        }
 
-    def frames() -> dict[str, pl.DataFrame]:
-        totals = [{"kind": "recorded", **result.recorded}, {"kind": "simulated", **simulated}]
-        return {
-            "totals": pl.DataFrame(totals),
-            "events": result.events,
-            "layers": result.layers,
-            "sessions": result.sessions,
-            "recorded-breaks": result.recorded_breaks.drop("step"),
-            "simulated-breaks": result.simulated_breaks.drop("step"),
-        }
+def _frames(result: Replay) -> dict[str, pl.DataFrame]:
+    totals = {"recorded": result.recorded, "simulated": result.simulated}
+    return {
+        "totals": pl.DataFrame([{"kind": kind, **as_plain(each)} for kind, each in totals.items()]),
+        "events": result.events,
+        "layers": frame_of_rows(result.layers),
+        "sessions": result.sessions,
+        **{f"{kind}-breaks": each for kind, each in result.exhibits.every_break.items()},
+    }
 
-    def charts() -> Iterator[Chart]:
-        from analyzer.render.charts import bars, spreads, timeline
 
-        yield from timeline.timelines(work, result.recorded_requests, [simulation])
-        yield from bars.layer_costs(result.layers)
-        yield from bars.break_causes({"recorded": causes[0], "simulated": causes[1]})
-        yield from spreads.trigger_points([simulation], result.recorded_requests)
-        yield from spreads.failure_streaks([simulation])
+def _charts(result: Replay) -> Iterator[Chart]:
+    from analyzer.render.charts import bars, spreads, timeline
 
-    answer, next_step = _answer(work, result), _next_step(result)
-    return Page("replay", answer, blocks, data, frames, charts, trust.cautions, next_step)
+    if series := result.exhibits.series:
+        yield from timeline.timelines(series.timelines)
+        yield from bars.layer_costs(frame_of_rows(result.layers))
+        yield from bars.break_causes({k: each.by_cause for k, each in result.cache_breaks.items()})
+        yield from spreads.trigger_points(series.trigger_points)
+        yield from spreads.failure_streaks(series.failure_streaks)
 
 
 def _next_step(result: Replay) -> str:
-    if result.diagnoses and (window := result.diagnoses[0].smallest_window):
+    if result.failures and (window := result.failures[0].smallest_window):
         return f"Next: add --window {text.setting(window)} to see the same work complete."
     tune = "`analyze tune`" if result.sessions.height > 1 else "`analyze tune` with no path"
     return f"Next: {tune} says what to set, and `analyze usage` where the tokens went."
 
 
-def _answer(work: Workload, result: Replay) -> str:
-    simulation = result.simulation
-    totals = simulation.totals
-    happened = _what_happened(work, result.recorded)
-    label = simulation.policy.label
+def _answer(result: Replay, inputs: Inputs) -> str:
+    totals, label = result.simulated, result.exhibits.policy_label
     under = "the settings that were in force" if label == "inferred" else f"`{label}`"
-    lead = f"{happened} Simulated under {under}, that would"
-    if totals["blocked_requests"] or totals["thrashing_threads"]:
-        own = simulation.outcome.totals[0]
-        threads = text.plural(
-            int((own["blocked_requests"] + own["thrashing_threads"] > 0).sum()), "thread"
-        )
-        blocked = text.plural(totals["blocked_requests"], "request")
-        how = f"with {blocked} blocked" if totals["blocked_requests"] else "by thrashing"
-        return f"{lead} fail in {threads}, {how}."
-    count = totals["compactions"]
-    compactions = text.plural(count, "compaction") if count else "no compaction"
-    if is_unpriced(totals):
-        return f"{lead} have {compactions}; the cost is unknown."
-    cost = text.dollars(totals["cost_usd"] + totals["overhead_usd"])
-    return f"{lead} cost {cost}, with {compactions}."
+    lead = f"{_what_happened(inputs, result.recorded)} Simulated under {under}, that would"
+    if totals.blocked_requests or totals.thrashing_threads:
+        blocked = text.plural(totals.blocked_requests, "request")
+        how = f"with {blocked} blocked" if totals.blocked_requests else "by thrashing"
+        return f"{lead} fail in {text.plural(result.exhibits.failing_threads, 'thread')}, {how}."
+    if totals.is_unpriced:
+        return f"{lead} have {_compactions(totals)}; the cost is unknown."
+    return f"{lead} cost {text.dollars(totals.spend_usd)}, with {_compactions(totals)}."
 
 
-def _what_happened(work: Workload, recorded: Totals) -> str:
-    count = recorded["compactions"]
-    compactions = text.plural(count, "compaction") if count else "no compaction"
-    if is_unpriced(recorded):
-        return f"{common.scope(work)} had {compactions}."
-    cost = text.dollars(recorded["cost_usd"] + recorded["overhead_usd"])
-    about = "about " * bool(work.trace.threads["estimated"].any())
-    return f"{common.scope(work)} cost {about}{cost} at API prices, with {compactions}."
+def _what_happened(inputs: Inputs, recorded: Totals) -> str:
+    if recorded.is_unpriced:
+        return f"{common.scope(inputs)} had {_compactions(recorded)}."
+    cost = "about " * bool(inputs.estimated_threads) + text.dollars(recorded.spend_usd)
+    return f"{common.scope(inputs)} cost {cost} at API prices, with {_compactions(recorded)}."
+
+
+def _compactions(totals: Totals) -> str:
+    return text.plural(totals.compactions, "compaction") if totals.compactions else "no compaction"
 
 
 def _payback(paybacks: pl.DataFrame, pause_size: int | None) -> str:
@@ -154,49 +120,39 @@ def _payback(paybacks: pl.DataFrame, pause_size: int | None) -> str:
 
 
 def _payback_table(paybacks: pl.DataFrame) -> Block:
-    columns: common.Columns = [
-        ("<thread", "thread", text.short_name),
-        ("request", "request_number", text.count),
-        ("call", "call_usd", text.dollars),
-        ("rewrite", "rewrite_usd", text.dollars),
-        ("re-reading", "rereading_usd", text.dollars),
-        ("saves a request", "saved_per_request_usd", lambda usd: f"${usd:.3f}"),
-        ("requests to pay", "requests_to_pay", text.count),
-        ("later requests", "later_requests", text.count),
-    ]
+    columns = {
+        "thread": words("thread", text.short_name),
+        "request_number": Column("request", text.count),
+        "call_usd": Column("call", text.dollars),
+        "rewrite_usd": Column("rewrite", text.dollars),
+        "rereading_usd": Column("re-reading", text.dollars),
+        "saved_per_request_usd": Column("saves a request", "${:.3f}".format),
+        "requests_to_pay": Column("requests to pay", text.count),
+        "later_requests": Column("later requests", text.count),
+    }
     table = common.table_of("Each compaction's payback (estimated)", paybacks, columns, "", 0)
     return table if paybacks["cost_usd"].sum() else ""
 
 
-def _totals_table(work: Workload, recorded: Totals, simulated: Totals) -> Table:
-    def both(write: Callable[[Totals], str]) -> list[str]:
-        return [write(recorded), write(simulated)]
-
-    def counts(name: str) -> list[str]:
-        return both(lambda totals: text.count(totals[name]))
-
-    def dollars(name: str) -> list[str]:
-        return both(lambda totals: "unknown" if is_unpriced(totals) else text.dollars(totals[name]))
-
-    def in_all(totals: Totals) -> str:
-        spent = totals["cost_usd"] + totals["overhead_usd"]
-        return "unknown" if is_unpriced(totals) else text.dollars(spent)
-
-    def rates(totals: Totals) -> str:
-        every, unexpected = totals["cache_break_rate"], totals["unexpected_cache_break_rate"]
-        return f"{text.percent(every)} ({text.percent(unexpected)})"
+def _totals_table(inputs: Inputs, recorded: Totals, simulated: Totals) -> Table:
+    def row(label: str, name: str, write: Format = text.count) -> tuple[object, ...]:
+        return label, *(
+            "unknown" if each.is_unpriced and "usd" in name else Number(getattr(each, name), write)
+            for each in (recorded, simulated)
+        )
 
     rows = [
-        ["requests", *counts("requests")],
-        ["peak context, tokens", *counts("peak_context_tokens")],
-        ["compactions", *counts("compactions")],
-        ["cache-break rate (unexpected)", *both(rates)],
-        ["cost", *dollars("cost_usd")],
+        row("requests", "requests"),
+        row("peak context, tokens", "peak_context_tokens"),
+        row("compactions", "compactions"),
+        row("cache-break rate", "cache_break_rate", text.percent),
+        row("  not caused by a layer", "unexpected_cache_break_rate", text.percent),
+        row("cost", "cost_usd", text.dollars),
     ]
-    if recorded["overhead_usd"] or simulated["overhead_usd"]:
+    if recorded.overhead_usd or simulated.overhead_usd:
         rows += [
-            ["+ unlogged summary calls, estimated", *dollars("overhead_usd")],
-            ["= in all", *both(in_all)],
+            row("+ unlogged summary calls, estimated", "overhead_usd", text.dollars),
+            row("= in all", "spend_usd", text.dollars),
         ]
     unless_zero = {
         "tokens freed": "tokens_freed",
@@ -211,30 +167,29 @@ def _totals_table(work: Workload, recorded: Totals, simulated: Totals) -> Table:
         "results dropped unseen": "unseen_results_dropped",
     }
     rows[3:3] = [
-        [label, *counts(name)]
+        row(label, name)
         for label, name in unless_zero.items()
-        if recorded[name] or simulated[name]
+        if getattr(recorded, name) or getattr(simulated, name)
     ]
-    estimated = work.trace.threads["estimated"]
-    source = "estimated" if estimated.all() else "part estimated" if estimated.any() else "recorded"
-    return Table(
-        "", ("<", source, "simulated"), rows, common.NEEDED_AGAIN * _loses(recorded, simulated)
-    )
+    sources = {0: "recorded", inputs.threads: "estimated"}
+    source = sources.get(inputs.estimated_threads, "part estimated")
+    columns = words(""), Column(source), Column("simulated")
+    return Table("", columns, rows, common.NEEDED_AGAIN * _loses(recorded, simulated))
 
 
 def _loses(recorded: Totals, simulated: Totals) -> bool:
-    return bool(recorded["needed_again"] or simulated["needed_again"])
+    return bool(recorded.needed_again or simulated.needed_again)
 
 
 def _sessions_table(sessions: pl.DataFrame) -> Table:
-    columns: common.Columns = [
-        ("<session", "session", text.short_name),
-        ("<project", "project", lambda folder: text.folder_name(project_of(folder))),
-        ("requests", "requests", text.count),
-        ("peak", "peak_context_tokens", text.tokens),
-        ("recorded", "recorded_usd", text.dollars),
-        ("simulated", "simulated_usd", text.dollars),
-    ]
+    columns = {
+        "session": words("session", text.short_name),
+        "project": words("project", lambda folder: text.folder_name(project_of(folder))),
+        "requests": Column("requests", text.count),
+        "peak_context_tokens": Column("peak", text.tokens),
+        "recorded_usd": Column("recorded", text.dollars),
+        "simulated_usd": Column("simulated", text.dollars),
+    }
     return common.table_of(
         "Costliest sessions, with summary calls",
         sessions,
@@ -251,30 +206,30 @@ def _events_table(events: pl.DataFrame, name_threads: bool, screen_rows: int) ->
         .then("layer")
         .otherwise(pl.format("{}: {}", "layer", "outcome"))
     )
-    columns = [
-        ("<thread", "thread", lambda name: text.short_name(name).rpartition("/")[2]),
-        ("request", "request_number", lambda number: text.count(number) if number else "end"),
-        ("<time, UTC", "time", text.moment),
-        ("<layer", "what", str),
-        ("before", "tokens_before", text.count),
-        ("after", "tokens_after", text.count),
-    ]
+    thread = {"thread": words("thread", lambda name: text.short_name(name).rpartition("/")[2])}
+    columns = {
+        "request_number": Column("request", lambda number: text.count(number) if number else "end"),
+        "time": words("time, UTC", text.moment),
+        "what": words("layer"),
+        "tokens_before": Column("before", text.count),
+        "tokens_after": Column("after", text.count),
+    }
     frame = events.with_columns(what=what)
     return common.table_of(
         "Trigger points (simulated)",
         frame,
-        columns[not name_threads :],
+        thread | columns if name_threads else columns,
         "",
         screen_rows,
         ["timeline", "trigger-points", "failure-streaks"],
     )
 
 
-def _nothing_fired(work: Workload, result: Replay) -> str:
-    nearest = result.nearest
+def _nothing_fired(result: Replay) -> str:
+    nearest = result.nearest_approach
     if nearest is None:
         return "Nothing triggered."
-    if work.in_force(result.simulation.policy)["auto.enabled"] is False:
+    if result.policy["auto"]["enabled"] is False:
         lead = f"Nothing triggered: auto is off, and the context reached {nearest.count:,} tokens."
     else:
         share = text.percent(nearest.count / nearest.trigger, 0)
@@ -283,7 +238,8 @@ def _nothing_fired(work: Workload, result: Replay) -> str:
         return (
             f"{lead} That is too small for any window to matter: try a whole folder, or --ttl 1h."
         )
-    window = max(100_000, (nearest.count * 3 // 4 + TUNABLE.headroom) // 10_000 * 10_000)
+    headroom = STANDARD_WINDOW - thresholds_of({}, STANDARD_WINDOW).trigger
+    window = max(100_000, (nearest.count * 3 // 4 + headroom) // 10_000 * 10_000)
     return f"{lead} Try --window {text.setting(window)}, or `analyze sweep`."
 
 
@@ -295,44 +251,45 @@ def _explain(found: Diagnosis) -> str:
     return text.inert(f"{text.short_name(found.thread)} ({found.trouble}): {found.cause}. {remedy}")
 
 
-def _layer_tables(layers: pl.DataFrame) -> Iterator[Table]:
-    acting = layers.filter((pl.col("fired") > 0) | (pl.col("cost_change") != 0))
+def _layer_tables(layers: list[LayerEffect]) -> Iterator[Table]:
+    acting = [each for each in layers if each.fired or each.cost_change]
     for settable, whose in ((True, "you can set"), (False, "for agent builders")):
-        if (own := acting.filter(user_can_set=settable)).height:
+        if own := [each for each in acting if each.user_can_set == settable]:
             yield _layers_table(own, f"Layers {whose}: what adding each changes (simulated)")
 
 
-def _layers_note(layers: pl.DataFrame) -> str:
-    tried = layers.filter(~pl.col("already_on"))
+def _layers_note(layers: list[LayerEffect]) -> str:
+    tried = {each.layer: each for each in layers if not each.already_on}
     notes = {
-        "* a stand-in rule.": layers.filter("stand_in"),
-        "result_cap is an upper bound.": tried.filter(layer="result_cap"),
-        "manual is at 70% unless set.": tried.filter(layer="manual"),
-        "output_limit only brings back cut output.": tried.filter(layer="output_limit", fired=0),
+        "* a stand-in rule.": any(each.stand_in for each in layers),
+        "result_cap is an upper bound.": "result_cap" in tried,
+        "manual is at 70% unless set.": "manual" in tried,
+        "output_limit only brings back cut output.": "output_limit" in tried
+        and not tried["output_limit"].fired,
     }
-    return " ".join(note for note, rows in notes.items() if rows.height)
+    return " ".join(note for note, holds in notes.items() if holds)
 
 
-def _layers_table(layers: pl.DataFrame, title: str) -> Table:
-    def delta(write: Callable[[float], str], number: float) -> str:
-        return text.signed(write(round(number)), round(number))
-
-    rows = []
-    for row in layers.to_dicts():
-        changes = [
-            delta(text.tokens, row["tokens_rewritten"]),
-            delta(text.count, row["needed_again"]),
-            delta(text.count, row["wait_minutes"]),
-            "fails" if row["fails"] else text.change(row["cost_change"]),
-        ]
-        rows.append(
-            [
-                row["layer"] + " *" * row["stand_in"],
-                text.count(row["fired"]),
-                text.tokens(row["tokens_freed"]),
-                *(["", "", "", "is on"] if row["already_on"] else changes),
-            ]
+def _layers_table(layers: list[LayerEffect], title: str) -> Table:
+    def cells(row: LayerEffect) -> tuple[object, ...]:
+        cost = "fails" if row.fails else row.cost_change
+        changes = row.tokens_rewritten, row.needed_again, row.wait_minutes, cost
+        name = row.layer + " *" * row.stand_in
+        return (
+            name,
+            row.fired,
+            row.tokens_freed,
+            *(("", "", "", "is on") if row.already_on else changes),
         )
-    headers = ("<layer", "fired", "freed", "rewritten", "needed again", "wait, min", "cost")
-    note = _layers_note(layers)
-    return Table(title, headers, rows, note, charts=["layers"]).without_empty_columns()
+
+    columns = (
+        words("layer"),
+        Column("fired", text.count),
+        Column("freed", text.tokens),
+        Column("rewritten", text.difference(text.tokens)),
+        Column("needed again", text.difference(text.count)),
+        Column("wait, min", text.difference(text.count)),
+        Column("cost", text.change),
+    )
+    rows, note = list(map(cells, layers)), _layers_note(layers)
+    return Table(title, columns, rows, note, charts=["layers"]).without_empty_columns()

@@ -1,44 +1,30 @@
 """The pages of `analyze load` and `analyze sql`."""
 
 import sys
-from pathlib import Path
 
 import polars as pl
 
-from analyzer.errors import InputError
 from analyzer.render import text
-from analyzer.render.page import Block, Code, Page, Table
+from analyzer.render.page import Block, Code, Column, Page, Table
 from analyzer.render.pages.common import REPORT_ROWS
 from analyzer.render.terminal import render_table
-from analyzer.store.history import History
+from analyzer.results.encoding import as_plain
+from analyzer.results.listings import Loaded
 
 SCREEN_ROWS = 1_000
 
 
-def load_page(history: History, store: Path, named: bool) -> Page:
-    if named and history.requests.is_empty():
-        raise InputError(history.why_empty)
-    counts = {
-        "files": history.files,
-        "files_read": history.files_read,
-        "sessions": history.threads["session"].n_unique(),
-        "requests": history.requests.filter(pl.col("key") != 0)["key"].n_unique(),
-    }
-    done = [f"Merged {text.plural(history.stores_merged, 'store')}."] * bool(history.stores_merged)
-    if history.files_read or not done:
-        done.append(f"Read {text.plural(history.files_read, 'new or changed file')}.")
+def load_page(result: Loaded) -> Page:
+    merged, named = result.exhibits.stores_merged, result.exhibits.paths_named
+    done = [f"Merged {text.plural(merged, 'store')}."] if merged else []
+    if result.files_read or not done:
+        done.append(f"Read {text.plural(result.files_read, 'new or changed file')}.")
     answer = (
-        f"{' '.join(done)} The store holds "
-        f"{text.plural(counts['requests'], 'request')} in "
-        f"{text.plural(counts['sessions'], 'session')}{' from these paths' * named}."
+        f"{' '.join(done)} The store holds {text.plural(result.requests, 'request')} in "
+        f"{text.plural(result.sessions, 'session')}{' from these paths' * named}."
     )
-    return Page(
-        "load",
-        answer,
-        [Code(str(store))],
-        lambda: {"store": str(store), **counts},
-        lambda: {"counts": pl.DataFrame([counts])},
-    )
+    counts = pl.DataFrame([as_plain(result)]).drop("store")
+    return Page("load", answer, [Code(result.store)], lambda: {"counts": counts})
 
 
 def _cell(value: object) -> str:
@@ -48,12 +34,11 @@ def _cell(value: object) -> str:
 
 
 def _table(rows: pl.DataFrame, most: int) -> Table:
-    headers = [
-        f"{'' if kind.is_numeric() else '<'}{text.inert(name)}"
+    columns = [
+        Column(text.inert(name), _cell, left=not kind.is_numeric())
         for name, kind in rows.schema.items()
     ]
-    cells = [list(map(_cell, row)) for row in rows.head(most).rows()]
-    return Table("", headers, cells, omitted=rows.height - len(cells))
+    return Table("", columns, rows.head(most).rows(), omitted=max(0, rows.height - most))
 
 
 def query_text(rows: pl.DataFrame) -> str:
@@ -63,10 +48,4 @@ def query_text(rows: pl.DataFrame) -> str:
 
 def query_page(query: str, rows: pl.DataFrame) -> Page:
     blocks: list[Block] = [Code(query), _table(rows, REPORT_ROWS)]
-    return Page(
-        "sql",
-        text.plural(rows.height, "row"),
-        blocks,
-        lambda: {"rows": rows},
-        lambda: {"rows": rows},
-    )
+    return Page("sql", text.plural(rows.height, "row"), blocks, lambda: {"rows": rows})

@@ -1,67 +1,30 @@
 """The page of `analyze validate`."""
 
 from collections.abc import Iterator
-from typing import Any
+from datetime import datetime
 
 import polars as pl
 
-from analyzer.experiment.breaks import by_cause
-from analyzer.experiment.workload import Workload
-from analyzer.questions.validation.report import SCORES, Validation
-from analyzer.questions.validation.triggers import NEAR_TOKENS
-from analyzer.questions.validation.trust import ENOUGH_COMPACTIONS
 from analyzer.render import text
-from analyzer.render.page import Block, Chart, Page, Table
+from analyzer.render.page import Block, Chart, Column, Number, Page, Table, words
 from analyzer.render.pages import common
+from analyzer.results.common import Answer
+from analyzer.results.validation import BreakSummary, Check, ClientTotals, Rereading, Validation
 
-SPLITS = ("model", "version")
 
-
-def validate_page(work: Workload, result: Validation) -> Page:
-    scores = {check: result.score(check) for check in SCORES}
-    causes = by_cause(result.breaks)
+def validate_page(answer: Answer[Validation]) -> Page:
+    result, exhibits = answer.result, answer.result.exhibits
+    causes, title = result.cache_breaks.by_cause, "Recorded cache breaks, costliest cause first"
     blocks: list[Block] = [
-        _summary_table(scores),
-        *(_split_table(result, column) for column in SPLITS),
-        _in_force_table(result.in_force),
-        common.causes_table(
-            "Recorded cache breaks, costliest cause first", causes, note=_rates(result)
-        ),
-        common.calibration_table(work),
-        _client_totals(result),
+        _summary_table(result),
+        *(_split_table(result, column) for column in ("model", "version")),
+        _in_force_table(result.trigger_in_force),
+        common.causes_table(title, causes, note=_rates(result.cache_breaks)),
+        common.calibration_table(result.calibration),
+        _client_totals(result.client_totals),
     ]
-    checked = scores["after_compaction"]["compactions"]
-    thin = (
-        f"Thin data: {checked} recorded compaction(s) say little about accuracy. Add more sessions."
-    )
-
-    def data() -> dict[str, Any]:
-        checks = {
-            check: {
-                **scores[check],
-                **{f"by_{column}": result.scores_by(check, column) for column in SPLITS},
-                **({} if check == "cache_reads" else {"cases": result.cases[check].drop("step")}),
-            }
-            for check in SCORES
-        }
-        return {
-            "policy": common.policy_json(work, result.policy),
-            **checks,
-            "trigger_in_force": result.in_force,
-            "cache_breaks": {**result.break_summary, "by_cause": causes},
-            "client_totals": result.client_totals,
-            "calibration": work.calibration,
-        }
-
-    def frames() -> dict[str, pl.DataFrame]:
-        cases = {
-            check.replace("_", "-"): found.drop("step") for check, found in result.cases.items()
-        }
-        return {
-            **cases,
-            "trigger-in-force": result.in_force,
-            "cache-breaks": result.breaks.drop("step"),
-        }
+    frames = {check.replace("_", "-"): cases for check, cases in exhibits.cases.items()}
+    frames |= {"trigger-in-force": result.trigger_in_force, "cache-breaks": exhibits.every_break}
 
     def charts() -> Iterator[Chart]:
         from analyzer.render.charts import accuracy, bars
@@ -69,109 +32,89 @@ def validate_page(work: Workload, result: Validation) -> Page:
         yield from accuracy.accuracy_charts(result)
         yield from bars.break_causes({"recorded": causes})
 
-    cautions = [thin] if checked < ENOUGH_COMPACTIONS else []
-    return Page("validate", _answer(work, result, scores), blocks, data, frames, charts, cautions)
+    return Page("validate", _answer(answer), blocks, lambda: frames, charts, exhibits.cautions)
 
 
-def _answer(work: Workload, result: Validation, scores: dict[str, dict[str, Any]]) -> str:
-    points, after = scores["triggers"], scores["after_compaction"]
+def _answer(answer: Answer[Validation]) -> str:
+    result, sessions = answer.result, common.scope(answer.inputs)
+    points, error = result.triggers, result.after_compaction.cost_median_error
     parts = []
-    if points["recorded"]:
-        parts.append(
-            f"{points['exact']} of {points['recorded']} auto-compactions on the exact request"
-        )
-    if points["spurious"]:
-        parts.append(f"{points['spurious']} on another request or where none happened")
-    if after["cost_median_error"] is not None:
-        parts.append(
-            f"the cost after one with a median error of {text.percent(after['cost_median_error'])}"
-        )
+    if points.recorded:
+        parts.append(f"{points.exact} of {points.recorded} auto-compactions on the exact request")
+    if points.spurious:
+        parts.append(f"{points.spurious} on another request or where none happened")
+    if error is not None:
+        parts.append(f"the cost after one with a median error of {text.percent(error)}")
     if not parts:
-        return f"There is no compaction to predict in {common.scope(work)}."
-    return f"On {common.scope(work)}, `{result.policy.label}` predicts {'; '.join(parts)}."
+        return f"There is no compaction to predict in {sessions}."
+    return f"On {sessions}, `{result.exhibits.policy_label}` predicts {'; '.join(parts)}."
 
 
-def _summary_table(scores: dict[str, dict[str, Any]]) -> Table:
-    points, after, again, reads = (scores[check] for check in SCORES)
-    spread = f" +/- {text.tokens(again['standard_error'])}" if again["standard_error"] else ""
-    fired, sized, reread = points["recorded"], after["compactions"], again["compactions"]
-    exact, near, spurious = (
-        text.percent(points[f"{name}_rate"]) for name in ("exact", "near", "spurious")
+def _summary_table(result: Validation) -> Table:
+    points, after, again = result.triggers, result.after_compaction, result.rereading
+    reads, expiries = result.cache_reads, result.cache_expiries
+    fired, sized, reread = points.recorded, after.compactions, again.compactions
+    expired = expiries.recorded + expiries.predicted - expiries.both
+    percent, tokens, count = text.percent, text.tokens, text.count
+    figures = (
+        (fired, "auto-compactions on the exact request", points.exact_rate, percent),
+        (fired, "  predicted early", points.early, count),
+        (fired, "  predicted late", points.late, count),
+        (
+            points.predicted,
+            "  predictions that are mistimed or false",
+            points.spurious_rate,
+            percent,
+        ),
+        (sized, "first prompt after one, median error", after.prompt_median_error, percent),
+        (sized, "  prompt cost from there on, median error", after.cost_median_error, percent),
+        (sized, "  the same, error of the total", after.cost_total_error, text.change),
+        (reread, "re-reading, predicted mean tokens", again.predicted_mean, tokens),
+        (reread, "  recorded mean", again.recorded_mean, tokens),
+        (reread, "  standard error of that mean", again.standard_error, tokens),
+        (reread, "  mean error for one compaction", again.mean_error_tokens, tokens),
+        (expired, "cache expiries both predicted and recorded", expiries.agreement_rate, percent),
+        (expired, "  predicted, where the cache held", expiries.predicted - expiries.both, count),
+        (expired, "  recorded, and not predicted", expiries.recorded - expiries.both, count),
+        (reads.requests, "tokens read from the cache, error", reads.token_error, percent),
+        (reads.requests, "  if the cache never missed", reads.trivial_token_error, percent),
     )
-    prompt, cost = (text.percent(after[f"{name}_median_error"]) for name in ("prompt", "cost"))
-    ours, trivial = (text.percent(reads[name]) for name in ("exact_rate", "trivial_exact_rate"))
-    sections = (
-        (fired, "auto-compactions on the exact request", exact),
-        (fired, "  predicted early, and late", f"{points['early']} and {points['late']}"),
-        (fired, f"  within {NEAR_TOKENS:,} tokens of the line", near),
-        (points["predicted"], "  predicted ones that are early, late or spurious", spurious),
-        (sized, "first prompt after one, median error", prompt),
-        (sized, "  prompt cost from there on, median error", cost),
-        (sized, "  the same, error of the total", text.change(after["cost_total_error"])),
-        (reread, "re-reading, predicted mean tokens", text.tokens(again["predicted_mean"])),
-        (reread, "  recorded mean", text.tokens(again["recorded_mean"]) + spread),
-        (reread, "  mean error for one compaction", text.tokens(again["mean_error_tokens"])),
-        (reads["requests"], "cache reads predicted exactly", ours),
-        (reads["requests"], "  by the trivial rule, last read + last write", trivial),
-    )
-    rows = [[label, figure, text.count(cases)] for cases, label, figure in sections if cases]
-    return Table(
-        "", ("<Predicted against recorded", "result", "cases"), rows, _rereading_note(again)
-    )
+    rows = [(label, Number(value, write), cases) for cases, label, value, write in figures if cases]
+    columns = words("Predicted against recorded"), Column("result"), Column("cases", count)
+    return Table("", columns, rows, _rereading_note(again))
 
 
-def _rereading_note(again: dict[str, Any]) -> str:
-    if not again["compactions"]:
+def _rereading_note(again: Rereading) -> str:
+    if not again.compactions:
         return ""
     note = "The cost error says nothing of re-reading: the recorded growth is used on both sides."
-    if again["mean_error_tokens"] > again["recorded_mean"]:
+    if (again.mean_error_tokens or 0) > (again.recorded_mean or 0):
         note += " For one compaction, the re-reading estimate's error exceeds its mean."
     return note
 
 
-def _split_table(result: Validation, column: str) -> Table:
-    points, after, reads = (
-        {row[column]: row for row in result.scores_by(check, column).to_dicts()}
-        for check in ("triggers", "after_compaction", "cache_reads")
-    )
+def _split_table(result: Validation, by: str) -> Table:
+    def scores(check: Check, *names: str | pl.Expr) -> pl.DataFrame:
+        return (check.by_model if by == "model" else check.by_version).select(by, *names)
 
-    def weight(name: str) -> tuple[int, int, str]:
-        return (
-            -after.get(name, {}).get("compactions", 0),
-            -reads.get(name, {}).get("requests", 0),
-            name,
-        )
-
-    rows = [
-        [
-            name or "unknown",
-            f"{points[name]['exact']}/{points[name]['recorded']}" if name in points else "-",
-            *(
-                text.percent(after.get(name, {}).get(key))
-                for key in ("prompt_median_error", "cost_median_error")
-            ),
-            *(
-                text.percent(reads.get(name, {}).get(key))
-                for key in ("exact_rate", "trivial_exact_rate")
-            ),
-        ]
-        for name in sorted({*points, *after, *reads}, key=weight)
-    ]
-    headers = (
-        f"<by {column}",
-        "exact\ntriggers",
-        "prompt\nerror",
-        "cost\nerror",
-        "exact\nreads",
-        "trivial\nrule",
-    )
-    return Table(
-        "",
-        headers,
-        rows,
-        screen_rows=6,
-        charts=["after-compaction", "triggers", "rereading", "cache-reads"],
-    )
+    rows = scores(result.cache_reads, "requests", "token_error")
+    for each in (
+        scores(result.triggers, pl.concat_list("exact", "recorded")),
+        scores(result.after_compaction, "compactions", "prompt_median_error", "cost_median_error"),
+        scores(result.cache_expiries, "agreement_rate"),
+    ):
+        rows = rows.join(each, on=by, how="full", coalesce=True)
+    columns = {
+        by: words(f"by {by}", lambda name: name or "unknown"),
+        "exact": Column("exact\ntriggers", lambda pair: "/".join(map(str, pair or "-"))),
+        "prompt_median_error": Column("prompt\nerror", text.percent),
+        "cost_median_error": Column("cost\nerror", text.percent),
+        "agreement_rate": Column("expiries\nright", text.percent),
+        "token_error": Column("read\nerror", text.percent),
+    }
+    rows = rows.sort("compactions", "requests", by, descending=[True, True, False], nulls_last=True)
+    charts = ["after-compaction", "triggers", "rereading", "cache-reads"]
+    return common.table_of("", rows, columns, screen_rows=6, charts=charts)
 
 
 def _in_force_table(found: pl.DataFrame) -> Table:
@@ -183,38 +126,37 @@ def _in_force_table(found: pl.DataFrame) -> Table:
         seen=pl.len(),
     )
 
-    def day(time: Any) -> str:
+    def day(time: datetime | None) -> str:
         return time.strftime("%Y-%m-%d") if time else "-"
 
-    columns = [
-        ("<from", "first", day),
-        ("<to", "last", day),
-        ("compactions", "seen", text.count),
-        ("trigger", "trigger", text.count),
-        ("window", "window", text.tokens),
-        ("<", "is_default", lambda usual: "client's default" if usual else "not the default"),
-    ]
+    columns = {
+        "first": words("from", day),
+        "last": words("to", day),
+        "seen": Column("compactions", text.count),
+        "trigger": Column("trigger", text.count),
+        "window": Column("window", text.tokens),
+        "is_default": words("", lambda usual: "client's default" if usual else "not the default"),
+    }
     title = "The trigger really in force, newest first (estimated from recorded compactions)"
     return common.table_of(
         title, periods.reverse(), columns, screen_rows=6, charts=["trigger-in-force"]
     )
 
 
-def _rates(result: Validation) -> str:
-    found = result.break_summary
-    every, unexpected = (text.percent(found[name]) for name in ("rate", "unexpected_rate"))
-    named, weak = (text.percent(found[f"{name}_share"], 0) for name in ("named", "circumstantial"))
+def _rates(found: BreakSummary) -> str:
     return (
-        f"Break rate {every}, or {unexpected} without the expected ones. {named} of rewritten "
-        f'tokens have a named cause; for {weak} ("after ...") the evidence is circumstantial.'
+        f"Break rate {text.percent(found.rate)}, or {text.percent(found.unexpected_rate)} without "
+        f"the expected ones. {text.percent(found.named_share, 0)} of rewritten tokens have a named "
+        f'cause; for {text.percent(found.circumstantial_share, 0)} ("after ...") the evidence is '
+        "circumstantial."
     )
 
 
-def _client_totals(result: Validation) -> str:
-    if not (totals := result.client_totals):
+def _client_totals(totals: ClientTotals | None) -> str:
+    if totals is None:
         return ""
-    theirs, ours = (text.dollars(totals[name]) for name in ("client_usd", "analyze_usd"))
     return (
-        f"In {text.plural(totals['sessions'], 'session')} the client recorded its own cost, "
-        f"{theirs}; cost plus estimated overhead here is {ours}."
+        f"In {text.plural(totals.sessions, 'session')} the client recorded its own cost, "
+        f"{text.dollars(totals.client_usd)}; cost plus estimated overhead here is "
+        f"{text.dollars(totals.analyze_usd)}."
     )

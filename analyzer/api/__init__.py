@@ -1,4 +1,4 @@
-"""The command line's work as functions that return polars frames. docs/api.md describes them."""
+"""The public API: the commands' answers as polars frames. docs/api.md describes them."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -6,29 +6,17 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
+from msgspec.structs import asdict
 
-from analyzer.agents.in_force import with_settings
+from analyzer.api.wiring import Analysis, choose_policy
 from analyzer.errors import UsageError
-from analyzer.experiment.workload import Workload
-from analyzer.model.catalog import Catalog
-from analyzer.model.grid import Grid
-from analyzer.model.policy import Policy, load_policy
+from analyzer.model.policy import Policy
 from analyzer.model.user_layer import Function, UserLayer, declare
-from analyzer.questions import replay as replaying
-from analyzer.questions import sweep as sweeping
-from analyzer.questions.tuning.advice import tune
-from analyzer.questions.usage.bill import Bill
-from analyzer.questions.usage.periods import zone_named
-from analyzer.questions.validation.report import SCORES, validate
-from analyzer.questions.views import build_views
-from analyzer.running.runner import Runner
-from analyzer.store.database import store_for
-from analyzer.store.history import read_history
-from analyzer.store.query import check_query, run_query
-from analyzer.trace.ownership import Filters
+from analyzer.results.encoding import as_plain, frame_of_rows
+from analyzer.results.sweep import policies_frame, sweep_frame
 
 StrPath = str | PathLike[str]
 Settings = Mapping[str, object] | None
@@ -44,13 +32,16 @@ class ReplayResult:
     layers: pl.DataFrame
     sessions: pl.DataFrame
     requests: pl.DataFrame = field(default_factory=pl.DataFrame)
+    paybacks: pl.DataFrame = field(default_factory=pl.DataFrame)
+    failures: list[dict[str, Any]] = field(default_factory=list)
+    trust: dict[str, Any] = field(default_factory=dict)
 
 
 class Transcripts:
     """Loaded and calibrated transcripts, from `load`. Any number of questions can follow."""
 
-    def __init__(self, work: Workload) -> None:
-        self._work = work
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis, self._work = analysis, analysis.work
 
     @property
     def warnings(self) -> pl.DataFrame:
@@ -60,7 +51,7 @@ class Transcripts:
         )
 
     def usage(self, by: str = "content", *, timezone: str | None = None) -> pl.DataFrame:
-        return Bill(self._work, zone_named(timezone)).split(by)
+        return cast(pl.DataFrame, self._analysis.usage(by, timezone).result.rows)
 
     def replay(
         self,
@@ -70,17 +61,18 @@ class Transcripts:
         settings_file: StrPath | None = None,
         layers: Sequence[Function] = (),
     ) -> ReplayResult:
-        found = replaying.replay(
-            self._work, self._policy(policy, settings, settings_file, declare(layers))
-        )
-        requests = replaying.named_requests(self._work, found.simulation)
+        chosen = self._policy(policy, settings, settings_file, declare(layers))
+        found = self._analysis.replay(chosen).result
         return ReplayResult(
-            found.recorded,
-            found.simulation.totals,
+            asdict(found.recorded),
+            asdict(found.simulated),
             found.events,
-            found.layers,
+            frame_of_rows(found.layers),
             found.sessions,
-            requests,
+            found.exhibits.requests,
+            found.paybacks,
+            as_plain(found.failures),
+            as_plain(found.trust),
         )
 
     def sweep(
@@ -94,8 +86,7 @@ class Transcripts:
         layers: Sequence[Function] = (),
     ) -> pl.DataFrame:
         chosen = self._policy(policy, settings, settings_file, declare(layers))
-        found = sweeping.sweep(self._work, chosen, Grid(vary, chosen.known) if vary else None, by)
-        return sweeping.rows_frame(found.rows)
+        return sweep_frame(self._analysis.sweep(chosen, vary, by).result.rows)
 
     def compare(
         self,
@@ -125,7 +116,7 @@ class Transcripts:
             chosen = [entered(entrant, name) for name, entrant in policies.items()]
         else:
             chosen = list(map(entered, policies))
-        return sweeping.rows_frame(sweeping.compare(self._work, chosen).rows, named=True)
+        return policies_frame(self._analysis.compare(chosen).result.rows)
 
     def tune(
         self,
@@ -135,16 +126,16 @@ class Transcripts:
         settings_file: StrPath | None = None,
         plan: str | None = None,
     ) -> dict[str, Any]:
-        return tune(self._work, self._policy(policy, settings, settings_file), plan).summary
+        answer, _ = self._analysis.tune(self._policy(policy, settings, settings_file), plan)
+        return dict(as_plain(answer.result))
 
     def validate(
         self, policy: StrPath = "inferred", settings: Settings = None
     ) -> dict[str, pl.DataFrame]:
-        found = validate(self._work, self._policy(policy, settings))
-        return {check: found.cases[check].select(**SCORES[check]()) for check in SCORES}
+        return self._analysis.validate(self._policy(policy, settings)).result.exhibits.scores
 
     def sql(self, query: str) -> pl.DataFrame:
-        return run_query(check_query(query), build_views(self._work, mentioned_in=query))
+        return self._analysis.sql(query).result.rows
 
     def _policy(
         self,
@@ -153,8 +144,7 @@ class Transcripts:
         file: StrPath | None = None,
         layers: tuple[UserLayer, ...] = (),
     ) -> Policy:
-        policy = load_policy(Path(name), layers).changed(settings or {})
-        policy = with_settings(policy, Path(file) if file else None)
+        policy = choose_policy(Path(name), settings or {}, _path(file), layers)
         for warning in self._work.resolver.warnings(policy):
             _notify(warning)
         return policy
@@ -171,15 +161,22 @@ def load(
     scheduler: str | None = None,
 ) -> Transcripts:
     """Read transcripts. The arguments mean what the command line's options do."""
-    filters = Filters.parse(_text(since), _text(until), project, model)
-    catalog = Catalog(Path(models) if models else None)
-    store = store_for(paths, Path(db) if db else None)
-    history = read_history(
-        [Path(each) for each in paths], store, notify=_notify, progress=lambda done, total: None
+    analysis = Analysis(
+        [Path(each) for each in paths],
+        _path(db),
+        since=_text(since),
+        until=_text(until),
+        project=project,
+        model=model,
+        models=_path(models),
+        scheduler=scheduler,
+        notify=_notify,
     )
-    return Transcripts(
-        Workload(history, filters, catalog, Runner(scheduler=scheduler, notify=_notify))
-    )
+    return Transcripts(analysis)
+
+
+def _path(given: StrPath | None) -> Path | None:
+    return Path(given) if given else None
 
 
 def _notify(message: str) -> None:

@@ -1,0 +1,220 @@
+"""The only wiring: from paths and options to a workload, and from that to each question's answer.
+
+The commands and the public API both call this. A question's module is imported when it is asked,
+so that a short command does not load them all.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import Struct
+
+from analyzer.agents.in_force import with_settings
+from analyzer.errors import InputError
+from analyzer.experiment.scenario import Scenario
+from analyzer.experiment.workload import Workload
+from analyzer.model.catalog import Catalog
+from analyzer.model.grid import Grid
+from analyzer.model.policy import Policy, load_policy
+from analyzer.model.user_layer import UserLayer
+from analyzer.process import usable_cores
+from analyzer.questions import listings
+from analyzer.results.common import Answer, Inputs, InputWarning
+from analyzer.results.listings import Loaded, Policies, PolicyListing, QueryRows
+from analyzer.results.replay import Inspection, Replay
+from analyzer.results.sweep import PolicyComparison, Sweep
+from analyzer.results.tuning import Tuning
+from analyzer.results.usage import Usage
+from analyzer.results.validation import Validation
+from analyzer.running.runner import Engine, Runner
+from analyzer.store.database import default_store, store_for
+from analyzer.store.history import History, Notice, read_history
+from analyzer.store.query import check_query, run_query
+from analyzer.store.sessions import are_ids, named_sessions, newest_session
+from analyzer.store.sweeps import save_sweep
+from analyzer.trace.ownership import Filters
+
+if TYPE_CHECKING:
+    from analyzer.apply.changes import Change
+
+SKIPS_NAMED = 8
+ResultT = TypeVar("ResultT", bound=Struct)
+Progress = Callable[[int, int], None]
+
+
+def choose_policy(
+    name: str | Path,
+    changes: Mapping[str, object],
+    settings_file: Path | None = None,
+    layers: tuple[UserLayer, ...] = (),
+) -> Policy:
+    """Call this before asking a question, so that a wrong setting is refused before a long load."""
+    pairs = [f"{key}={value}" for key, value in changes.items()]
+    tweaks = f"{len(pairs)} changes" if pairs[2:] else " and ".join(pairs)
+    policy = replace(load_policy(name, layers).changed(changes), tweaks=tweaks)
+    return with_settings(policy, settings_file)
+
+
+def policies(policy: Policy | None) -> Answer[Policies] | Answer[PolicyListing]:
+    return Answer(listings.list_policy(policy)) if policy else Answer(listings.list_policies())
+
+
+@dataclass
+class Analysis:
+    """Transcripts, and the questions that can be asked of them. They are read on first use.
+
+    The fields mean what the command line's options of the same names do.
+    """
+
+    paths: Sequence[Path] = ()
+    db: Path | None = None
+    no_update: bool = False
+    strict: bool = False
+    since: str | None = None
+    until: str | None = None
+    project: str | None = None
+    model: str | None = None
+    last: bool = False
+    models: Path | None = None
+    engine: Engine = "auto"
+    workers: int | None = None
+    scheduler: str | None = None
+    # Reading in several processes would import a caller's script again, so only commands do it.
+    read_in_parallel: bool = False
+    charts: bool = False  # results then carry what their charts draw
+    notify: Callable[[str], None] = lambda message: None
+    progress: Callable[[str], Progress] = lambda doing: lambda done, total: None
+
+    def usage(self, by: str | None, timezone: str | None) -> Answer[Usage]:
+        from analyzer.questions.usage.periods import zone_named
+        from analyzer.questions.usage.report import usage
+
+        zone = zone_named(timezone)
+        return self._answer(usage(self.work, by, zone, self.charts))
+
+    def replay(self, policy: Policy) -> Answer[Replay]:
+        from analyzer.questions.replay import replay
+
+        return self._answer(replay(self.work, Scenario(policy), self.charts), [policy])
+
+    def inspect(self, policy: Policy, at: str) -> Answer[Inspection]:
+        from analyzer.questions.inspection import inspect
+
+        return self._answer(inspect(self.work, Scenario(policy), at), [policy])
+
+    def sweep(
+        self, policy: Policy, vary: Mapping[str, str | Sequence[object]] | None, by: str | None
+    ) -> Answer[Sweep]:
+        from analyzer.questions.sweep import sweep
+
+        grid = Grid(vary, policy.known) if vary else None
+        found = sweep(self.work, Scenario(policy), grid, by)
+        return self._answer(found, [policy], found.exhibits.policies)
+
+    def keep_sweep(self, found: Sweep) -> None:
+        """Saves its rows in the store, if there is one."""
+        from analyzer.questions.sweep import stored_rows
+
+        if self.store:
+            save_sweep(self.store, stored_rows(found), self.notify)
+
+    def compare(self, policies: Sequence[Policy]) -> Answer[PolicyComparison]:
+        from analyzer.questions.compare import compare_policies
+
+        found = compare_policies(self.work, list(map(Scenario, policies)), self.charts)
+        return self._answer(found, policies)
+
+    def tune(
+        self, policy: Policy, plan: str | None
+    ) -> tuple[Answer[Tuning], Callable[[], list["Change"]]]:
+        """The advice, and a way to prepare the changes of settings files that would apply it."""
+        from analyzer.questions.tuning.advice import advise, summarise
+
+        sections = advise(self.work, policy, plan)
+        answer = self._answer(summarise(self.work, policy, sections), [policy])
+        return answer, lambda: [change for each in sections if (change := each.change())]
+
+    def validate(self, policy: Policy) -> Answer[Validation]:
+        from analyzer.questions.validation.report import validate
+
+        return self._answer(validate(self.work, policy), [policy])
+
+    def sql(self, query: str) -> Answer[QueryRows]:
+        from analyzer.questions.views import build_views
+
+        select = check_query(query)
+        return self._answer(QueryRows(run_query(select, build_views(self.work, query))))
+
+    def load(self, person: str | None, anonymise: bool) -> Answer[Loaded]:
+        """With `anonymise`, `db` is a new store to write, and not the one to read into."""
+        target = self.db or default_store()
+        store = store_for(self._files, None if anonymise else target)
+        history = self._read(store, person, target if anonymise else None)
+        return _with_notices(listings.loaded(history, target, bool(self.paths)), history.notices)
+
+    @property
+    def store(self) -> Path | None:
+        return store_for(self._files, self.db)
+
+    @cached_property
+    def work(self) -> Workload:
+        filters = Filters.parse(self.since, self.until, self.project, self.model)
+        catalog, history = Catalog(self.models), self._read(self.store)
+        if are_ids(self.paths):
+            filters = replace(filters, sessions=named_sessions(history, [*map(str, self.paths)]))
+        elif self.last:
+            filters = replace(filters, sessions=newest_session(history, self.project))
+        workers, progress = self.workers or usable_cores(), self.progress("Simulating")
+        runner = Runner(self.engine, workers, self.scheduler, self.notify, progress)
+        return Workload(history, filters, catalog, runner)
+
+    @property
+    def _files(self) -> Sequence[Path]:
+        return () if are_ids(self.paths) else self.paths
+
+    def _read(
+        self, store: Path | None, person: str | None = None, anonymised: Path | None = None
+    ) -> History:
+        history = read_history(
+            self._files,
+            store,
+            update=not self.no_update,
+            workers=(self.workers or usable_cores()) if self.read_in_parallel else 1,
+            person=person,
+            anonymised=anonymised,
+            notify=self.notify,
+            progress=self.progress("Reading transcripts"),
+        )
+        if self.strict and (skipped := [each for each in history.notices if each.skipped]):
+            for each in skipped[:SKIPS_NAMED]:
+                self.notify(f"warning: {each}")
+            places = f"{len(skipped):,} place{'s' * (len(skipped) > 1)}"
+            raise InputError(f"--strict: input was skipped in {places}.")
+        return history
+
+    def _answer(
+        self, result: ResultT, policies: Sequence[Policy] = (), trials: Sequence[Policy] = ()
+    ) -> Answer[ResultT]:
+        """`trials` are the policies that a sweep made from its one policy."""
+        work, threads = self.work, self.work.trace.threads
+        # Settings that one of several policies ignores are no mistake.
+        ignored = work.without_effect(trials or policies) if len(policies) == 1 else []
+        told = dict.fromkeys(each for policy in policies for each in work.resolver.warnings(policy))
+        inputs = Inputs(
+            threads["session"].n_unique(),
+            threads.height,
+            int(threads["estimated"].sum()),
+            work.history.other_rows,
+        )
+        return _with_notices(result, [*work.notices, *ignored, *map(Notice, told)], inputs)
+
+
+def _with_notices(
+    result: ResultT, notices: Sequence[Notice], inputs: Inputs | None = None
+) -> Answer[ResultT]:
+    warnings = [InputWarning(each.file, each.line, each.message) for each in notices]
+    told = (warning for warning, each in zip(warnings, notices, strict=True) if each.told)
+    return Answer(result, inputs, warnings, frozenset(told))

@@ -1,0 +1,48 @@
+"""A scenario is all that a what-if may change: the policy, the prices and the demand."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+from analyzer.experiment.resolution import Resolver
+from analyzer.model.plans import API, SUBSCRIPTION_READ_PERCENT
+from analyzer.model.policy import Policy
+from analyzer.running.tables import Table, with_fields
+
+
+class Demand(NamedTuple):
+    """What the threads ask of the engine, whatever the policy."""
+
+    threads: Table
+    steps: Table
+    calibrations: Table
+    resolver: Resolver  # knows the client and the settings of each step
+
+
+class Edit(Protocol):
+    """A change to the demand. `edits.py` has them all."""
+
+    def applied_to(self, demand: Demand, /) -> Demand: ...
+
+
+class Prices(NamedTuple):
+    """How tokens are weighed: at each model's API prices, or as a subscription counts them."""
+
+    plan: str = API
+    read_factor: float = 1.0  # on the price of a cache read
+
+    def applied_to(self, tariffs: Table) -> Table:
+        if self.plan != API:
+            plain = tariffs["input"]
+            read = plain * SUBSCRIPTION_READ_PERCENT // 100
+            tariffs = with_fields(tariffs, read=read, write=plain, write_1h=plain)
+        return with_fields(tariffs, read=tariffs["read"] * self.read_factor)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    policy: Policy
+    prices: Prices = Prices()  # noqa: RUF009
+    edits: tuple[Edit, ...] = ()
+
+    def edited(self, *edits: Edit) -> "Scenario":
+        return replace(self, edits=(*self.edits, *edits))

@@ -1,0 +1,62 @@
+"""One scenario, run in full detail: its totals for each thread, its events and every request."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from analyzer.engine.state import Workspace
+from analyzer.experiment.edits import StoppedAt
+from analyzer.experiment.scenario import Scenario
+from analyzer.experiment.workload import Workload
+from analyzer.model.policy import Policy
+from analyzer.running.job import Outcome, interpret_keeping_state
+from analyzer.running.tables import Table
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """Its frames use the engine's codes, and `thread` is a number."""
+
+    work: Workload
+    policy: Policy
+    outcome: Outcome
+
+    @property
+    def by_thread(self) -> Table:
+        return np.asarray(self.outcome.totals[0])
+
+    @cached_property
+    def events(self) -> pl.DataFrame:
+        events = frame_of(self.outcome.events)
+        return events.with_columns(self.work.trace.steps["thread"].gather(events["step"]))
+
+    @cached_property
+    def requests(self) -> pl.DataFrame:
+        """A row for each step of the trace."""
+        names = ("thread", "step", "seq", "message_id", "time_ms", "billed")
+        return (
+            self.work.trace.steps[names]
+            .hstack(frame_of(self.outcome.usage))
+            .with_columns(tariff=self.work.packed.steps["tariff"].copy())
+        )
+
+
+def simulate(
+    work: Workload, scenario: Scenario, threads: Sequence[int] | None = None
+) -> Simulation:
+    """Any thread that is not among `threads` is left blank."""
+    job = work.job_of([scenario], np.arange(work.trace.threads.height), threads)
+    return Simulation(work, scenario.policy, work.local.detailed(job))
+
+
+def context_at(work: Workload, scenario: Scenario, thread: int, step: int) -> Workspace:
+    """The engine's state once it has sent that request."""
+    job = work.job_of([scenario.edited(StoppedAt(thread, step))], 0, [thread])
+    return interpret_keeping_state(job.shard(slice(0, 1), slice(0, 1)))[1]
+
+
+def frame_of(table: Table) -> pl.DataFrame:
+    return pl.DataFrame([pl.Series(name, table[name].copy()) for name in table.dtype.names or ()])

@@ -1,0 +1,95 @@
+"""Picks, from whole simulations, the series that the charts of `replay` and `compare` draw."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from analyzer.engine.records import OK
+from analyzer.experiment.breaks import by_cause, list_breaks
+from analyzer.experiment.simulation import Simulation
+from analyzer.experiment.totals import recorded_requests
+from analyzer.experiment.workload import Workload
+from analyzer.model import codes
+from analyzer.model.layers import LAYERS
+from analyzer.model.rules import WARNING_TOKENS
+from analyzer.results.series import RunSeries, ThreadRun, Timeline
+from analyzer.trace.expressions import name_of
+
+POLICIES_IN_DETAIL, THREADS_CHARTED = 6, 3
+SHORTEST_CHARTED = 11  # requests, for any thread but the first
+
+
+def run_series(work: Workload, runs: Mapping[str, Simulation]) -> RunSeries:
+    """`runs` go by the names that the charts give them."""
+    recorded, shown = recorded_requests(work), dict(list(runs.items())[:POLICIES_IN_DETAIL])
+    automatic = pl.col("recorded_layer").is_in([codes.AUTO, codes.IDLE, codes.REACTIVE])
+    return RunSeries(
+        [_timeline(work, recorded, shown, each) for each in _worth_charting(recorded, shown)],
+        {"recorded": recorded.filter("billed", automatic)["demand"].to_list()}
+        | {name: _trigger_points(run.events) for name, run in runs.items()},
+        {name: _streak_lengths(run.events) for name, run in shown.items()},
+        {name: by_cause(list_breaks(work, run.requests)) for name, run in shown.items()},
+    )
+
+
+def _worth_charting(recorded: pl.DataFrame, runs: Mapping[str, Simulation]) -> list[int]:
+    """The threads that fail, then the costliest one, then those in which layers act."""
+    threads = recorded.filter("billed").group_by("thread").agg(pl.sum("cost", "prompt"), pl.len())
+    failed = next(iter(runs.values())).outcome.failed[0]
+    fails = pl.col("thread").is_in(failed.nonzero()[0].tolist())
+    acting = pl.sum_horizontal(
+        pl.col("thread").is_in(run.events["thread"].unique().to_list()) for run in runs.values()
+    )
+    order = fails, pl.col("cost") == pl.max("cost"), acting, "cost", "prompt", "thread"
+    first, *rest = threads.sort(order, descending=True).head(THREADS_CHARTED).to_dicts()
+    return [each["thread"] for each in (first, *(e for e in rest if e["len"] >= SHORTEST_CHARTED))]
+
+
+def _timeline(
+    work: Workload, recorded: pl.DataFrame, runs: Mapping[str, Simulation], thread: int
+) -> Timeline:
+    own = recorded.filter("is_request", thread=thread)
+
+    def of_run(name: str, run: Simulation) -> ThreadRun:
+        requests = run.requests[own["step"]].select(
+            "prompt",
+            "broke",
+            "trigger",
+            blocked=pl.col("billed") & ~pl.col("sent"),
+            warning=pl.col("trigger") - WARNING_TOKENS,
+            blocking="blocking_line",
+        )
+        events = run.events.filter(thread=thread).select(
+            "tokens_before",
+            request=pl.col("step") - own["step"][0] + 1,
+            layer=name_of("layer", run.policy.layer_names),
+            failed=pl.col("outcome") != OK,
+            compacted=pl.col("compaction_id") > 0,
+        )
+        return ThreadRun(name, requests, events)
+
+    return Timeline(
+        work.trace.threads["name"][thread],
+        own.select(
+            "time_ms",
+            "prompt",
+            "broke",
+            request=pl.col("seq") + 1,
+            compactions="recorded_compactions",
+        ),
+        [of_run(*each) for each in runs.items()],
+    )
+
+
+def _trigger_points(events: pl.DataFrame) -> list[int]:
+    compacting = [codes.code_of(name) for name, each in LAYERS.items() if each.effect == "compacts"]
+    summarised = pl.col("layer").is_in(compacting) | (pl.col("compaction_id") > 0)
+    automatic = summarised & (pl.col("outcome") == OK) & (pl.col("layer") != codes.MANUAL)
+    return events.filter(automatic)["tokens_before"].to_list()
+
+
+def _streak_lengths(events: pl.DataFrame) -> list[int]:
+    """Each failure carries the streak so far, so a streak ends where the next one is shorter."""
+    failures = events.filter(pl.col("extends_streak"))
+    ends = (pl.col("streak").shift(-1).over("thread") <= pl.col("streak")).fill_null(True)
+    return failures.filter(ends)["streak"].to_list()

@@ -1,0 +1,91 @@
+"""The results of `analyze replay`, and of `replay --at`."""
+
+import polars as pl
+from msgspec import Struct
+
+from analyzer.results.common import CalibratedValue, PolicyInForce, Totals, Trust
+from analyzer.results.series import RunSeries
+
+
+class LayerEffect(Struct, frozen=True):
+    """`fired` and `tokens_freed` are the layer's own. The rest are changes that adding it makes."""
+
+    layer: str
+    stand_in: bool
+    user_can_set: bool
+    already_on: bool
+    fired: int
+    tokens_freed: int
+    tokens_rewritten: int
+    needed_again: int
+    wait_minutes: float
+    cost_change_usd: float | None
+    cost_change: float | None
+    fails: bool
+
+
+class Diagnosis(Struct, frozen=True):
+    thread: str
+    request: str | None
+    trouble: str
+    cause: str
+    smallest_window: int | None  # None if no window avoids it
+    needs_larger_model: bool
+
+
+class Approach(Struct, frozen=True):
+    """The request that came nearest to the auto-compact trigger."""
+
+    count: int
+    trigger: int
+
+
+class CacheBreaks(Struct, frozen=True):
+    by_cause: pl.DataFrame
+    costliest: pl.DataFrame
+
+
+class ReplayExhibits(Struct, frozen=True):
+    policy_label: str
+    failing_threads: int
+    requests: pl.DataFrame
+    every_break: dict[str, pl.DataFrame]
+    series: RunSeries | None
+
+
+class Replay(Struct, frozen=True):
+    policy: PolicyInForce
+    recorded: Totals
+    simulated: Totals
+    events: pl.DataFrame
+    layers: list[LayerEffect]
+    paybacks: pl.DataFrame
+    compact_before_pause_tokens: int | None
+    sessions: pl.DataFrame
+    cache_breaks: dict[str, CacheBreaks]  # "recorded" and "simulated"
+    failures: list[Diagnosis]
+    nearest_approach: Approach | None
+    trust: Trust
+    calibration: list[CalibratedValue]
+    exhibits: ReplayExhibits
+
+
+class ContextView(Struct, frozen=True):
+    thread: str
+    request: str
+    request_number: int
+    tokens: int
+    recorded_tokens: int
+    visible: pl.DataFrame  # kind, tokens
+    dropped: pl.DataFrame  # layer, kind, items, tokens
+    dropped_files: pl.DataFrame  # layer, file, items, tokens
+
+
+class InspectionExhibits(Struct, frozen=True):
+    policy_label: str
+
+
+class Inspection(Struct, frozen=True):
+    policy: PolicyInForce
+    at: ContextView
+    exhibits: InspectionExhibits

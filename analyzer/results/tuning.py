@@ -1,0 +1,214 @@
+"""The result of `analyze tune`. A saving is positive, and a share is of the baseline's cost."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from analyzer.results.common import CalibratedValue, PolicyInForce, Totals, Trust
+
+CHANGE, KEEP_SETTINGS, TOO_LITTLE_DATA = "change", "keep what you have", "too little data"
+WORKED, WENT_BADLY, NOT_OBEYED, TOO_EARLY = (
+    "it worked",
+    "it went badly",
+    "not obeyed",
+    "too early to tell",
+)
+LEAST_SESSIONS = 5
+# With a 100K window, short tasks took a median of 28 turns in place of 24, for about one
+# compaction.
+EXTRA_REQUESTS = 4
+AgentSettings = dict[str, Any]  # in the shape of the agent's own file
+
+
+class Saving(Struct, frozen=True, kw_only=True):
+    usd: float
+    share: float
+
+
+class Interval(Struct, frozen=True):
+    share: list[float]
+    usd: list[float]
+
+
+class Promise(Saving, frozen=True):
+    interval: Interval
+
+
+class Period(Struct, frozen=True):
+    first_day: str | None = None
+    last_day: str | None = None
+    monthly_usd: float | None = None
+    monthly_saving_usd: float | None = None
+
+
+class EntryInForce(Struct, frozen=True):
+    key: str
+    value: Any
+    source: str
+    wins: bool
+
+
+class PlanSaving(Struct, frozen=True):
+    meter: str  # the plan whose weights it uses
+    share: float
+    interval: list[float]
+    whole_period_share: float
+    margin_requests: float | None  # this many more after each added compaction would cancel it
+
+
+class EntryEffect(Struct, frozen=True):
+    key: str
+    value: Any
+    alone: float
+    with_the_others: float
+    only_together: bool
+
+
+class ClientNeeded(Struct, frozen=True):
+    key: str
+    needs: str
+    yours: str
+
+
+class Override(Struct, frozen=True):
+    key: str
+    source: str
+
+
+class GroupChange(Struct, frozen=True):
+    by: str
+    name: str
+    change: float
+
+
+class LifetimeBreakEven(Struct, frozen=True):
+    """The share of cache writes that pauses must cause for the 1-hour cache to pay, and theirs."""
+
+    break_even_share: float
+    your_share: float
+
+
+class ModelWindow(Struct, frozen=True):
+    model: str
+    in_use: bool
+    sessions: int
+    window: int | None
+    trigger: int | None
+    cheapest_window: int
+    near_best: list[int] | None
+
+
+class CurvePoint(Struct, frozen=True):
+    model: str
+    window: int | None  # None for the one in force
+    spend_usd: float | None
+    compactions: int
+
+
+class Holdout(Saving, frozen=True):
+    earlier_sessions: int
+    later_sessions: int
+    holds: bool
+    settings: AgentSettings
+
+
+class Sensitivity(Saving, frozen=True):
+    what: str
+    factor: float
+    holds: bool
+
+
+class Floor(Saving, frozen=True):
+    cost_usd: float
+
+
+class UpperBound(Saving, frozen=True):
+    what: str
+
+
+class BeforeAndAfter(Struct, frozen=True):
+    before: float | None
+    after: float | None
+    interval: list[float] | None  # of the rise, at 90%, if there are cases enough
+
+
+class FollowUp(Struct, frozen=True):
+    day: str
+    applied: bool  # by `tune`, and not only seen in the transcripts
+    promised_share: float | None
+    sessions: int
+    verdict: str
+
+
+class MeasuredFollowUp(FollowUp, frozen=True):
+    """A follow-up with sessions since the change."""
+
+    obeyed: bool | None
+    threads_that_did_not: int
+    triggers_seen: list[int] | None
+    lifetimes_seen: list[str]
+    cost_usd: float
+    old_settings_usd: float
+    saving_share: float
+    meter_saving_share: float | None
+    requests_per_turn: BeforeAndAfter
+    rereading_tokens: BeforeAndAfter
+
+
+class Advice(Struct, frozen=True):
+    """The advice for one agent."""
+
+    agent: str
+    verdict: str
+    file: str
+    plan: str
+    plan_inferred: bool
+    sessions: int
+    sessions_left_out: int
+    threads_left_out: int
+    period: Period
+    in_force: list[EntryInForce]
+    settings: AgentSettings
+    subagent_window: int | None
+    best_found: AgentSettings
+    saving: Promise
+    meters: list[PlanSaving]
+    lines: list[EntryEffect]
+    needs_client: list[ClientNeeded]
+    overridden_by: list[Override]
+    worse_off: list[GroupChange]
+    lifetime: LifetimeBreakEven | None
+    extra_compactions: int
+    extra_needed_again: int
+    extra_wait_minutes: float
+    baseline: Totals
+    advised: Totals
+    cheapest_saving: Saving
+    windows: list[ModelWindow]
+    holdout: Holdout | None
+    sensitivity: list[Sensitivity]
+    floor: Floor
+    upper_bounds: list[UpperBound]
+    follow_up: FollowUp | None
+
+
+class AdviceExhibits(Struct, frozen=True):
+    title: str  # the agent's
+    window_name: str
+    entries: str  # the advised ones, as text to paste into its file
+    curves: list[CurvePoint]
+
+
+class Tuning(Advice, frozen=True):
+    """The advice for Claude Code, or else for the costliest agent, stands at the top level too."""
+
+    policy: PolicyInForce
+    curves: list[CurvePoint]
+    agents: list[Advice]
+    trust: Trust
+    calibration: list[CalibratedValue]
+    exhibits: list[AdviceExhibits]  # by agent
+
+
+class Undone(Struct, frozen=True):
+    undone: list[str]
