@@ -1,5 +1,6 @@
 import pytest
 
+from analyzer.experiment.scenario import Scenario
 from analyzer.model.policy import load_policy
 from analyzer.questions.replay import replay
 from tests.support import auto_at, play, steady, workload
@@ -79,9 +80,9 @@ def test_each_miss_in_a_run_is_a_break():
     for _ in range(3):
         session.cached = 20_000
         session.reads(1)
-    found = replay(workload(session), load_policy("none"))
-    for totals in (found.recorded, found.simulation.totals):
-        assert (totals["cache_breaks"], totals["rewritten_tokens"]) == (3, 8_100 + 10_100 + 12_100)
+    found = replay(workload(session), Scenario(load_policy("none")))
+    for totals in (found.recorded, found.simulated):
+        assert (totals.cache_breaks, totals.rewritten_tokens) == (3, 8_100 + 10_100 + 12_100)
 
 
 def test_a_return_to_an_abandoned_branch_finds_it_as_the_policy_left_it():

@@ -9,13 +9,14 @@ import pytest
 from hypothesis import given, settings
 
 from analyzer.engine.state import LIVE
+from analyzer.experiment.scenario import Scenario
 from analyzer.model.codes import NO_LAYER
 from analyzer.model.policy import PRESETS, load_policy
 from analyzer.model.settings import SETTINGS
-from analyzer.questions.replay import replay, simulate
+from analyzer.questions.replay import replay
 from analyzer.running.job import interpret_keeping_state
 from analyzer.running.runner import Runner
-from tests.support import SAMPLES, workload
+from tests.support import SAMPLES, simulation, workload
 from tests.synthetic.chance import VALUES, chances, random_policy, random_session
 from tests.synthetic.other_builders import Rollout
 
@@ -32,12 +33,11 @@ def possible_policies(work, chance, count):
 @given(chances)
 def test_the_recorded_policy_reproduces_every_request(chance):
     work = workload(random_session(chance))
-    found = replay(work, load_policy("recorded"))
+    found = replay(work, Scenario(load_policy("recorded")))
+    run = simulation(work, load_policy("recorded"))
     sent = work.trace.steps["is_request"]
-    assert found.simulation.requests.filter(sent)[USAGE].equals(
-        work.trace.steps.filter(sent)[USAGE]
-    )
-    assert found.simulation.totals == found.recorded
+    assert run.requests.filter(sent)[USAGE].equals(work.trace.steps.filter(sent)[USAGE])
+    assert found.simulated == found.recorded
 
 
 @few
@@ -51,7 +51,7 @@ def test_until_a_policy_acts_usage_equals_the_recording(chance):
         "cache.subagent_ttl": "recorded",
     }
     for policy in possible_policies(work, chance, 12):
-        run = simulate(work, policy.changed(as_recorded))
+        run = simulation(work, policy.changed(as_recorded))
         acted = pl.col("step").is_in(run.events["step"].to_list()).cum_sum().over("thread") > 0
         before = work.trace.steps.select(pl.col("is_request") & ~acted).to_series()
         assert run.requests.filter(before)[USAGE].equals(work.trace.steps.filter(before)[USAGE])
@@ -63,7 +63,7 @@ def test_tokens_are_conserved_and_nothing_is_negative(chance):
     work = workload(random_session(chance))
     steps = work.trace.steps["step", "parent", "is_request"].rows()
     for policy in possible_policies(work, chance, 25):
-        outcome = work.detail(policy)
+        outcome = simulation(work, policy).outcome
         usage, freed = outcome.usage, Counter()
         for step, before, after in outcome.events[["step", "tokens_before", "tokens_after"]]:
             freed[step] += before - after
@@ -103,9 +103,9 @@ def test_a_blocked_request_is_never_billed(chance):
     work = workload(random_session(chance))
     requests = work.trace.steps["is_request"].to_numpy()
     for policy in possible_policies(work, chance, 12):
-        outcome = work.detail(
-            policy.changed({"window.model_tokens": 75_000, "window.blocks": False})
-        )
+        outcome = simulation(
+            work, policy.changed({"window.model_tokens": 75_000, "window.blocks": False})
+        ).outcome
         too_long = requests & (outcome.usage["prompt"] > 75_000)
         assert not outcome.usage["cost"][too_long].any()
         assert outcome.totals["blocked_requests"].sum() == too_long.sum()

@@ -8,8 +8,17 @@ from hypothesis import given, settings
 import analyzer
 from analyzer.model.policy import load_policy
 from analyzer.model.user_layer import declare
-from analyzer.questions.replay import simulate
-from tests.support import BY_HAND, LONG, analyze, analyze_json, refusal, steady, workload
+from tests.support import (
+    BY_HAND,
+    LONG,
+    analyze,
+    analyze_json,
+    refusal,
+    simulation,
+    steady,
+    totals_of,
+    workload,
+)
 from tests.synthetic.builder import Session
 from tests.synthetic.chance import chances, random_session
 
@@ -32,7 +41,7 @@ def after_a_pause(context, minutes=60, keep=5):
 
 def run(work, *functions, **values):
     policy = load_policy("none", declare(functions)).changed({**BY_HAND, **values})
-    return simulate(work, policy)
+    return simulation(work, policy)
 
 
 def layer_file(text=WHEN_COLD):
@@ -89,7 +98,7 @@ def test_a_copy_of_a_built_in_layer_does_just_what_that_does(engine, chance):
     built_in = run(
         work, **{"micro_time.enabled": True, "micro_time.gap_minutes": 5, "micro_time.keep": 2}
     )
-    assert own.totals == built_in.totals
+    assert totals_of(own) == totals_of(built_in)
     assert own.requests.equals(built_in.requests)
 
 
