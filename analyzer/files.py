@@ -3,8 +3,9 @@
 import glob
 import os
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,19 +27,20 @@ def draft_folder(folder: Path, purpose: str) -> Iterator[Path]:
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a path to write, which takes the place of `path` once the block has succeeded.
 
-    A link is followed, and an existing file keeps its mode.
+    A link is followed, and an existing file keeps its owner, group and mode.
     """
     target = Path(os.path.realpath(path))
     with draft_folder(target.parent, target.name) as drafts:
         draft = drafts / target.name
         yield draft
         if target.exists():
+            _copy_owner(target, draft)
             shutil.copymode(target, draft)
         draft.replace(target)
 
 
 def replace_file(path: Path, content: bytes, private: bool = False) -> None:
-    """With `private`, only the user can read the file if it is new."""
+    """With `private`, a new file belongs to its folder's owner, and no one else can read it."""
     if path.exists() and not os.access(path, os.W_OK):  # a rename would ignore that
         raise PermissionError(0, "it is read-only")
     if path.exists() and not path.is_file():  # a rename would destroy a pipe
@@ -48,6 +50,25 @@ def replace_file(path: Path, content: bytes, private: bool = False) -> None:
         write_new(draft, content)
         if private:
             draft.chmod(0o600)
+            if not path.exists():
+                _copy_owner(path.resolve().parent, draft)
+
+
+def make_private_folder(folder: Path) -> None:
+    """Each folder that is missing is made for the owner of the one above it."""
+    if not folder.exists():
+        make_private_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        _copy_owner(folder.parent, folder)
+
+
+def _copy_owner(source: Path, target: Path) -> None:
+    """As far as is allowed: only root can give a file away, and others only to their groups."""
+    if sys.platform != "win32":
+        status = source.stat()
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(target, owner, group)
 
 
 def write_new(path: Path, content: bytes) -> Path:

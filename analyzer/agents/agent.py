@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from analyzer.agents.behaviour import Behaviour, Client, Table
-from analyzer.agents.document import Document
+from analyzer.agents.document import Document, read_document
 from analyzer.model.kinds import Value
 from analyzer.transcripts.reader import Reader
 
@@ -24,7 +24,14 @@ class SettingsFormat:
     # Turns a document into our settings, for one client.
     translate: Callable[[Document, Client, Behaviour], dict[str, Value]]
     own_keys: frozenset[str]  # dotted; they tell its file from other agents'
-    comments: bool = False  # in JSON
+    # What it allows beyond strict JSON.
+    comments: bool = False
+    trailing_commas: bool = False
+    # The file that it reads beneath the given one, if that holds only what differs.
+    beneath: Callable[[Path], Path | None] = lambda path: None
+
+    def read(self, path: Path) -> dict[str, Any]:
+        return read_document(path, self.comments, self.trailing_commas)
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
+import rapidjson
+
 from analyzer.errors import InputError
 from analyzer.model.policy import read_text, read_toml
 
 Key = tuple[str, ...]
 SHOWN_CHARS = 60
-_STRING_OR_COMMENT = re.compile(r"""("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/""", re.DOTALL)
+_PARSE_ERROR = re.compile(r"Parse error at offset (\d+): (.*)")
 
 
 @dataclass
@@ -87,17 +89,28 @@ def _line_of(path: Path, key: Key) -> str:
     return f":{text.count(chr(10), 0, position) + 1}"
 
 
-def read_document(path: Path, comments: bool = False) -> dict[str, Any]:
-    if path.suffix.lower() == ".toml":
+def is_toml(path: Path) -> bool:
+    return path.suffix.lower() == ".toml"
+
+
+def read_document(
+    path: Path, comments: bool = False, trailing_commas: bool = False
+) -> dict[str, Any]:
+    """A file named `.jsonc` may have both comments and trailing commas."""
+    if is_toml(path):
         return read_toml(path)
-    text = read_text(path)
-    if comments or path.suffix.lower() == ".jsonc":
-        text = _STRING_OR_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    text, is_jsonc = read_text(path), path.suffix.lower() == ".jsonc"
+    mode: int = rapidjson.PM_COMMENTS if comments or is_jsonc else rapidjson.PM_NONE
+    mode |= rapidjson.PM_TRAILING_COMMAS if trailing_commas or is_jsonc else rapidjson.PM_NONE
     try:
-        content = json.loads(text if text.strip() else "{}")
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from error
+        # The parser would take a NUL for the end of the file.
+        content = rapidjson.loads(
+            text.replace("\0", "\1") if text.strip() else "{}", parse_mode=mode
+        )
     except (ValueError, RecursionError) as error:
+        if found := _PARSE_ERROR.match(str(error)):
+            line = text.encode().count(b"\n", 0, int(found[1])) + 1
+            raise InputError(f"{path}:{line}: not valid JSON: {found[2]}") from error
         raise InputError(f"{path} is nested too deeply, or holds too long a number.") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold one JSON object, as a settings file does.")

@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from analyzer.agents import AGENTS
+from analyzer.agents.agent import SettingsFormat
 from analyzer.agents.behaviour import Client
-from analyzer.agents.document import Document, read_document
-from analyzer.agents.tunable import look_up
+from analyzer.agents.document import Document, is_toml, read_document
+from analyzer.agents.tunable import edited, leaves, look_up
+from analyzer.errors import InputError
 from analyzer.model.kinds import Value
 from analyzer.model.policy import AgentFile
 
@@ -30,18 +33,45 @@ def translate(file: AgentFile, client: Client) -> tuple[Mapping[str, Value], Seq
 
 
 def read_settings_file(path: Path) -> AgentFile:
-    """It is the agent's whose keys it holds most of or, with none, every agent's that uses its
-    syntax."""
-    content = read_document(path)
-    is_toml = path.suffix.lower() == ".toml"
+    """The file's content, for each agent that it may belong to and that can parse it."""
+    owners, is_certain = _likely_owners(path)
+    contents, refusal = {}, None
+    for name, each in owners.items():
+        try:
+            contents[name] = _with_file_beneath(each, path)
+        except InputError as error:
+            refusal = error
+    if refusal and not is_certain:  # a stray comma alone does not make it another agent's file
+        folder = path.absolute().parent.name
+        contents = {
+            name: each for name, each in contents.items() if AGENTS[name].usual_home == folder
+        }
+    if refusal and not contents:
+        raise refusal
+    return AgentFile(path, contents)
+
+
+def _likely_owners(path: Path) -> tuple[dict[str, SettingsFormat], bool]:
+    """The agent that the file is named after, or else those whose keys it holds most of.
+
+    The flag is false if nothing in it points to any agent.
+    """
+    content = read_document(path, comments=True, trailing_commas=True)
     formats = {
         name: agent.settings
         for name, agent in AGENTS.items()
-        if agent.settings and agent.settings.file_name.endswith(".toml") == is_toml
+        if agent.settings and is_toml(Path(agent.settings.file_name)) == is_toml(path)
     }
+    if (named := formats.get(path.stem)) and Path(named.file_name).stem == path.stem:
+        return {path.stem: named}, True
     held = {
         name: sum(look_up(content, tuple(key.split("."))) is not None for key in each.own_keys)
         for name, each in formats.items()
     }
     most = max(held.values())
-    return AgentFile(path, {name: content for name in held if held[name] == most})
+    return {name: each for name, each in formats.items() if held[name] == most}, most > 0
+
+
+def _with_file_beneath(settings: SettingsFormat, path: Path) -> dict[str, Any]:
+    content, base = settings.read(path), settings.beneath(path)
+    return edited(settings.read(base), leaves(content)) if base else content

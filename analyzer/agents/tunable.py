@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from analyzer.agents.agent import Agent
 from analyzer.agents.document import Key
+from analyzer.agents.locations import Location
 
 Content = Mapping[str, Any]
 Edits = dict[Key, Any]  # None takes a key out
@@ -31,19 +33,23 @@ class Knob:
 
 @dataclass(frozen=True)
 class Tunable:
-    project_files: tuple[str, ...]  # weakest first
+    # Given the user's usual file: all that it may read, weakest first.
+    files: Callable[[Path], Sequence[Location]]
+    window_entries: tuple[str, ...]  # patterns of the dotted keys that state it, strongest first
     window_name: str
     windows: tuple[int, ...]  # largest first
     headroom: int  # from such a window down to its trigger
-    # The lines that give these models these windows. The flag says that no other model is in use.
+    # The entries that give these models these windows. The flag says that no other model is in use.
     window_edits: Callable[[Content, Mapping[ModelInUse, int], bool], Edits]
     by_model: Callable[[Content], bool] = lambda content: False
     knobs: tuple[Knob, ...] = ()
-    # The keys that would win over a line if they were in a stronger file or the environment.
+    # The keys that would win over an entry if they were in a stronger file or the environment.
     rivals: Callable[[Key], Sequence[Key]] = lambda key: (key,)
     # The keys of weaker files that a stronger one voids, beyond those that it has itself.
     voided: Callable[[Content, Content], Sequence[Key]] = lambda weaker, stronger: ()
     feature: Callable[[Key], str] = lambda key: key[-1]  # as its table's `reads` names it
+    # Its managed files, weakest first. The first is the main one, whether or not it exists.
+    managed_files: Callable[[], Sequence[Path]] = tuple
     variables: tuple[str, ...] = ()  # prefixes of those that it reads as if under `env`
     upper_bounds: tuple[Edits, ...] = ()  # savings that hold only if the agent misses nothing
     metered: bool = False  # its subscription weighs tokens otherwise than the API prices them
@@ -65,7 +71,10 @@ def edited(content: Content, edits: Mapping[Key, Any]) -> dict[str, Any]:
     result = dict(content)
     for (first, *rest), value in edits.items():
         if rest and (value is not None or isinstance(result.get(first), Mapping)):
-            result[first] = edited(result.get(first) or {}, {tuple(rest): value})
+            inner = result.get(first)
+            result[first] = edited(
+                inner if isinstance(inner, Mapping) else {}, {tuple(rest): value}
+            )
         elif value is None and not rest:
             result.pop(first, None)
         elif not rest:

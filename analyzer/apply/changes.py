@@ -9,16 +9,18 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from analyzer.agents.document import read_document
+from analyzer.agents import AGENTS
+from analyzer.agents.document import is_toml, read_document
+from analyzer.agents.in_force import InForce
 from analyzer.agents.tunable import Edits, look_up
-from analyzer.apply.editing import edit_text
+from analyzer.apply.editing import edit_text, without_empty_table
 from analyzer.errors import InputError
-from analyzer.files import replace_file
+from analyzer.files import make_private_folder, replace_file
 
 RECORDS_FORMAT = 1
 
 
-class Line(Struct):
+class Entry(Struct):
     key: tuple[str, ...]
     old: Any
     new: Any
@@ -30,15 +32,18 @@ class Change(Struct):
     path: str
     before: str | None  # None if there was no file
     after: str
-    lines: list[Line]
+    lines: list[Entry]
     # The settings in force on each side, as far as they bear on the simulation.
     old_settings: dict[str, Any]
     new_settings: dict[str, Any]
     promised_share: float
     time_ms: int = 0  # equal for those made together
+    template: str | None = None  # the text that a new file started from
 
     def diff(self) -> str:
-        old, new = ((text or "").splitlines() for text in (self.before, self.after))
+        old, new = (
+            (text or "").splitlines() for text in (self.template or self.before, self.after)
+        )
         # No other line is shown, since the file may hold keys.
         return "\n".join(difflib.unified_diff(old, new, self.path, self.path, n=0, lineterm=""))
 
@@ -68,14 +73,32 @@ def applied() -> list[Change]:
     return records.changes
 
 
+def change_for(settings: InForce, edits: Edits, share: float) -> Change | None:
+    """None if there is nothing to write, or if managed settings would override it."""
+    target = settings.target
+    if not edits or target.path is None or settings.locked(edits):
+        return None
+    sides = settings.bearing(), settings.bearing(edits)
+    return prepare(settings.agent.name, target.path, edits, *sides, share, target.template)
+
+
 def prepare(
-    agent: str, path: Path, edits: Edits, old: dict[str, Any], new: dict[str, Any], share: float
+    agent: str,
+    path: Path,
+    edits: Edits,
+    old: dict[str, Any],
+    new: dict[str, Any],
+    share: float,
+    template: Path | None = None,
 ) -> Change:
+    """If there is no file at `path`, it starts as a copy of `template`."""
     with _telling(path):
         before = _text_of(path)
-    content = read_document(path) if before is not None else {}
+        copied = _text_of(template) if template and before is None else None
+    start = path if before is not None else template if copied is not None else None
+    content = _content_of(agent, start) if start else {}
     lines = [
-        Line(
+        Entry(
             key,
             look_up(content, key),
             value,
@@ -83,8 +106,10 @@ def prepare(
         )
         for key, value in edits.items()
     ]
-    after = edit_text(before or "", edits, _is_toml(path))
-    return Change(agent, str(path.absolute()), before, after, lines, old, new, share)
+    after = edit_text(before or copied or "", edits, is_toml(path))
+    return Change(
+        agent, str(path.absolute()), before, after, lines, old, new, share, template=copied
+    )
 
 
 def apply(changes: Sequence[Change], time_ms: int) -> None:
@@ -131,13 +156,12 @@ def _take_back(change: Change) -> list[str]:
             if change.before is not None
             else f"Removed {path}, which tune had made."
         ]
-    content = read_document(path)
+    content = _content_of(change.agent, path)
     ours = [line for line in change.lines if look_up(content, line.key) == line.new]
-    text = edit_text(text, {line.key: line.old for line in ours}, _is_toml(path))
+    text = edit_text(text, {line.key: line.old for line in ours}, is_toml(path))
     made = {line.key[: len(line.key) - n] for line in ours for n in range(1, line.new_tables + 1)}
-    for table in sorted(made, key=len, reverse=True):
-        if look_up(msgspec.json.decode(text.removeprefix("\ufeff")), table) == {}:
-            text = edit_text(text, {table: None}, is_toml=False)
+    for table in () if is_toml(path) else sorted(made, key=len, reverse=True):
+        text = without_empty_table(text, table)
     _replace(path, text)
     kept = (".".join(line.key) for line in change.lines if line not in ours)
     return [
@@ -146,8 +170,9 @@ def _take_back(change: Change) -> list[str]:
     ]
 
 
-def _is_toml(path: Path) -> bool:
-    return path.suffix.lower() == ".toml"
+def _content_of(agent: str, path: Path) -> dict[str, Any]:
+    settings = AGENTS[agent].settings if agent in AGENTS else None
+    return settings.read(path) if settings else read_document(path)
 
 
 def _text_of(path: Path) -> str | None:
@@ -159,7 +184,7 @@ def _remember(changes: list[Change]) -> None:
 
 
 def _replace(path: Path, text: str) -> None:
-    path.resolve().parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    make_private_folder(path.resolve().parent)
     replace_file(path, text.encode(errors="surrogateescape"), private=True)
 
 

@@ -126,16 +126,22 @@ def test_long_shell_output_leaves_a_preview_and_a_cut_one_comes_back():
         ("model_auto_compact_token_limit = 80_000", 80_000),
         ("model_auto_compact_token_limit = 900_000", 244_800),
         ("model_context_window = 100_000", 90_000),
-        (
-            'profile = "a"\nmodel_auto_compact_token_limit = 9_000\n'
-            "[profiles.a]\nmodel_auto_compact_token_limit = 70_000",
-            70_000,
-        ),
     ],
 )
 def test_codexs_trigger(text, trigger):
     path = Rollout(window=120_000).human().reply().write()
     assert under(path, text).request(1)["trigger"] == trigger
+
+
+@pytest.mark.parametrize(("version", "trigger"), [("0.133.0", 70_000), ("0.134.0", 90_000)])
+def test_only_an_older_codex_has_profiles_inside_its_file(version, trigger):
+    path = Rollout().human().reply().write()
+    path.write_text(path.read_text().replace("0.169.0", version))
+    limit = "model_auto_compact_token_limit"
+    text = f'profile = "a"\n{limit} = 90_000\n[profiles.a]\n{limit} = 70_000'
+    assert under(path, text).request(1)["trigger"] == trigger
+    told = analyze("replay", path, "--settings", settings_file(text)).stderr
+    assert ("a.config.toml" in told) == (version == "0.134.0")
 
 
 def test_codex_cuts_output_at_its_limit():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from analyzer.agents.claude_code.files import managed_files, settings_files
 from analyzer.agents.claude_code.settings import LIFETIMES, SMALLEST_IDLE, WINDOW_VARIABLE
 from analyzer.agents.document import Key
 from analyzer.agents.tunable import Content, Edits, Knob, ModelInUse, Tunable, look_up
@@ -65,7 +66,9 @@ def _rivals(key: Key) -> Sequence[Key]:
 
 
 TUNABLE = Tunable(
-    project_files=(".claude/settings.json", ".claude/settings.local.json"),
+    files=settings_files,
+    managed_files=managed_files,
+    window_entries=(".".join(_VARIABLE), f"*{WINDOW}"),
     window_name=WINDOW,
     windows=(
         *(1_000_000, 800_000, 600_000, 500_000, 400_000, 350_000, 300_000, 250_000, 225_000),

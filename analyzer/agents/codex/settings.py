@@ -1,7 +1,8 @@
-"""Codex's config.toml as our settings. The profile that it selects wins over its top level."""
+"""Codex's config.toml as our settings."""
 
 from analyzer.agents.agent import SettingsFormat
 from analyzer.agents.behaviour import Behaviour, Client
+from analyzer.agents.codex.files import FILE_NAME, beneath_profile
 from analyzer.agents.document import Document
 from analyzer.model.kinds import Value
 from analyzer.model.thresholds import thresholds_of
@@ -18,10 +19,10 @@ _NOT_SIMULATED = (
 
 
 def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[str, Value]:
-    profile = str(document.get("profile"))
+    profile = _inline_profile(document, behaviour)
 
     def whole(key: str, least: int) -> int | None:
-        chosen = document.whole("profiles", profile, key, least=least)
+        chosen = document.whole("profiles", profile, key, least=least) if profile else None
         return chosen or document.whole(key, least=least)
 
     document.not_simulated(*_NOT_SIMULATED)
@@ -41,4 +42,17 @@ def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[
     return values
 
 
-FORMAT = SettingsFormat("config.toml", translate, frozenset({LIMIT}))
+def _inline_profile(document: Document, behaviour: Behaviour) -> str:
+    """The table under `profiles` that wins over the top level, for a client that has these."""
+    profile = str(document.get("profile") or "")
+    if profile and "profile files" in behaviour.reads:
+        document.warn(
+            ("profile",),
+            f"stops Codex 0.134 and later from starting, so it is left out. Move that profile "
+            f"to {profile}.{FILE_NAME}, and name that file with --settings",
+        )
+        return ""
+    return profile
+
+
+FORMAT = SettingsFormat(FILE_NAME, translate, frozenset({LIMIT}), beneath=beneath_profile)

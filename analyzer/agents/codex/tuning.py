@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 
+from analyzer.agents.codex.files import settings_files
 from analyzer.agents.codex.settings import LIMIT
-from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable, look_up
+from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable
 
 
 def _window_edits(content: Content, windows: Mapping[ModelInUse, int], is_all: bool) -> Edits:
-    in_profile = ("profiles", str(content.get("profile")), LIMIT)
-    return {in_profile if look_up(content, in_profile) else (LIMIT,): max(windows.values())}
+    return {(LIMIT,): max(windows.values())}
 
 
 TUNABLE = Tunable(
-    project_files=(".codex/config.toml",),
+    files=settings_files,
+    window_entries=(LIMIT,),
     window_name=LIMIT,
     windows=(800_000, 600_000, 400_000, 300_000, *range(260_000, 59_999, -20_000)),
     headroom=0,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from analyzer.agents.gemini_cli.settings import THRESHOLD
+from analyzer.agents.locations import own_and_project
 from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable
 
 
@@ -12,7 +13,8 @@ def _window_edits(content: Content, windows: Mapping[ModelInUse, int], is_all: b
 
 
 TUNABLE = Tunable(
-    project_files=(".gemini/settings.json",),
+    files=lambda own: own_and_project(own, ".gemini/settings.json"),
+    window_entries=(".".join(THRESHOLD),),
     window_name="trigger",
     windows=(800_000, 600_000, 400_000, 300_000, 250_000, 200_000, 160_000, 130_000, 100_000),
     headroom=0,

@@ -63,4 +63,5 @@ FORMAT = SettingsFormat(
     frozenset({"autoupdate", "compaction", "provider", "small_model", "tool_output"})
     | {f"compaction.{key}" for key in ("auto", "preserve_recent_tokens", "prune", "reserved")},
     comments=True,
+    trailing_commas=True,
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from analyzer.agents.opencode.files import settings_files
 from analyzer.agents.opencode.settings import INPUT_RESERVE, OUTPUT_RESERVE
 from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable, look_up
 
@@ -22,7 +23,8 @@ def _window_edits(content: Content, windows: Mapping[ModelInUse, int], is_all: b
 
 
 TUNABLE = Tunable(
-    project_files=("opencode.json", "opencode.jsonc"),
+    files=settings_files,
+    window_entries=("provider*.models.*.limit.*",),
     window_name="context limit",
     windows=(800_000, 600_000, 400_000, 300_000, *range(260_000, 99_999, -20_000)),
     headroom=OUTPUT_RESERVE,

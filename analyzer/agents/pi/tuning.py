@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from analyzer.agents.locations import own_and_project
 from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable
 
 RESERVE = "reserveTokens"
@@ -19,7 +20,8 @@ def _window_edits(content: Content, windows: Mapping[ModelInUse, int], is_all: b
 
 
 TUNABLE = Tunable(
-    project_files=(".pi/settings.json",),
+    files=lambda own: own_and_project(own, ".pi/settings.json"),
+    window_entries=(f"compaction.modelOverrides.*.{RESERVE}",),
     window_name="trigger",
     windows=(1_000_000, 800_000, 600_000, 400_000, 300_000, *range(260_000, 59_999, -20_000)),
     headroom=0,
