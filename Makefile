@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LONG := sample_transcripts/long-session.jsonl
+RECORDINGS ?= reports/lab
 
-.PHONY: demo test lint samples docs example
+.PHONY: demo test lint samples docs example check-agents
 
 demo: .venv/.installed
 	$(BIN)/analyze replay $(LONG) --report reports/demo
@@ -21,6 +22,10 @@ samples: .venv/.installed
 
 docs: .venv/.installed
 	$(BIN)/python -m tests.settings_page
+
+# Not in CI: it installs and runs the published agents. Runs that RECORDINGS holds are reused.
+check-agents: .venv/.installed-dev
+	$(BIN)/python -m tests.lab $(RECORDINGS) $(addprefix --agent ,$(AGENTS)) $(FLAGS)
 
 # The README's two charts.
 example: .venv/.installed

@@ -1,0 +1,91 @@
+"""Scores recorded runs, and lays the figures out as the tables of docs/accuracy.md."""
+
+from collections import defaultdict
+
+from tests.lab import twins
+from tests.lab.contents import RESULTS
+from tests.lab.product import ProductError, analyze, home_with
+
+LEAST_SHARE = 0.01  # of a run's bill, for a content group's relative error to mean something
+
+
+def table(header, rows):
+    lines = [f"| {' | '.join(map(str, row))} |" for row in [header, *rows]]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+
+
+def content_errors(run, rows):
+    """Each large group's relative error, and the worst error of the rest as a share of the bill."""
+    true, shown = run.cost_by_content(), {row["group"]: row["cost_usd"] for row in rows}
+    for group in true.keys() | shown.keys():
+        error = shown.get(group, 0) - true[group]
+        if true[group] < LEAST_SHARE * run.cost:
+            yield "a smaller group, as a share of the bill", error / run.cost
+        else:
+            yield "each tool's results" if group.startswith(RESULTS) else group, error / true[group]
+
+
+class Report:
+    def __init__(self, verbose=False):
+        self.verbose, self.faults = verbose, []
+        self.pairs = defaultdict(list)  # by agent and version
+        self.contents = defaultdict(list)  # errors and their runs, by group
+
+    def add(self, runs):
+        runs = [run for run in runs if run.about.get("scored", True)]
+        for run in runs:
+            self._try(run.name, self._read, run)
+        for source, twin in twins.pairs_of(runs):
+            self._try(f"{source.name} -> {twin.folder.name}", self._score, source, twin)
+        for family in sorted({run.family for run in runs} - {r.family for r in runs if r.finished}):
+            self.faults.append(f"No run of {family} finished its job.")
+        for client, pairs in self._priced():
+            misses = [name for name, _, is_met in twins.figures_of(pairs) if not is_met]
+            self.faults += [f"{client} misses a target: {name.lower()}." for name in misses]
+
+    def _try(self, name, action, *runs):
+        try:
+            action(*runs)
+        except ProductError as error:
+            self.faults.append(f"{name}: {error}")
+
+    def _read(self, run):
+        with home_with(run) as home:
+            answer = analyze(home, "usage", "--by", "content")
+        self.faults += [f"{run.name}: {each['message']}" for each in answer["warnings"]]
+        if "contents" in run.calls[0]:
+            for group, error in content_errors(run, answer["rows"]):
+                self.contents[group].append((error, run))
+
+    def _score(self, source, twin):
+        pair = twins.score(source, twin)
+        self.pairs[source.client].append(pair)
+        if not pair.stop_is_right:
+            self.faults.append(f"{pair.name} is wrong about whether the agent stops.")
+
+    def _priced(self):
+        for client, pairs in self.pairs.items():
+            if any(pair.cost_error is not None for pair in pairs):
+                yield " ".join(client), pairs
+
+    def __str__(self):
+        parts, rows = [], []
+        if self.verbose:
+            parts.append("\n".join(str(pair) for pairs in self.pairs.values() for pair in pairs))
+        for client, pairs in self._priced():
+            names, values, _ = zip(*twins.figures_of(pairs), strict=True)
+            rows.append([client, len(pairs), *values])
+        if rows:
+            parts.append(table(["Agent", "Pairs", *names], rows))
+        if self.contents:
+            rows = []
+            for group, errors in sorted(self.contents.items()):
+                error, run = max(errors, key=lambda each: abs(each[0]))
+                runs = len({each.name for _, each in errors})
+                rows.append([group.capitalize(), runs, f"{error:+.1%}", run.name])
+            parts.append(table(["Group", "Runs", "Worst error", "In"], rows))
+        if self.faults:
+            parts.append("\n".join(self.faults))
+        elif self.pairs:
+            parts.append("Every target is met, and no log holds unknown rows.")
+        return "\n\n".join(parts)
