@@ -83,7 +83,9 @@ def _is_given(run: Run, step: Step) -> bool:
 
 @inlined
 def lapsed(run: Run, step: Step) -> bool:
-    return step.gap_ms + run.status.unsent_ms > lifetime_of(run, step, step.lifetime_before_ms)
+    margin = 0 if step.caching == codes.AUTOMATIC else codes.EXPIRY_MARGIN_MS
+    lifetime = lifetime_of(run, step, step.lifetime_before_ms)
+    return step.gap_ms + run.status.unsent_ms > lifetime + margin
 
 
 @inlined

@@ -74,5 +74,7 @@ CAUSES = (
 
 MINUTE_MS = 60_000
 FIVE_MINUTES_MS, HOUR_MS = 5 * MINUTE_MS, 60 * MINUTE_MS
+# An entry with a stated lifetime outlives it by this much. docs/accuracy.md has the evidence.
+EXPIRY_MARGIN_MS = 16_000
 BREAK_TOKENS, BREAK_PERCENT = 2_000, 5
 REREAD_REQUESTS = 10  # how long after a compaction the agent goes on re-reading

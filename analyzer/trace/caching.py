@@ -61,6 +61,12 @@ def classify_cache(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFra
     )
 
 
+def lapsed() -> pl.Expr:
+    """Whether the previous request's entry had expired. The engine's `lapsed` must agree."""
+    margin = (pl.col("caching") != codes.AUTOMATIC) * codes.EXPIRY_MARGIN_MS
+    return (pl.col("seq") > 0) & (pl.col("gap_ms") > pl.col("lifetime_before_ms") + margin)
+
+
 def _caching(steps: pl.DataFrame) -> pl.Expr:
     """By behaviour as well as by shape: gateways fill in cache fields that they never use."""
     seen = {
@@ -103,7 +109,7 @@ def _cause() -> pl.Expr:
         .then(codes.CLIENT_UPGRADE)
         .when(reason.is_in(list(_API_REASONS)))
         .then(reason.replace_strict(_API_REASONS, default=codes.UNEXPLAINED))
-        .when((pl.col("seq") > 0) & (pl.col("gap_ms") > pl.col("lifetime_before_ms")))
+        .when(lapsed())
         .then(codes.EXPIRY)
         .when((pl.col("seq") > 0) & (pl.col("parent") != pl.col("step") - 1))
         .then(codes.REWIND)

@@ -5,6 +5,7 @@ import polars as pl
 from analyzer.model import codes
 from analyzer.model.codes import REREAD_REQUESTS
 from analyzer.trace.build import Trace
+from analyzer.trace.caching import lapsed
 from analyzer.trace.calibration import Quantity, Sample
 from analyzer.trace.summary_calls import LONGEST_OUTPUT
 
@@ -84,11 +85,10 @@ def proven_prefix_reads(trace: Trace) -> dict[int, int]:
 
 def prefix_reads(trace: Trace, warm: bool) -> list[Sample]:
     """The share of the system text that was read when all messages missed, warm or not."""
-    lapsed = (pl.col("gap_ms") > pl.col("lifetime_before_ms")) & (pl.col("seq") > 0)
     edited = pl.col("recorded_layer") != codes.NO_LAYER
     if warm:
         missed = (pl.col("cache_fate") == codes.MISSED) & (pl.col("seq") > 0)
-        wanted = ~lapsed & (pl.col("read") > 0) & (edited | missed)
+        wanted = ~lapsed() & (pl.col("read") > 0) & (edited | missed)
     else:
         wanted = (pl.col("cache_fate") == codes.EXPIRED) | (pl.col("seq") == 0)
     steps = trace.steps.lazy().filter(

@@ -14,15 +14,22 @@ def paused(minutes, ttl, **options):
     return session.pause(minutes - 2 / 60).human().reply()
 
 
-@pytest.mark.parametrize(("minutes", "read"), [(4.99, 30_100), (5, 30_100), (5.01, 0)])
+@pytest.mark.parametrize(("minutes", "read"), [(5, 30_100), (5.26, 30_100), (5.27, 0)])
 def test_a_shorter_lifetime_expires_a_recorded_hit(minutes, read):
     request = play(paused(minutes, "1h"), {"ttl": "5m"}).request(7)
     assert request["read"] == pytest.approx(read, abs=0 if read else 1_000)
 
 
-@pytest.mark.parametrize(("minutes", "read"), [(59.99, 30_100), (60, 30_100), (60.01, 0)])
+@pytest.mark.parametrize(("minutes", "read"), [(60, 30_100), (60.26, 30_100), (60.27, 0)])
 def test_a_longer_lifetime_rescues_a_recorded_expiry(minutes, read):
     assert play(paused(minutes, "5m"), {"ttl": "1h"}).request(7)["read"] == read
+
+
+@pytest.mark.parametrize(("minutes", "read"), [(5.26, 0), (5.27, 30_100)])
+def test_a_recorded_miss_is_an_expiry_only_past_the_margin(minutes, read):
+    session = paused(minutes, "5m")
+    assert play(session).request(7)["read"] == 0
+    assert play(session, {"ttl": "1h"}).request(7)["read"] == read
 
 
 def test_the_shared_part_of_the_prefix_still_hits_after_an_expiry():
