@@ -135,6 +135,12 @@ class Tariff:
     long_above: int
     long_input_percent: int
     long_output_percent: int
+    longer_above: int  # two further steps, each 0 if there is none
+    longer_input_percent: int
+    longer_output_percent: int
+    longest_above: int
+    longest_input_percent: int
+    longest_output_percent: int
     window: int
     reserve: int
     min_cached: int

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, date, datetime
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
@@ -15,11 +15,23 @@ from analyzer.model.policy import read_toml
 STANDARD_WINDOW, LONG_WINDOW = 200_000, 1_000_000
 SHIPPED = Path(__file__).with_name("models.toml")
 
-Price = Annotated[float, Meta(ge=0, le=1_000)]
+HIGHEST_PRICE = 1_000
+Price = Annotated[float, Meta(ge=0, le=HIGHEST_PRICE)]
 Factor = Annotated[float, Meta(gt=0, le=10)]
 Tokens = Annotated[int, Meta(ge=0, le=100_000_000)]
 
-_DECORATION = re.compile(r"(\[1m\]|@.*|-v\d+(:\d+)?|-\d{8}|-\d{4}-\d\d-\d\d|-latest)+$")
+_DECORATION = re.compile(r"(\[1m\]|@.*|-v\d+(:\d+)?|-\d+:\d+|-\d{8}|-\d{4}-\d\d-\d\d|-latest)+$")
+_BEDROCK = re.compile(r"(?:([a-z]{2}|apac|us-gov)\.|global\.)?(?:anthropic|openai|qwen)\.")
+_FAST = "-fast"
+_PRICES = ("input", "output", "read", "write", "write_1h")
+
+
+class PriceStep(Struct, frozen=True, forbid_unknown_fields=True):
+    """Above this prompt size, the whole request costs these multiples of the base prices."""
+
+    above: Tokens
+    input: Annotated[float, Meta(gt=0, le=100)]
+    output: Annotated[float, Meta(gt=0, le=100)]
 
 
 class Model(Struct, frozen=True, forbid_unknown_fields=True):
@@ -39,12 +51,20 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     token_ratio: Factor = 1.2
     fast: Factor = 1.0
     tiers: dict[str, Factor] = {}  # other service tiers, each as a multiple of every price
+    regional: Factor = 1.1  # under one of Bedrock's regional ids
+    government: Factor = 1.2  # under its `us-gov.` id
     search: Price = 0.01  # USD for one web search
     cache_minutes: Annotated[int, Meta(ge=1, le=100_000)] = 10  # of an automatic cache
     long_above: Tokens = 0
     long_input: Factor = 2.0
     long_output: Factor = 1.5
+    longer: Annotated[tuple[PriceStep, ...], Meta(max_length=2)] = ()  # beyond `long_above`
     changes: tuple[dict[str, Any], ...] = ()  # each holds `since` and the values from that day on
+
+    def __post_init__(self) -> None:
+        sizes = [0, self.long_above, *(step.above for step in self.longer)]
+        if self.longer and sizes != sorted(set(sizes)):
+            raise ValueError("`longer` must list rising sizes above `long_above`")
 
     @property
     def priced(self) -> bool:
@@ -62,12 +82,36 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
         return periods
 
 
-def plain_name(model_id: str) -> str:
-    """Without the date, `[1m]`, and what Bedrock, Vertex or a gateway adds."""
-    name = _DECORATION.sub("", model_id.strip().lower()).rpartition("/")[2]
+class _Id(NamedTuple):
+    name: str
+    region: str  # of a Bedrock id; empty for the global one
+    fast: bool
+
+
+def _parse(model_id: str) -> _Id:
+    name, region = _DECORATION.sub("", model_id.strip().lower()).rpartition("/")[2], ""
+    if found := _BEDROCK.match(name):
+        name, region = name[found.end() :], found[1] or ""
     if "claude-" in name:
-        name = name[name.index("claude-") :].replace(".", "-").removesuffix("-0")
-    return name
+        name = name[name.index("claude-") :].replace(".", "-")
+    # Other makers have models whose own name ends so.
+    if fast := name.startswith(("claude-", "gpt-")) and name.endswith(_FAST):
+        name = _DECORATION.sub("", name.removesuffix(_FAST))
+    return _Id(name.removesuffix("-0") if name.startswith("claude-") else name, region, fast)
+
+
+def plain_name(model_id: str) -> str:
+    """Without the date, `[1m]`, `-fast`, and what Bedrock, Vertex or a gateway adds.
+
+    Prices depend on some of those, so look them up by the whole id.
+    """
+    return _parse(model_id).name
+
+
+def has_surcharge(model_id: str) -> bool:
+    """Whether the id says that it may cost more than its plain name does."""
+    parsed = _parse(model_id)
+    return parsed.fast or bool(parsed.region)
 
 
 class Catalog:
@@ -77,10 +121,34 @@ class Catalog:
             _add_models(self.models, extra)
 
     def __getitem__(self, model_id: str) -> Model:
-        model = self.models.get(plain_name(model_id), Model())
+        name, region, fast = _parse(model_id)
+        model = _in_fast_mode(self.models, name) if fast else self.models.get(name, Model())
+        if region:
+            model = _times(model, model.government if region == "us-gov" else model.regional)
         if "[1m]" in model_id.lower():
             return msgspec.structs.replace(model, window=LONG_WINDOW)
         return model
+
+
+def _in_fast_mode(models: dict[str, Model], name: str) -> Model:
+    """Unpriced if the multiple is unknown. Its `fast` is 1, so that it is never applied twice."""
+    if name + _FAST in models:
+        return models[name + _FAST]
+    model = models.get(name, Model())
+    if model.fast == 1:
+        return msgspec.structs.replace(model, input=None, output=None, changes=())
+    return msgspec.structs.replace(_times(model, model.fast), fast=1.0)
+
+
+def _times(model: Model, factor: float) -> Model:
+    def scaled(terms: dict[str, Any]) -> dict[str, Any]:
+        prices = {key: terms[key] * factor for key in _PRICES if terms.get(key) is not None}
+        if max(prices.values(), default=0) > HIGHEST_PRICE:
+            raise InputError(f"A price times {factor:g} passes the limit of {HIGHEST_PRICE:,} USD.")
+        return prices
+
+    changes = tuple(each | scaled(each) for each in model.changes)
+    return msgspec.structs.replace(model, changes=changes, **scaled(msgspec.structs.asdict(model)))
 
 
 @cache
@@ -91,13 +159,17 @@ def _shipped() -> dict[str, Model]:
 def _add_models(models: dict[str, Model], path: Path) -> dict[str, Model]:
     """An entry for a known model changes only the values that it gives."""
     for name, terms in read_toml(path).items():
-        known = models.get(plain_name(name))
-        if known and isinstance(terms, dict):
-            terms = msgspec.structs.asdict(known) | {"aliases": ()} | terms
+        plain, region, fast = _parse(name)
+        known = _in_fast_mode(models, plain) if fast else models.get(plain, Model())
+        if isinstance(terms, dict):
+            # Prices that are stated for a regional id already hold its surcharge.
+            stated = {"regional": 1, "government": 1} if region and "input" in terms else {}
+            terms = msgspec.structs.asdict(known) | {"aliases": ()} | stated | terms
         try:
             model = msgspec.convert(terms, Model)
             model.periods()
         except msgspec.ValidationError as error:
             raise InputError(f'{path}: model ["{name}"]: {error}.') from error
-        models |= {plain_name(each): model for each in (name, *model.aliases)}
+        ids = (_parse(each) for each in (name, *model.aliases))
+        models |= {each.name + _FAST * each.fast: model for each in ids}
     return models

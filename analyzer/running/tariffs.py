@@ -7,12 +7,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from analyzer.engine.records import MONEY_PER_USD, Tariff
-from analyzer.model.catalog import Catalog, Model
+from analyzer.model.catalog import Catalog, Model, PriceStep
 from analyzer.model.thresholds import RESERVE_LIMIT
 from analyzer.running.tables import Table, dtype_of
 
 US_ONLY_FACTOR = 1.1
 READ_FACTOR, WRITE_FACTOR, WRITE_1H_FACTOR = 0.1, 1.25, 2.0
+_NO_STEP = PriceStep(0, 1, 1)
 
 
 class Tariffs:
@@ -71,12 +72,16 @@ def costs(tariffs: Table, usage: pl.DataFrame) -> NDArray[np.int64]:
         + read * tariffs["read"]
     )
     output_cost = output * tariffs["output"]
-    dearer = (
-        prompt_cost // 100 * tariffs["long_input_percent"]
-        + output_cost // 100 * tariffs["long_output_percent"]
-    )
-    long = (tariffs["long_above"] > 0) & (plain + write + read > tariffs["long_above"])
-    return np.asarray(np.where(long, dearer, prompt_cost + output_cost))
+    cost, reached = prompt_cost + output_cost, np.ones(len(usage), np.bool_)
+    for step in ("long", "longer", "longest"):
+        above = tariffs[f"{step}_above"]
+        reached &= (above > 0) & (plain + write + read > above)
+        dearer = (
+            prompt_cost // 100 * tariffs[f"{step}_input_percent"]
+            + output_cost // 100 * tariffs[f"{step}_output_percent"]
+        )
+        cost = np.where(reached, dearer, cost)
+    return np.asarray(cost)
 
 
 def _tariff(model: Model, factor: float) -> Tariff:
@@ -84,6 +89,7 @@ def _tariff(model: Model, factor: float) -> Tariff:
         usd = (model.input or 0) * times_input if stated is None else stated
         return round(usd * factor * MONEY_PER_USD / 1e6) if model.priced else 0
 
+    longer, longest, *_ = *model.longer, _NO_STEP, _NO_STEP
     return Tariff(
         input=money(model.input),
         write=money(model.write, WRITE_FACTOR),
@@ -93,6 +99,12 @@ def _tariff(model: Model, factor: float) -> Tariff:
         long_above=model.long_above,
         long_input_percent=round(model.long_input * 100),
         long_output_percent=round(model.long_output * 100),
+        longer_above=longer.above,
+        longer_input_percent=round(longer.input * 100),
+        longer_output_percent=round(longer.output * 100),
+        longest_above=longest.above,
+        longest_input_percent=round(longest.input * 100),
+        longest_output_percent=round(longest.output * 100),
         window=model.window,
         reserve=min(model.max_output, RESERVE_LIMIT),
         min_cached=model.min_cached,

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from analyzer.model import codes
-from analyzer.model.catalog import plain_name
+from analyzer.model.catalog import has_surcharge, plain_name
 from analyzer.store.history import History
 from analyzer.trace.ownership import USAGE
 from analyzer.trace.summary_calls import PLAUSIBLE_SHARE
@@ -70,7 +70,9 @@ def _left(totals: Sequence[Row], requests: Sequence[Row], passes: Sequence[Row])
     left: dict[str, Counter[str]] = defaultdict(Counter)
     for row in totals:
         left[plain_name(row["model"])].update({name: row[name] for name in COUNTS})
-    names = {plain_name(row["model"]): row["model"] for row in (*totals, *requests)}
+    # Responses may leave out the region or the fast mode that the client asked for.
+    ids = sorted((row["model"] for row in (*totals, *requests)), key=has_surcharge)
+    names = {plain_name(each): each for each in ids}
     for row in (*requests, *passes):
         model = plain_name(row["model"])
         # A gateway may answer under another name than the one that the client asked for.

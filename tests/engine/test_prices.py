@@ -33,10 +33,23 @@ def test_fast_mode_and_us_only_cost_more(marks, factor):
     assert play(session).totals["cost_usd"] == pytest.approx(factor * usual)
 
 
-@given(st.lists(st.tuples(*[st.integers(0, 400_000)] * 5), min_size=1, max_size=8))
-def test_a_column_of_calls_costs_what_each_does(usage):
+@pytest.mark.parametrize(
+    ("prompt", "input_price", "output_price"),
+    [(32_000, 1, 5), (32_001, 1.8, 9), (128_001, 3, 15), (256_000, 3, 15), (256_001, 6, 60)],
+)
+def test_a_price_can_rise_in_several_steps(prompt, input_price, output_price):
+    session = Session(model="qwen3-coder-plus", prefix=prompt - 100, ttl="5m").human().reply()
+    wanted = (prompt * input_price + 100 * output_price) / 1e6
+    assert play(session).totals["cost_usd"] == pytest.approx(wanted)
+
+
+@given(
+    st.lists(st.tuples(*[st.integers(0, 150_000)] * 5), min_size=1, max_size=8),
+    st.sampled_from(["gemini-2.5-pro", "qwen3-coder-plus", "qwen3-max"]),
+)
+def test_a_column_of_calls_costs_what_each_does(usage, model):
     tariffs = Tariffs(Catalog())
-    number = tariffs.current("gemini-2.5-pro")
+    number = tariffs.current(model)
     assert tariffs.rows[number].long_above
     frame = pl.DataFrame(usage, ["input", "write", "write_1h", "read", "output"], orient="row")
     found = costs(tariffs.table()[[number] * len(usage)], frame)

@@ -29,9 +29,13 @@ def test_prices_agree_with_an_independent_table(name):
     terms = Catalog()[name].periods()[-1][1]
     month = 6 if name == "gemini-2.5-pro" else 12  # later, that table bills it as its successor
     usage = genai_prices.Usage(input_tokens=1_000, output_tokens=1_000)
+    host = "aws" if name.startswith("gpt-oss") else None  # each host has its own price
     try:
         theirs = genai_prices.calc_price(
-            usage, name, genai_request_timestamp=datetime(2026, month, 25, tzinfo=UTC)
+            usage,
+            f"openai.{name}-1:0" if host else name,
+            provider_id=host,
+            genai_request_timestamp=datetime(2026, month, 25, tzinfo=UTC),
         )
     except LookupError:
         pytest.skip("not in that table")
@@ -55,6 +59,54 @@ def test_a_users_file_adds_a_model_and_changes_another(tmp_path):
     assert cost == pytest.approx((20_100 * 2.5 + 100 * 10) / 1e6)
     haiku = Catalog(Path("models.toml"))["claude-haiku-4-5"]
     assert (haiku.input, haiku.output) == (1, 7)
+
+
+@pytest.mark.parametrize(
+    ("model_id", "name", "factor"),
+    [
+        ("eu.anthropic.claude-sonnet-4-5-20250929-v1:0", "claude-sonnet-4-5", 1.1),
+        (
+            "arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-opus-5",
+            "claude-opus-5",
+            1.1,
+        ),
+        ("global.anthropic.claude-opus-5", "claude-opus-5", 1),
+        ("us.anthropic.claude-sonnet-4-20250514-v1:0", "claude-sonnet-4", 1),
+        ("us-gov.anthropic.claude-opus-5", "claude-opus-5", 1.2),
+        ("openai.gpt-6-sol", "gpt-6-sol", 1),
+        ("us.openai.gpt-5.6-terra", "gpt-5.6-terra", 1.1),
+        ("openai.gpt-oss-120b-1:0", "gpt-oss-120b", 1),
+        ("openai/gpt-5.5-fast", "gpt-5.5", 2.5),
+        ("claude-opus-4.8-fast", "claude-opus-4-8", 2),
+    ],
+)
+def test_an_id_keeps_its_surcharge_in_every_period(model_id, name, factor):
+    assert plain_name(model_id) == name
+    periods = zip(Catalog()[model_id].periods(), Catalog()[name].periods(), strict=True)
+    for (_, own), (_, plain) in periods:
+        assert (own.input, own.output) == pytest.approx(
+            (plain.input * factor, plain.output * factor)
+        )
+
+
+def test_a_fast_id_whose_requests_say_so_too_pays_once():
+    usual = play(steady(2, model="claude-opus-5")).totals["cost_usd"]
+    session = steady(2, model="claude-opus-5-fast")
+    for row in session.rows:
+        row["message"].get("usage", {}).update(speed="fast")
+    assert play(session).totals["cost_usd"] == pytest.approx(2 * usual)
+
+
+def test_fast_is_not_guessed_at():
+    assert not Catalog()["claude-haiku-4-5-fast"].priced
+    assert plain_name("grok-4-fast") == "grok-4-fast"
+
+
+def test_a_users_price_for_a_regional_or_fast_id_is_taken_as_it_stands():
+    regional = "us.anthropic.claude-opus-5"
+    Path("m.toml").write_text(f'["{regional}"]\ninput = 7\n["gpt-5.5-fast"]\ninput = 9')
+    catalog = Catalog(Path("m.toml"))
+    assert [catalog[each].input for each in (regional, "gpt-5.5-fast", "gpt-5.5")] == [7, 9, 5]
 
 
 def test_a_mistake_in_that_file_is_named(tmp_path):
