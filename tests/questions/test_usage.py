@@ -170,7 +170,7 @@ def test_a_compaction_pays_back_only_if_enough_requests_follow_it():
 
 def test_the_size_from_which_to_compact_before_a_pause_follows_from_the_prices():
     work = workload(steady(10, model="claude-opus-4-5"))
-    summary, reread = work.calibrations[0][["summary", "reread"]].tolist()
+    summary, reread = work.demand.calibrations[0][["summary", "reread"]].tolist()
     after = work.trace.threads["prefix"][0] + summary + reread
     expected = (summary * 25 + after * 6.25) / (6.25 - 0.5)
     assert size_to_compact_before_a_pause(work) == pytest.approx(expected, abs=500)
