@@ -1,0 +1,21 @@
+"""Takes the luck out of a curve of cost against a setting.
+
+Such a curve is jagged, since each session's cost jumps with where its last compaction happens to
+fall. That says nothing of the next session, so a choice is made on the smoothed curve.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+BANDWIDTH = 0.15  # a value 15% away weighs about 60% as much
+
+
+def smoothed(places: ArrayLike, values: ArrayLike) -> NDArray[np.float64]:
+    """Along the last axis, by a Gaussian kernel over the logarithm of `places`, which are positive.
+
+    NaN marks a failure. It stays NaN, and has no say in its neighbours.
+    """
+    logarithms, known = np.log(np.asarray(places, np.float64)), ~np.isnan(values)
+    kernel = np.exp(-0.5 * ((logarithms[:, None] - logarithms) / BANDWIDTH) ** 2)
+    sums = np.nan_to_num(values) @ kernel
+    return np.where(known, sums / np.where(known, known @ kernel, 1), np.nan)
