@@ -51,7 +51,8 @@ class Transcripts:
         )
 
     def usage(self, by: str = "content", *, timezone: str | None = None) -> pl.DataFrame:
-        return cast(pl.DataFrame, self._analysis.usage(by, timezone).result.rows)
+        analysis = self._analysis.in_zone(timezone) if timezone else self._analysis
+        return cast(pl.DataFrame, analysis.usage(by).result.rows)
 
     def replay(
         self,
@@ -82,17 +83,19 @@ class Transcripts:
         settings: Settings = None,
         *,
         by: str | None = None,
+        plan: str = "api",
         settings_file: StrPath | None = None,
         layers: Sequence[Function] = (),
     ) -> pl.DataFrame:
         chosen = self._policy(policy, settings, settings_file, declare(layers))
-        return sweep_frame(self._analysis.sweep(chosen, vary, by).result.rows)
+        return sweep_frame(self._analysis.sweep(chosen, vary, by, plan).result.rows)
 
     def compare(
         self,
         policies: Sequence[Entrant] | Mapping[str, Entrant],
         settings: Settings = None,
         *,
+        plan: str = "api",
         settings_file: StrPath | None = None,
         layers: Sequence[Function] = (),
     ) -> pl.DataFrame:
@@ -116,7 +119,7 @@ class Transcripts:
             chosen = [entered(entrant, name) for name, entrant in policies.items()]
         else:
             chosen = list(map(entered, policies))
-        return policies_frame(self._analysis.compare(chosen).result.rows)
+        return policies_frame(self._analysis.compare(chosen, plan).result.rows)
 
     def tune(
         self,
@@ -155,7 +158,9 @@ def load(
     db: StrPath | None = None,
     since: str | date | None = None,
     until: str | date | None = None,
+    timezone: str | None = None,
     project: str | None = None,
+    person: str | None = None,
     model: str | None = None,
     models: StrPath | None = None,
     scheduler: str | None = None,
@@ -166,7 +171,9 @@ def load(
         _path(db),
         since=_text(since),
         until=_text(until),
+        timezone=timezone,
         project=project,
+        person=person,
         model=model,
         models=_path(models),
         scheduler=scheduler,

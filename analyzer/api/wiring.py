@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec import Struct
 
 from analyzer.agents.in_force import with_settings
-from analyzer.errors import InputError
-from analyzer.experiment.scenario import Scenario
+from analyzer.errors import InputError, UsageError
+from analyzer.experiment.scenario import Prices, Scenario
 from analyzer.experiment.workload import Workload
 from analyzer.model.catalog import Catalog
 from analyzer.model.grid import Grid
+from analyzer.model.plans import API, PLANS
 from analyzer.model.policy import Policy, load_policy
 from analyzer.model.user_layer import UserLayer
 from analyzer.process import usable_cores
@@ -35,7 +36,7 @@ from analyzer.store.history import History, Notice, read_history
 from analyzer.store.query import check_query, run_query
 from analyzer.store.sessions import are_ids, named_sessions, newest_session
 from analyzer.store.sweeps import save_sweep
-from analyzer.trace.ownership import Filters
+from analyzer.trace.ownership import Filters, zone_named
 
 if TYPE_CHECKING:
     from analyzer.apply.changes import Change
@@ -75,7 +76,9 @@ class Analysis:
     strict: bool = False
     since: str | None = None
     until: str | None = None
+    timezone: str | None = None
     project: str | None = None
+    person: str | None = None
     model: str | None = None
     last: bool = False
     models: Path | None = None
@@ -88,12 +91,17 @@ class Analysis:
     notify: Callable[[str], None] = lambda message: None
     progress: Callable[[str], Progress] = lambda doing: lambda done, total: None
 
-    def usage(self, by: str | None, timezone: str | None) -> Answer[Usage]:
-        from analyzer.questions.usage.periods import zone_named
+    def usage(self, by: str | None) -> Answer[Usage]:
         from analyzer.questions.usage.report import usage
 
-        zone = zone_named(timezone)
-        return self._answer(usage(self.work, by, zone, self.charts))
+        return self._answer(usage(self.work, by, zone_named(self.timezone), self.charts))
+
+    def in_zone(self, timezone: str) -> "Analysis":
+        """The same transcripts. They are read again only if the zone moves a filter's days."""
+        moved = replace(self, timezone=timezone)
+        if not (self.since or self.until):
+            moved.work = self.work
+        return moved
 
     def replay(self, policy: Policy) -> Answer[Replay]:
         from analyzer.questions.replay import replay
@@ -106,25 +114,31 @@ class Analysis:
         return self._answer(inspect(self.work, Scenario(policy), at), [policy])
 
     def sweep(
-        self, policy: Policy, vary: Mapping[str, str | Sequence[object]] | None, by: str | None
+        self,
+        policy: Policy,
+        vary: Mapping[str, str | Sequence[object]] | None,
+        by: str | None,
+        plan: str = API,
     ) -> Answer[Sweep]:
         from analyzer.questions.sweep import sweep
 
+        prices = _prices(plan)
         grid = Grid(vary, policy.known) if vary else None
-        found = sweep(self.work, Scenario(policy), grid, by)
+        found = sweep(self.work, Scenario(policy, prices), grid, by)
         return self._answer(found, [policy], found.exhibits.policies)
 
     def keep_sweep(self, found: Sweep) -> None:
-        """Saves its rows in the store, if there is one."""
+        """Saves its rows in the store, if there is one and they are in dollars, as its columns say."""
         from analyzer.questions.sweep import stored_rows
 
-        if self.store:
+        if self.store and found.plan == API:
             save_sweep(self.store, stored_rows(found), self.notify)
 
-    def compare(self, policies: Sequence[Policy]) -> Answer[PolicyComparison]:
+    def compare(self, policies: Sequence[Policy], plan: str = API) -> Answer[PolicyComparison]:
         from analyzer.questions.compare import compare_policies
 
-        found = compare_policies(self.work, list(map(Scenario, policies)), self.charts)
+        scenarios = [Scenario(each, _prices(plan)) for each in policies]
+        found = compare_policies(self.work, scenarios, self.charts)
         return self._answer(found, policies)
 
     def tune(
@@ -161,12 +175,18 @@ class Analysis:
 
     @cached_property
     def work(self) -> Workload:
-        filters = Filters.parse(self.since, self.until, self.project, self.model)
+        filters = replace(
+            Filters.between(self.since, self.until, zone_named(self.timezone)),
+            project=self.project,
+            person=self.person,
+            model=self.model,
+        )
         catalog, history = Catalog(self.models), self._read(self.store)
         if are_ids(self.paths):
             filters = replace(filters, sessions=named_sessions(history, [*map(str, self.paths)]))
         elif self.last:
-            filters = replace(filters, sessions=newest_session(history, self.project))
+            own = replace(history, threads=history.threads.filter(filters.accepts_person()))
+            filters = replace(filters, sessions=newest_session(own, self.project))
         workers, progress = self.workers or usable_cores(), self.progress("Simulating")
         runner = Runner(self.engine, workers, self.scheduler, self.notify, progress)
         return Workload(history, filters, catalog, runner)
@@ -210,6 +230,12 @@ class Analysis:
             work.history.other_rows,
         )
         return _with_notices(result, [*work.notices, *ignored, *map(Notice, told)], inputs)
+
+
+def _prices(plan: str) -> Prices:
+    if plan not in PLANS:
+        raise UsageError(f"The plan must be {' or '.join(PLANS)}, not {plan!r}.")
+    return Prices(plan)
 
 
 def _with_notices(

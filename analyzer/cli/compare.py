@@ -26,11 +26,12 @@ USUAL = ("inferred", "claude-code", "all-layers")
     multiple=True,
     help="An agent's own settings file. Give it once for each; each policy is tried with each.",
 )
+@options.plan
 @options.layers
 @options.changes
 @options.selection
 @options.output
-def command(policy: tuple[str, ...], files: tuple[Path, ...], **shared: Any) -> None:
+def command(policy: tuple[str, ...], files: tuple[Path, ...], plan: str, **shared: Any) -> None:
     """Presets, policy files and settings files, side by side."""
     from analyzer.cli.invocation import Invocation
     from analyzer.render.pages.compare import compare_page
@@ -41,5 +42,5 @@ def command(policy: tuple[str, ...], files: tuple[Path, ...], **shared: Any) -> 
     policies = [run.policy(name, file) for name in names for file in files or (None,)]
     if not policies[1:] or (changed and not policy):
         policies.insert(0, run.policy("inferred").without_layers())
-    answer = run.ask.compare([each.named_in_full() for each in policies])
+    answer = run.ask.compare([each.named_in_full() for each in policies], plan)
     run.show(answer, compare_page(answer))

@@ -77,7 +77,8 @@ class Invocation:
     def _record(self, answer: Answer[Struct]) -> dict[str, list[str]]:
         """What was run, for the foot of a report."""
         ask, warnings = self.ask, answer.warnings
-        filters = {name: getattr(ask, name) for name in ("since", "until", "project", "model")}
+        names = ("since", "until", "timezone", "project", "person", "model")
+        filters = {name: getattr(ask, name) for name in names}
         inputs = [*map(str, ask.paths[:50])] or (
             [f"the store {ask.store.name}"] if answer.inputs and ask.store else []
         )

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
+from analyzer.model.plans import API, PLANS
+
 CommandT = TypeVar("CommandT", bound=Callable[..., Any])
 
 FILE = click.Path(dir_okay=False, path_type=Path, readable=False)
@@ -59,11 +61,17 @@ sources = _together(
 )
 selection = _together(
     click.option(
-        "--since", metavar="DATE", help="Count requests from this UTC day or time on, or 30d ago."
+        "--since", metavar="DATE", help="Count requests from this day or time on, or 30d ago."
     ),
     click.option("--until", metavar="DATE", help="Count requests up to and including this day."),
+    click.option(
+        "--timezone",
+        metavar="NAME",
+        help="Such as Europe/Paris.  [default: UTC for --since and --until, local for --by]",
+    ),
     click.option("--last", is_flag=True, help="Only the newest session."),
     click.option("--project", metavar="TEXT", help="Only projects whose folder contains TEXT."),
+    click.option("--person", metavar="NAME", help="Only this person's sessions in a shared store."),
     click.option("--model", metavar="TEXT", help="Only requests to models whose id contains TEXT."),
     click.option("--no-update", is_flag=True, help="With no PATH, use the store as it is."),
     click.option(
@@ -131,5 +139,11 @@ output = _together(
         metavar="[DIR]",
         help="Write charts, CSV and HTML.  [bare: reports/]",
     ),
+)
+plan = click.option(
+    "--plan",
+    type=click.Choice(PLANS),
+    default=API,
+    help="Weigh tokens at API prices, or as a subscription's limits do.  [default: api]",
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")

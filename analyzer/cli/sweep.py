@@ -21,6 +21,7 @@ from analyzer.model.splits import SWEEP_SPLITS
     help="Values are 5k,13k,20k or 5k:50k:5k.  [default: window against buffer]",
 )
 @click.option("--by", type=click.Choice(SWEEP_SPLITS), help="Split the results.")
+@options.plan
 @options.policy_or(None, "today; with --settings, inferred")
 @options.settings_file
 @options.layers
@@ -35,6 +36,7 @@ def command(
     policy: str | None,
     vary: dict[str, str],
     by: str | None,
+    plan: str,
     as_csv: bool,
     output: Path | None,
     **shared: Any,
@@ -50,7 +52,7 @@ def command(
         exports.check_row_format(output)
     run = Invocation(**shared)
     answer = run.ask.sweep(
-        run.policy(policy or ("inferred" if run.settings else "today")), vary, by
+        run.policy(policy or ("inferred" if run.settings else "today")), vary, by, plan
     )
     rows = answer.result.rows
     run.show(answer, sweep_page(answer), exports.to_csv(sweep_frame(rows)) if as_csv else None)

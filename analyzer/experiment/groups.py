@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from analyzer.model import codes
 from analyzer.model.catalog import plain_name
 from analyzer.model.projects import project_of
+from analyzer.trace.ownership import PERSON
 
 
 def thread_labels(threads: pl.DataFrame, by: str) -> list[str]:
     if by == "role":
         return [codes.ROLES[role] for role in threads["role"]]
     if by == "person":
-        return [each or "you" for each in threads["person"]]
+        return threads.select(PERSON).to_series().to_list()
     tidy = {"model": plain_name, "project": project_of}.get(by, str)
     return [tidy(each or "") or "unknown" for each in threads[by]]
 

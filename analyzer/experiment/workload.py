@@ -44,7 +44,7 @@ class Workload:
     ) -> None:
         trace = build_trace(history, filters, catalog)
         if trace is None:
-            filtered = "No request matches --since, --until, --project or --model."
+            filtered = "No request matches --since, --until, --project, --person or --model."
             raise InputError(filtered if history.requests.height else history.why_empty)
         self.history, self.catalog, self.trace = history, catalog, trace
         self.runner = runner.expecting(USUAL_REPLAYS * trace.steps.height)

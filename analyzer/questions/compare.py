@@ -45,6 +45,7 @@ def compare_policies(
     ]
     runs = {each.policy.name: simulate(work, each) for each in scenarios if charts}
     return PolicyComparison(
+        scenarios[0].prices.plan,
         rows,
         threads["name"].filter(found.left_out).to_list(),
         assess_comparison(work, found),

@@ -81,6 +81,7 @@ def sweep(work: Workload, scenario: Scenario, grid: Grid | None, by: str | None)
         pooled = found.pooled()
         total = SweepTotal(as_totals(pooled.totals[BASELINE, 0]), rows(pooled, 0, None))
     return Sweep(
+        plan=scenario.prices.plan,
         policy=work.described(baseline),
         today=today,
         baselines=[

@@ -8,6 +8,7 @@ from analyzer.experiment.totals import recorded_requests, stated_totals
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.trace.expressions import name_of
+from analyzer.trace.ownership import PERSON
 
 _SUMMED = ("requests", "input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens")
 
@@ -22,6 +23,10 @@ def build_views(work: Workload, mentioned_in: str = "") -> dict[str, pl.DataFram
 def _place(work: Workload, rows: pl.DataFrame) -> list[pl.Series]:
     threads = work.trace.threads["session", "name"][rows["thread"]]
     return [threads["session"], threads["name"].alias("thread")]
+
+
+def _person(work: Workload, rows: pl.DataFrame) -> pl.Series:
+    return work.trace.threads.select(PERSON).to_series().gather(rows["thread"])
 
 
 def _requests(work: Workload, recorded: pl.DataFrame) -> pl.DataFrame:
@@ -41,6 +46,7 @@ def _requests(work: Workload, recorded: pl.DataFrame) -> pl.DataFrame:
         output_tokens="output",
         cost_usd=pl.col("cost") / MONEY_PER_USD,
         estimated="estimated",
+        person=_person(work, requests),
     )
 
 
@@ -52,6 +58,7 @@ def _tool_results(work: Workload, recorded: pl.DataFrame) -> pl.DataFrame:
         tool="tool",
         file=pl.col("file").replace("", None),
         estimated_tokens="tokens",
+        person=_person(work, results),
     )
 
 
@@ -66,12 +73,14 @@ def _compactions(work: Workload, recorded: pl.DataFrame) -> pl.DataFrame:
         tokens_after=pl.when("is_request").then("prompt"),
         tokens_freed="recorded_freed",
         seconds=pl.col("recorded_seconds").replace(0, None),
+        person=_person(work, compactions),
     )
 
 
 def _cache_breaks(work: Workload, recorded: pl.DataFrame) -> pl.DataFrame:
     breaks = list_breaks(work, recorded)
-    return breaks.select(_place(work, recorded[breaks["step"]])[0], pl.exclude("step"))
+    steps = recorded[breaks["step"]]
+    return breaks.select(_place(work, steps)[0], pl.exclude("step"), person=_person(work, steps))
 
 
 def _with_side_passes(work: Workload, recorded: pl.DataFrame) -> pl.DataFrame:
@@ -101,6 +110,7 @@ def _sessions(work: Workload, recorded: pl.DataFrame) -> pl.DataFrame:
         pl.sum(*_SUMMED, "compactions", "cache_breaks"),
         pl.max("peak_context_tokens"),
         cost_usd=pl.sum("cost") / MONEY_PER_USD,
+        person=PERSON.first(),
     )
     return sessions.with_columns(time_of("start_ms"), time_of("end_ms")).rename(
         {"start_ms": "started", "end_ms": "ended"}

@@ -62,6 +62,7 @@ class SweepGroup(NamedTuple):
 
 
 class Sweep(Struct, frozen=True):
+    plan: str
     policy: PolicyInForce
     today: dict[str, Value]  # each varied setting's value in the baseline
     baselines: list[GroupBaseline]
@@ -100,6 +101,7 @@ class PolicyRow(Standing):
 
 
 class PolicyComparison(Struct, frozen=True):
+    plan: str
     rows: list[PolicyRow]
     left_out_of_ranking: list[str]
     trust: Trust

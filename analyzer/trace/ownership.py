@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Self
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -13,6 +14,8 @@ from analyzer.store.history import History
 from analyzer.trace.expressions import code_of
 
 USAGE = ("input", "write", "write_1h", "read", "output")
+UNNAMED_PERSON = "you"
+PERSON = pl.col("person").replace("", None).fill_null(UNNAMED_PERSON)
 DAY_MS = 86_400_000
 _UNITS_MS = {"h": DAY_MS // 24, "d": DAY_MS, "w": 7 * DAY_MS}
 
@@ -26,19 +29,22 @@ class Filters:
     project: str | None = None
     model: str | None = None
     sessions: tuple[str, ...] = ()
+    person: str | None = None
 
     @classmethod
-    def parse(
-        cls, since: str | None, until: str | None, project: str | None, model: str | None
-    ) -> Self:
-        """A bare day as `until` is included whole."""
-        since_ms, until_ms = _moment("since", since, 0), _moment("until", until, DAY_MS)
+    def between(cls, since: str | None, until: str | None, zone: tzinfo | None = None) -> Self:
+        """A bare day as `until` is included whole. `zone`, or else UTC, is for those with none."""
+        since_ms = _moment("since", since, zone or UTC, days_added=0)
+        until_ms = _moment("until", until, zone or UTC, days_added=1)
         if since_ms is not None and until_ms is not None and since_ms >= until_ms:
             raise UsageError("--since must be before --until.")
-        return cls(since_ms, until_ms, project, model)
+        return cls(since_ms, until_ms)
+
+    def accepts_person(self) -> pl.Expr:
+        return PERSON.str.to_lowercase() == self.person.lower() if self.person else pl.lit(True)
 
     def accepts(self) -> pl.Expr:
-        tests = [pl.lit(True)]
+        tests = [self.accepts_person()]
         if self.since_ms is not None:
             tests.append(pl.col("started_ms") >= self.since_ms)
         if self.until_ms is not None:
@@ -53,7 +59,14 @@ class Filters:
         return pl.all_horizontal(tests).fill_null(False)
 
 
-def _moment(option: str, given: str | None, added_to_a_day: int) -> int | None:
+def zone_named(name: str | None) -> tzinfo | None:
+    try:
+        return ZoneInfo(name) if name else None
+    except (KeyError, ValueError, OSError) as error:
+        raise UsageError(f"--timezone must be like Europe/Paris or UTC, not {name!r}.") from error
+
+
+def _moment(option: str, given: str | None, zone: tzinfo, days_added: int) -> int | None:
     if given is None:
         return None
     if ago := re.fullmatch(r"([0-9]{1,4})([hdw])", given):
@@ -64,10 +77,10 @@ def _moment(option: str, given: str | None, added_to_a_day: int) -> int | None:
         raise UsageError(
             f"--{option} must be like 2026-06-01, 2026-06-01T14:30Z or 30d, not {given!r}."
         ) from error
-    milliseconds = round(
-        (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1_000
-    )
-    return milliseconds + (added_to_a_day if len(given) <= len("2026-06-01") else 0)
+    if len(given) <= len("2026-06-01"):
+        # By the calendar, since a day on which the clocks change is not 24 hours long.
+        moment += min(timedelta(days=days_added), datetime.max - moment)
+    return round((moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp() * 1_000)
 
 
 def _with_copies_keyed(requests: pl.DataFrame) -> pl.DataFrame:
@@ -95,7 +108,7 @@ def assign_owners(history: History, filters: Filters) -> tuple[pl.DataFrame, pl.
     threads = history.threads.join(spans, on="thread").with_columns(code_of("role", ROLES))
     threads = threads.sort("name", "length", "thread", descending=[False, True, False])
     precedence = threads.with_row_index("rank").select(
-        "thread", "rank", "secondhand", "role", "project", "session"
+        "thread", "rank", "secondhand", "role", "project", "person", "session"
     )
     requests = _with_copies_keyed(history.requests)
     # The other columns are put in order once, at the end.
@@ -115,7 +128,7 @@ def assign_owners(history: History, filters: Filters) -> tuple[pl.DataFrame, pl.
             is_request=pl.col("key") != 0,
             billed=(pl.col("key") != 0) & pl.col("key").is_first_distinct() & filters.accepts(),
         )
-        .drop("rank", "secondhand", "project", "session")
+        .drop("rank", "secondhand", "project", "person", "session")
     )
     repeat = pl.int_range(pl.len()).over("name")
     threads = (

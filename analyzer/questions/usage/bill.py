@@ -15,7 +15,7 @@ from analyzer.model.catalog import plain_name
 from analyzer.model.splits import PERIODS, USAGE_SPLITS
 from analyzer.questions.usage import charges
 from analyzer.questions.usage.content import OWN_OUTPUT, RESULTS, Contents, contents
-from analyzer.questions.usage.periods import period_labels
+from analyzer.questions.usage.periods import block_labels, period_labels
 
 LISTED = 20
 
@@ -58,6 +58,9 @@ class Bill:
 
     def labels(self, by: str) -> pl.Series:
         """For each row of the ledger."""
+        if by == "block":
+            accounts = self._accounts().gather(self.ledger["thread"])
+            return block_labels(self.ledger["time_ms"], accounts, self.zone)
         if by in PERIODS:
             return period_labels(self.ledger["time_ms"], by, self.zone)
         if by == "charge":
@@ -66,6 +69,13 @@ class Bill:
             models = self.ledger["model"]
             return models.replace({each: plain_name(each) or "unknown" for each in models.unique()})
         return pl.Series(thread_labels(self.work.trace.threads, by)).gather(self.ledger["thread"])
+
+    def _accounts(self) -> pl.Series:
+        """For each thread, its agent and person, as far as they tell it from other threads."""
+        labels = (thread_labels(self.work.trace.threads, by) for by in ("agent", "person"))
+        telling = [each for each in labels if len(set(each)) > 1]
+        threads = range(self.work.trace.threads.height)
+        return pl.Series([" ".join(each[thread] for each in telling) for thread in threads])
 
     @cached_property
     def _by_content(self) -> pl.DataFrame:

@@ -11,6 +11,9 @@ from analyzer.results.common import CalibratedValue, Inputs, Trust
 REPORT_ROWS = 200
 NEEDED_AGAIN = "Needed again: later calls that went back to something that had been dropped."
 NO_PRICE = "no model has a price, so there is no cost to rank by. See --models."
+SUBSCRIPTION_UNITS = (
+    "These costs are not dollars, but tokens as a subscription's limits weigh them."
+)
 FIXED_ACTIONS = "A replay holds the agent's actions fixed, and cannot see answer quality."
 
 

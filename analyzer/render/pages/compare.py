@@ -28,6 +28,7 @@ def compare_page(answer: Answer[PolicyComparison]) -> Page:
             charts=("pareto",),
         ).without_empty_columns(),
         _differences_table(rows),
+        common.SUBSCRIPTION_UNITS * (result.plan != "api"),
         "\n".join(failure_notes(rows, result.left_out_of_ranking)),
         common.trust_lines(result.trust),
     ]

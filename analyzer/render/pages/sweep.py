@@ -32,6 +32,7 @@ def sweep_page(answer: Answer[Sweep]) -> Page:
     notes = [
         *_about_the_buffer(result, whole.rows),
         *impossible,
+        *[common.SUBSCRIPTION_UNITS] * (result.plan != "api"),
         *failure_notes(result.rows, result.left_out_of_ranking),
     ]
     blocks += ["\n".join(notes), common.trust_lines(result.trust)]
