@@ -15,6 +15,7 @@ from analyzer.model.kinds import Value
 from analyzer.model.policy import flattened, parse_setting, read_toml
 
 NEWEST = 1_000_000  # a revision past any table's last
+_FIRST = "0.0.0"
 _VERSION = re.compile(r"(\d{1,6})\.(\d{1,6})\.(\d{1,6})")
 
 
@@ -35,8 +36,9 @@ class Change(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     what: str
     evidence: str
-    since: str = "0.0.0"
+    since: str = _FIRST
     since_day: date | None = None  # for an agent whose logs name no version
+    separate: bool = False  # from here on it is another package, which updating does not bring
     models: tuple[str, ...] = ("*",)
     other_than: tuple[str, ...] = ()
     least_window: int = 0
@@ -85,12 +87,18 @@ class Table:
         """A request that states neither a version nor a time is taken to be today's."""
         number = version_key(version)
         day = datetime.fromtimestamp(time_ms / 1_000, UTC).date() if time_ms else date.max
-        return sum(
-            day >= each.since_day
-            if each.since_day
-            else not number or number >= version_key(each.since)
-            for each in self.changes
-        )
+
+        def has(change: Change) -> bool:
+            if number and change.since != _FIRST:
+                return number >= version_key(change.since)
+            return day >= (change.since_day or date.min)
+
+        return sum(map(has, self.changes))
+
+    def newest(self, revision: int) -> int:
+        """The revision that a user of this one gets by updating."""
+        later = range(revision, len(self.changes))
+        return next((place for place in later if self.changes[place].separate), NEWEST)
 
     def of(self, client: Client) -> Behaviour:
         if client not in self._known:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from analyzer.agents.agent import Agent, folder_from
-from analyzer.agents.opencode.reader import OpenCodeReader
+from analyzer.agents.opencode.reader import OpenCode2Reader, OpenCodeReader
 from analyzer.agents.opencode.settings import FORMAT
 
 
@@ -17,7 +17,7 @@ AGENT = Agent(
     name="opencode",
     title="OpenCode",
     folder=Path(__file__).parent,
-    readers=(OpenCodeReader,),
+    readers=(OpenCodeReader, OpenCode2Reader),
     home_variable="XDG_CONFIG_HOME",
     below_variable="opencode",
     usual_home=".config/opencode",

@@ -1,22 +1,38 @@
-"""OpenCode sessions, from its database or an export: messages, each with its parts.
+"""OpenCode sessions, from its database or an export.
 
-A summary is an assistant message with its own usage. A pruned result keeps its text, and gains
-the time at which it went.
+An upgrade to version 2 copies each session to new tables, without its summary calls and pruning,
+and leaves the old ones. So a session is read from the old tables as far as they go.
 """
 
 import sqlite3
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, ClassVar
 
+import msgspec
 from msgspec import Raw
 
-from analyzer.agents.opencode.rows import Export, Info, Message, Part, Session, State, Tokens
-from analyzer.transcripts.builder import NAME_CHARS, Content, ThreadBuilder, request_key
-from analyzer.transcripts.messages import tells_of_overflow
+from analyzer.agents.opencode.conversation import Conversation
+from analyzer.agents.opencode.rows import Entry, Export, Info, Session
+from analyzer.agents.opencode.version_1 import Version1
+from analyzer.agents.opencode.version_2 import Version2
 from analyzer.transcripts.reader import Reader
-from analyzer.transcripts.records import Request, Usage
+from analyzer.transcripts.records import Usage
+
+_WRITTEN_WITHIN_MS = 2_000  # from a message to its copy, where version 1 wrote both forms
+_COUNTS = ("total", "input", "output", "reasoning", "cache.read", "cache.write")
+_TOTALS = ("input", "cache_write", "cache_read", "output", "reasoning")
+_READ_TABLES = {"session", "message", "part", "session_v2", "session_message", "session_part"}
+# Events repeat the messages, and prompts that wait in a queue become messages once they are sent.
+_OTHER_TABLES = {
+    *("account", "account_state", "control_account", "credential", "permission", "kv"),
+    *("project", "project_directory", "workspace", "worktree", "job", "schedule", "todo"),
+    *("migration", "data_migration", "__drizzle_migrations", "event", "event_sequence"),
+    *("blob", "blob_ref", "instruction_blob", "instruction_entry", "instruction_state"),
+    *("session_share", "session_entry", "session_context_epoch"),
+    *("session_input", "session_inbox", "session_pending"),
+}
+_NOTICES = {"agent-switched", "model-switched", "location-switched", "idle"}
 
 
 class OpenCodeReader(Reader[Export]):
@@ -24,156 +40,143 @@ class OpenCodeReader(Reader[Export]):
     row_type = Export
     document_marks = (('"info"', '"messages"', '"projectID"'), ('"info"', '"parts"', '"sessionID"'))
     tables = frozenset({"session", "message", "part"})
-    database_names = ("opencode*.db",)
+    database_names: ClassVar[tuple[str, ...]] = ("opencode*.db",)
+    harmless = frozenset(_READ_TABLES | _OTHER_TABLES | _NOTICES)
+    known_counts = frozenset(
+        {*(f"tokens.{name}" for name in _COUNTS), "cost", "error", "retry", "structured"}
+        | {"metadata", "native", "providerState", "providerContext", "time"}
+    )
 
     @staticmethod
     def recognises(row: dict[str, Any]) -> bool:
         return isinstance(row.get("info"), dict) and isinstance(row.get("messages"), list)
 
     def feed(self, row: Export) -> None:
-        conversation = self._begin(row.info)
-        for message in self.decoded(row.messages, Message, "message"):
-            conversation.take(message.info, message.parts)
-        conversation.finish()
+        conversation = self._begin(row.info, row.info.parent)
+        old, new = Version1(conversation), Version2(conversation)
+        for entry in self.decoded(row.messages, Entry, "message"):
+            if entry.info:
+                self.drift.row = msgspec.json.decode(self.drift.row, type=dict[str, Raw])["info"]
+                old.take(entry.info, entry.parts)
+            else:
+                new.take(entry)
+        old.finish()
 
     def feed_database(self, database: sqlite3.Connection) -> None:
-        sessions = "SELECT id, parent_id, directory, version FROM session ORDER BY id"
-        messages = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
-        parts = "SELECT message_id, data FROM part WHERE session_id = ? ORDER BY id"
-        for columns in database.execute(sessions).fetchall():
-            session = Session(*(each if isinstance(each, str) else None for each in columns))
-            conversation = self._begin(session)
-            parts_of = defaultdict(list)
-            for message_id, data in database.execute(parts, [session.id]):
-                parts_of[message_id].append(_raw(data))
-            for message_id, data in database.execute(messages, [session.id]):
-                for info in self.decoded([_raw(data)], Info, f"{message_id}, record"):
-                    info.id = str(message_id)
-                    conversation.take(info, parts_of[message_id])
-            conversation.finish()
+        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+        rows = {row["id"]: row for row in _sessions(database, tables)}
+        sessions = {name: _session(row) for name, row in rows.items()}
+        for table in sorted(tables & {"message", "session_message"}):
+            # A session's own row can be missing, and its messages were billed all the same.
+            for (name,) in database.execute(f"SELECT DISTINCT session_id FROM {table}"):
+                sessions.setdefault(name, Session(str(name)))
+        roots = _roots({name: each.parent for name, each in sessions.items()})
+        for name in sorted(sessions, key=str):
+            conversation = self._begin(sessions[name], roots[name] if roots[name] != name else None)
+            old = self._feed_version_1(database, conversation, name) if "message" in tables else {}
+            if "session_message" in tables:
+                new = Version2(conversation)
+                self._feed_version_2(database, tables, new, name, old)
+                new.settle(*_totals(rows.get(name, {})))
 
-    def _begin(self, session: Session) -> "_Conversation":
-        if session.parent:
-            builder = self.begin_thread(
-                session.parent, session.directory, session.id or "", "subagent"
-            )
+    def _feed_version_1(
+        self, database: sqlite3.Connection, conversation: Conversation, session: str
+    ) -> dict[str, int]:
+        """Returns when each message was made, by its id."""
+        messages = "SELECT id, time_created, data FROM message WHERE session_id = ? ORDER BY 2, 1"
+        parts = "SELECT message_id, data FROM part WHERE session_id = ? ORDER BY id"
+        old, made, parts_of = Version1(conversation), {}, _grouped(database, parts, session)
+        for name, time, data in database.execute(messages, [session]):
+            made[name] = _number(time)
+            for info in self.decoded([_raw(data)], Info, f"{name}, record"):
+                info.id = str(name)
+                old.take(info, parts_of[name])
+        old.finish()
+        return made
+
+    def _feed_version_2(
+        self,
+        database: sqlite3.Connection,
+        tables: set[str],
+        new: Version2,
+        session: str,
+        old: dict[str, int],
+    ) -> None:
+        """A copy has the id or the time of its original. Before `session_v2`, version 1 could
+        itself write both forms, under different ids."""
+        columns = {row[1] for row in database.execute("PRAGMA table_info(session_message)")}
+        order = "seq" if "seq" in columns else "time_created, id"
+        messages = "SELECT id, type, time_created, data FROM session_message WHERE session_id = ?"
+        parts = "SELECT message_id, data FROM session_part WHERE session_id = ? ORDER BY ordinal"
+        parts_of = _grouped(database, parts, session) if "session_part" in tables else {}
+        times = set(old.values())
+        end = max(times) + _WRITTEN_WITHIN_MS if times and "session_v2" not in tables else -1
+        for name, kind, time, data in database.execute(f"{messages} ORDER BY {order}", [session]):
+            if name in old or time in times or _number(time) <= end:
+                continue
+            for entry in self.decoded([_raw(data)], Entry, f"{name}, record"):
+                entry.id, entry.type = str(name), str(kind)
+                new.take(entry, parts_of.get(name, ()))
+
+    def _begin(self, session: Session, root: str | None) -> Conversation:
+        folder = session.location.directory if session.location else session.directory
+        if root:
+            builder = self.begin_thread(root, folder, session.id or "", "subagent")
         else:
-            builder = self.begin_thread(session.id, session.directory)
-        return _Conversation(self, builder, (session.version or "")[:NAME_CHARS])
+            builder = self.begin_thread(session.id, folder)
+        self.drift.session, self.drift.version = builder.thread.session, session.version or ""
+        return Conversation(self, builder, session.version or "")
+
+
+class OpenCode2Reader(OpenCodeReader):
+    """A database that version 2 began has none of the old tables."""
+
+    tables = frozenset({"session_message"})
+    database_names = ()
+
+
+def _sessions(database: sqlite3.Connection, tables: set[str]) -> Iterator[dict[str, Any]]:
+    """Version 2's come last, and so win."""
+    for table in sorted(tables & {"session", "session_v2"}):
+        database.execute(f"SELECT id, parent_id, directory, version FROM {table} LIMIT 0")
+        rows = database.execute(f"SELECT * FROM {table}")
+        columns = [each[0] for each in rows.description]
+        yield from (dict(zip(columns, row, strict=True)) for row in rows)
+
+
+def _session(row: dict[str, Any]) -> Session:
+    cells = (row[column] for column in ("id", "parent_id", "directory", "version"))
+    name, parent, folder, version = (each if isinstance(each, str) else None for each in cells)
+    return Session(name, parent, folder, version)
+
+
+def _roots(parents: dict[str, str | None]) -> dict[str, str]:
+    """Each session's furthest ancestor, whether or not that is still there."""
+    roots: dict[str, str] = {}
+    for start in parents:
+        path, name = {start}, start
+        while name not in roots and (parent := parents.get(name)) and parent not in path:
+            path.add(name := parent)
+        roots |= dict.fromkeys(path, roots.get(name, name))
+    return roots
+
+
+def _totals(session: dict[str, Any]) -> tuple[Usage, int]:
+    """What a session's row says that it has used, and when it began."""
+    plain, write, read, output, reasoning = (_number(session.get(f"tokens_{n}")) for n in _TOTALS)
+    return Usage(plain, write, 0, read, output + reasoning), _number(session.get("time_created"))
+
+
+def _grouped(database: sqlite3.Connection, query: str, session: str) -> dict[str, list[Raw]]:
+    found = defaultdict(list)
+    for name, data in database.execute(query, [session]):
+        found[name].append(_raw(data))
+    return found
+
+
+def _number(cell: object) -> int:
+    return int(cell) if isinstance(cell, int | float) and 0 <= cell < 10**15 else 0
 
 
 def _raw(cell: object) -> Raw:
     return Raw(cell if isinstance(cell, bytes) else str(cell).encode())
-
-
-class _Conversation:
-    def __init__(self, reader: OpenCodeReader, builder: ThreadBuilder, version: str) -> None:
-        self.reader, self.builder, self.version = reader, builder, version
-        self._next_reply: dict[str, int] = {}  # by message: the first request at or after it
-        self._asked: Part | None = None  # a compaction that no summary has answered yet
-        self._pruned_ms: list[int] = []
-
-    def take(self, info: Info, raw_parts: Sequence[Raw]) -> None:
-        builder = self.builder
-        what = f"{(info.id or 'a message')[:NAME_CHARS]}, part"
-        parts = list(self.reader.decoded(raw_parts, Part, what))
-        self._next_reply[info.id or ""] = builder.upcoming.seq
-        if info.role == "user":
-            self._take_input(parts, self.reader.time_ms(info.time.created))
-        elif info.role != "assistant":
-            self.reader.losses.append("skipped a message whose role is not user or assistant")
-        elif info.summary is True:
-            self._take_summary(info, parts)
-        else:
-            for number, (step, tokens) in enumerate(_steps(parts, info.tokens)):
-                self._take_response(info, step, tokens, number)
-            builder.upcoming.refusals += _overflowed(info.error)
-
-    def _take_input(self, parts: list[Part], time_ms: int | None) -> None:
-        for part in parts:
-            if part.type == "compaction":
-                self._asked = part
-            elif part.type == "text" and not part.ignored:
-                add = self.builder.attachment if part.synthetic else self.builder.human
-                add(Content(part.text or ""), time_ms)
-            elif part.type == "file" and (part.mime or "").startswith("image/"):
-                self.builder.human(Content("", ((part.url or "").partition(",")[2],)), time_ms)
-
-    def _usage(self, info: Info, tokens: Tokens | None) -> Usage:
-        self.builder.logs_usage |= tokens is not None
-        return tokens.usage(self.version, info.model or "") if tokens else Usage()
-
-    def _take_summary(self, info: Info, parts: list[Part]) -> None:
-        builder, asked, used = self.builder, self._asked or Part(), self._usage(info, info.tokens)
-        ended_ms = self.reader.time_ms(info.time.completed)
-        if info.error or not (ended_ms or used.prompt):
-            builder.upcoming.failures += bool(info.error) and asked.auto is not False
-            builder.side_call(used, info.model or "")
-            return
-        layer = "manual" if asked.auto is False else "reactive" if asked.overflow else "auto"
-        boundary = builder.boundary(layer, ended_ms)
-        boundary.kept_rounds = boundary.seq - self._next_reply.get(
-            asked.tail_start_id or " ", boundary.seq
-        )
-        builder.summary("".join(part.text or "" for part in parts if part.type == "text"), ended_ms)
-        if used.prompt:
-            builder.summary_call(used, info.model or "").responses = 1
-        self._asked = None
-
-    def _take_response(
-        self, info: Info, parts: list[Part], tokens: Tokens | None, number: int
-    ) -> None:
-        builder, time_ms, used = self.builder, self.reader.time_ms, self._usage(info, tokens)
-        if tokens and not (used.prompt or used.output) and (info.error or not info.time.completed):
-            return  # it failed, or has not finished
-        created_ms = time_ms(info.time.created)
-        request = builder.respond(info.model or "", time_ms(info.time.completed) or created_ms)
-        request.absorb(used)
-        if not number:
-            request.started_ms = created_ms or request.started_ms
-        request.version, request.provider = self.version, (info.provider or "")[:NAME_CHARS]
-        request.mode, request.thought = (info.variant or "")[:20], bool(tokens and tokens.reasoning)
-        # A fork gives its copies new ids, and keeps their times.
-        request.key = request_key(created_ms or info.id, number, request.prompt, request.output)
-        request.message_id = (info.id or f"request_{request.seq + 1}")[:NAME_CHARS]
-        for part in parts:
-            if part.type == "text":
-                builder.say(request, part.text or "")
-            elif part.type == "reasoning":
-                builder.think(request, part.text or "")
-            elif part.type == "tool" and part.state:
-                self._take_call(request, part.tool or "", part.state)
-
-    def _take_call(self, request: Request, tool: str, state: State) -> None:
-        call_id = str(len(self.builder.thread.results))
-        self.builder.call(request, call_id, tool, state.input)
-        if (text := state.error if state.output is None else state.output) is not None:
-            self.builder.result(call_id, Content(text), self.reader.time_ms(state.time.end))
-        if pruned_ms := self.reader.time_ms(state.time.compacted):
-            self._pruned_ms.append(pruned_ms)
-
-    def finish(self) -> None:
-        requests = self.builder.thread.requests
-        starts = [request.started_ms or 0 for request in requests]
-        for pruned_ms in self._pruned_ms:
-            if (seq := bisect_left(starts, pruned_ms)) < len(requests):
-                self.builder.boundary_within(requests[seq], "micro_size").cleared_results += 1
-
-
-def _steps(parts: list[Part], whole: Tokens | None) -> Iterator[tuple[list[Part], Tokens | None]]:
-    """An older message holds several requests, each closed by a part with its usage."""
-    ends = [place for place, part in enumerate(parts) if part.type == "step-finish" and part.tokens]
-    if len(ends) < 2:
-        yield parts, parts[ends[0]].tokens if ends else whole
-        return
-    for start, end in zip([0, *ends], ends, strict=False):
-        yield parts[start : None if end == ends[-1] else end], parts[end].tokens
-
-
-def _overflowed(error: Any) -> bool:
-    match error:
-        case {"name": "ContextOverflowError"}:
-            return True
-        case {"data": {"message": str(message)}}:
-            return tells_of_overflow(message)
-    return False
