@@ -2,19 +2,34 @@
 
 Measured on 8 records from clients 2.1.12 to 2.1.22. The target and the minimum are in the
 client's own count of results, characters / 4, which is what those records hold.
+
+It can also cut old results short, as Gemini CLI 0.72 does after it has cleared.
 """
 
+from dataclasses import dataclass
+
 from analyzer.engine.clearing import clear, finish_local, oldest_local
-from analyzer.engine.context import client_count, stated_or
+from analyzer.engine.context import client_count, count_in_pools, editable_result, stated_or
 from analyzer.engine.layers import auto
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import Step
-from analyzer.engine.state import Run
-from analyzer.model.codes import code_of
+from analyzer.engine.state import HeldResult, Run
+from analyzer.model.codes import NO_LAYER, READ, code_of
+from analyzer.model.kinds import UNSET
 from analyzer.model.layers.clearing import TWO_TURNS, UNSENT, MicroSize
 from analyzer.model.rules import WARNING_TOKENS
 
 CODE = code_of(__name__)
+
+
+@dataclass(slots=True)
+class State:
+    """A cut leaves a notice that puts the result over the limit again. So the next two passes
+    rewrite it, until its figure stops changing, and break the cache there."""
+
+    cursor: int  # no round before this is left to cut
+    last_cut: int  # 1 + the oldest round that the last pass cut, or 0
+    earlier_cut: int  # the same of the pass before
 
 
 @inlined
@@ -24,6 +39,11 @@ def _line(run: Run, rules: MicroSize) -> int:
 
 @inlined
 def due(run: Run, step: Step, rules: MicroSize) -> bool:
+    return _clearing_due(run, step, rules) or _cutting_due(run, step, rules)
+
+
+@inlined
+def _clearing_due(run: Run, step: Step, rules: MicroSize) -> bool:
     pool = run.context.local
     return (
         pool.rough > rules.target_tokens
@@ -49,10 +69,13 @@ def _first_spared(run: Run, step: Step, rules: MicroSize) -> int:
 
 @jitable
 def apply(run: Run, step: Step, rules: MicroSize) -> None:
+    clears = _clearing_due(run, step, rules)
     if rules.after_auto and run.rules.auto.enabled and auto.due(run, step, run.rules.auto):
         auto.apply(run, step, run.rules.auto)
-    if run.context.local.count:
+    if clears and run.context.local.count:
         _clear_oldest(run, step, rules)
+    if _cutting_due(run, step, rules):
+        _cut_old(run, step, rules)
 
 
 @jitable
@@ -73,3 +96,90 @@ def _clear_oldest(run: Run, step: Step, rules: MicroSize) -> None:
         for _ in range(count):
             clear(run, oldest_local(run), CODE)
         finish_local(run, step, CODE, before, oldest.round, _line(run, rules))
+
+
+@inlined
+def _cutting_due(run: Run, step: Step, rules: MicroSize) -> bool:
+    return rules.cut_from_tokens != UNSET and _history_reaches(run, step, rules.cut_from_tokens)
+
+
+@jitable
+def _history_reaches(run: Run, step: Step, size: int) -> bool:
+    """The client counts text and results, but no calls and nothing that it has yet to send."""
+    context, percent, opening = run.context, step.count_percent, run.steps[0]
+    rest = context.tokens - context.prefix - context.local.tokens - step.human
+    # What the client attached to the first prompt is part of our prefix.
+    attached = max(0, opening.since - opening.human * 100 // percent)
+    spare = context.local.rough + rest * 100 // percent + attached - size
+    for index in range(context.results - step.result_count, context.results):
+        spare -= _rough(run.work.held[index], percent)
+    index, uncounted = context.first_round, 0
+    while index < context.rounds and uncounted * 100 <= spare * percent:
+        uncounted += run.work.rounds[index].calls + run.work.rounds[index].thinking
+        index += 1
+    return uncounted * 100 <= spare * percent
+
+
+@inlined
+def _rough(held: HeldResult, percent: int) -> int:
+    return held.rough if held.dropped_by == NO_LAYER else held.tokens * 100 // percent
+
+
+@inlined
+def _is_read(run: Run, held: HeldResult) -> bool:
+    return run.results[held.source].use == READ
+
+
+@jitable
+def _cut_old(run: Run, step: Step, rules: MicroSize) -> None:
+    context, state = run.context, run.context.micro_size
+    end, spared = context.rounds - 1, 0
+    while end > context.first_round and spared < rules.cut_spare_rounds:
+        end -= 1
+        spared += run.work.rounds[end].result_count > 0
+    reads_from = _first_spared_read(run, step, end, rules.cut_spare_read_tokens)
+    before, oldest = context.tokens, 0
+    for index in range(max(state.cursor, context.first_round), end):
+        own = run.work.rounds[index]
+        for result in range(own.first_result, own.first_result + own.result_count):
+            held = run.work.held[result]
+            is_spared = index >= reads_from and _is_read(run, held)
+            if held.rough > rules.cut_to_tokens and held.dropped_by == NO_LAYER and not is_spared:
+                _cut(run, result, rules.cut_to_tokens)
+                oldest = _earlier(oldest, index + 1)
+    edited = _earlier(oldest, _earlier(state.last_cut, state.earlier_cut))
+    state.cursor, state.earlier_cut, state.last_cut = reads_from, state.last_cut, oldest
+    if edited:
+        first = max(edited - 1, context.first_round)
+        finish_local(run, step, CODE, before, first, rules.cut_from_tokens)
+
+
+@inlined
+def _earlier(one: int, other: int) -> int:
+    """Of two places that count from 1, where 0 is none."""
+    return min(one, other) if one and other else max(one, other)
+
+
+@jitable
+def _first_spared_read(run: Run, step: Step, end: int, room: int) -> int:
+    """The round from which reads stay whole. One that read a file counts with all its results."""
+    for index in range(end - 1, run.context.first_round - 1, -1):
+        own, size, reads = run.work.rounds[index], 0, False
+        for result in range(own.first_result, own.first_result + own.result_count):
+            size += _rough(run.work.held[result], step.count_percent)
+            reads |= _is_read(run, run.work.held[result])
+        room -= size * reads
+        if room < 0:
+            return index + 1
+    return run.context.first_round
+
+
+@inlined
+def _cut(run: Run, index: int, rough: int) -> None:
+    held = editable_result(run, index)
+    tokens = held.tokens * rough // held.rough
+    count_in_pools(run.context, held, -1)
+    run.context.tokens -= held.tokens - tokens
+    held.tokens, held.rough, held.cut_by = tokens, rough, CODE
+    count_in_pools(run.context, held, 1)
+    run.status.results_cleared += 1

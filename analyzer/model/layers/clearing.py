@@ -124,6 +124,20 @@ class MicroSize:
     )
     after_auto: bool = switch(False, "measured", "A summary that is due comes first")
     min_freed_tokens: int = setting(20_000, TOKENS, "measured", "Acts only if it frees this much")
+    cut_from_tokens: int = setting(
+        "none",
+        Whole(0, TOKEN_LIMIT, "none"),
+        "measured",
+        "Also cut old results of any tool short, once text and results reach this, by the "
+        "client's count",
+    )
+    cut_to_tokens: int = setting(545, TOKENS, "measured", "What a cut leaves, by the same count")
+    cut_spare_rounds: int = setting(
+        3, COUNT, "measured", "Cuts spare this many rounds of results that have been sent"
+    )
+    cut_spare_read_tokens: int = setting(
+        16_384, TOKENS, "measured", "And the newest files read before those, up to this"
+    )
 
 
 @dataclass(slots=True)
