@@ -20,6 +20,7 @@ class ModelInUse(NamedTuple):
     id: str
     provider: str
     window: int
+    revision: int = 0  # the highest among the threads of its agent
 
 
 @dataclass(frozen=True)

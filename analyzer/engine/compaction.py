@@ -1,6 +1,6 @@
 """Rebuilds the context around a summary: prefix, summary, kept tail and what is restored."""
 
-from analyzer.engine import restore, summary
+from analyzer.engine import quoting, restore, summary
 from analyzer.engine.cache import break_messages, readable
 from analyzer.engine.context import drop_round, drop_rounds, stated_or
 from analyzer.engine.events import log_compaction
@@ -55,6 +55,8 @@ def rebuild(run: Run, step: Step, layer: int, cut: int, size: int) -> None:
     elif summary.cuts_at_human_text(run, cut):
         drop_round(run, cut, layer, True)
     drop_rounds(run, context.first_round, cut, layer)
+    if quoting.quotes(run):
+        quoting.shorten(run, cut, layer)
     context.tokens += prefix + size + restored - context.prefix - context.summary - context.restored
     context.prefix, context.summary = prefix, size
     run.totals.human_tokens_dropped += (context.kept_human - human) * step.billed

@@ -4,8 +4,10 @@ The call is billed as overhead. One that is itself too long is retried without i
 and a seeded share of calls fail.
 """
 
+from analyzer.engine import quoting
 from analyzer.engine.cache import warm_prefix
 from analyzer.engine.context import (
+    client_count,
     conversation_tokens,
     refilled_quickly,
     rough_round,
@@ -58,6 +60,8 @@ def wait_seconds(run: Run, step: Step) -> int:
 def kept_from(run: Run) -> int:
     """The first round of the tail that a summary leaves word for word."""
     context, rules = run.context, run.rules.summary
+    if quoting.quotes(run):
+        return quoting.quoted_from(run)
     most = max(rules.keep_tokens, conversation_tokens(context) * rules.keep_percent // 100)
     start = _rough_tail_start(run, most) if run.rules.client_count.tail else tail_start(run, most)
     if rules.whole_turns:
@@ -94,7 +98,8 @@ def finds_no_cut(run: Run) -> bool:
 @inlined
 def cuts_at_human_text(run: Run, cut: int) -> bool:
     """Then the reply and results that open round `cut` go too."""
-    return run.rules.summary.whole_turns and cut < run.context.rounds and _begins_turn(run, cut)
+    by_turns = run.rules.summary.whole_turns or quoting.quotes(run)
+    return by_turns and cut < run.context.rounds and _begins_turn(run, cut)
 
 
 @inlined
@@ -127,6 +132,10 @@ def tokens_before(run: Run, cut: int) -> int:
 def sent_up_to(run: Run, cut: int) -> int:
     """The end of the rounds in a call whose summary replaces those before `cut`."""
     context, most = run.context, run.rules.summary.send_kept_tokens
+    rules = run.rules.summary
+    needed = client_count(run) + rules.instruction_tokens + rules.send_all_buffer_tokens
+    if rules.send_all_buffer_tokens != UNSET and needed <= run.status.window:
+        return context.rounds
     if cut != context.rounds - 1 or cut <= context.first_round or not most:
         return cut
     opens_turn = run.steps[run.work.rounds[cut - 1].step].human_turn

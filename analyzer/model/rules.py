@@ -157,6 +157,12 @@ class Summary:
         "measured",
         "A turn's first round is in the call although it stays, up to this size",
     )
+    send_all_buffer_tokens: int = setting(
+        "none",
+        Whole(0, TOKEN_LIMIT, "none"),
+        "measured",
+        "The call holds the tail too, while it stays this far below the window",
+    )
     split_turn: bool = switch(
         False, "measured", "A cut inside a turn gets a second call and a second summary"
     )
@@ -180,6 +186,15 @@ class Summary:
     )
     keep_percent: int = setting(
         0, Whole(0, 99), "reported", "The tail as a share of the conversation, if larger"
+    )
+    quote_tokens: int = setting(
+        "none",
+        Whole(0, TOKEN_LIMIT, "none"),
+        "measured",
+        "In place of a tail, quote this much by the client's count, back to its turn's start",
+    )
+    quote_result_tokens: int = setting(
+        320, TOKENS, "measured", "The quotation cuts each result to this, by the same count"
     )
     keep_human_tokens: int = setting(
         0, TOKENS, "reported", "The newest human text, kept word for word"

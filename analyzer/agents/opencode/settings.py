@@ -1,8 +1,14 @@
-"""OpenCode's opencode.json as our settings. A model's limits decide where it compacts."""
+"""OpenCode's opencode.json as our settings. A model's limits decide where it compacts.
+
+Each version also takes the other's names for the buffer and the tail, and prefers its own.
+"""
+
+import re
+from collections.abc import Mapping
 
 from analyzer.agents.agent import SettingsFormat
 from analyzer.agents.behaviour import Behaviour, Client
-from analyzer.agents.document import Document
+from analyzer.agents.document import Document, Key
 from analyzer.model.catalog import plain_name
 from analyzer.model.kinds import Value
 from analyzer.model.settings import number_in
@@ -10,58 +16,126 @@ from analyzer.model.thresholds import thresholds_of
 
 OUTPUT_RESERVE, INPUT_RESERVE = 32_000, 20_000
 SMALLEST_TAIL, LARGEST_TAIL = 2_000, 15_000
-JSON_PERCENT = 104  # it sizes the tail as JSON
+JSON_PERCENT = 104  # version 1 sizes the tail as JSON
+
+_BUFFERS = (("compaction", "reserved"), ("compaction", "buffer"))
+_TAILS = (("compaction", "preserve_recent_tokens"), ("compaction", "keep", "tokens"))
+_PERCENT = re.compile(r"[1-9][0-9]?(\.[0-9]{1,6})?%")
+
+
+def is_version_2(behaviour: Behaviour) -> bool:
+    return "providers" in behaviour.reads
 
 
 def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[str, Value]:
-    document.not_simulated("compaction.tail_turns", "compaction.keep", "tool_output")
-    values = _line(document, client, behaviour)
-    if usual := number_in(behaviour.values, "summary.keep_tokens"):
-        line = thresholds_of({**behaviour.values, **values}, client.model_window).trigger
-        stated = document.whole("compaction", "preserve_recent_tokens")
-        tail = min(LARGEST_TAIL, max(SMALLEST_TAIL, line // 4)) if stated is None else stated
-        tail = tail * 100 // JSON_PERCENT
-        values |= {"summary.keep_tokens": tail} if tail != usual else {}
-    values["micro_size.enabled"] = bool(document.switch("compaction", "prune"))
+    document.not_simulated("tool_output")
+    for key in ("warming", "experimental.background_compaction"):
+        if document.get(*key.split(".")) is not False:
+            document.not_simulated(key)
+    rules = _version_2 if is_version_2(behaviour) else _version_1
+    values = rules(document, client, behaviour)
     if document.switch("compaction", "auto") is False:
         values |= {"auto.enabled": False, "reactive.enabled": False}
     return values
 
 
-def _line(document: Document, client: Client, behaviour: Behaviour) -> dict[str, Value]:
-    limits = {
+def _version_1(document: Document, client: Client, behaviour: Behaviour) -> dict[str, Value]:
+    document.not_simulated("compaction.tail_turns")
+    document.get("providers")  # which warns that it needs version 2
+    limits, reserved = _limits(document, client, "provider"), None
+    if key := _first_stated(document, _BUFFERS):
+        if _is_percent(document.get(*key)):
+            document.warn(key, "can be a percentage only from version 2 on")
+        else:
+            reserved = document.whole(*key)
+    output = limits.get("output", OUTPUT_RESERVE)
+    if "input" in limits or behaviour.usual.get("input_limit"):
+        window = limits.get("input")
+        reserve = min(INPUT_RESERVE, output) if reserved is None else reserved
+        if "context" in limits and not window:
+            document.warn(("provider",), f"gives {client.model} no `input` limit, which it goes by")
+    else:
+        window, reserve = limits.get("context"), min(OUTPUT_RESERVE, output)
+        if key and reserved is not None:
+            document.warn(key, "does nothing for a model with no input limit")
+    values = {"auto.reserve_tokens": reserve, **_window(window, client, behaviour)}
+    if number_in(behaviour.values, "summary.keep_tokens"):
+        trigger = thresholds_of({**behaviour.values, **values}, client.model_window).trigger
+        tail = min(LARGEST_TAIL, max(SMALLEST_TAIL, trigger // 4))
+        if key := _first_stated(document, _TAILS):
+            tail = document.whole(*key) or 0
+        values["summary.keep_tokens"] = tail * 100 // JSON_PERCENT
+    pruning = {"micro_size.enabled": bool(document.switch("compaction", "prune"))}
+    return _changed(values, behaviour) | pruning
+
+
+def _version_2(document: Document, client: Client, behaviour: Behaviour) -> dict[str, Value]:
+    for key in (("compaction", "prune"), ("compaction", "tail_turns")):
+        if document.get(*key):
+            document.warn(key, "does nothing from version 2 on")
+    limits = _limits(document, client, "providers")
+    # Within one file, a provider's entry under the new name replaces that under the old.
+    if not (document.path and client.provider in document.table("providers")):
+        limits = _limits(document, client, "provider") | limits
+    usual = thresholds_of(behaviour.values, client.model_window).window
+    if behaviour.usual.get("input_limit"):
+        limits.setdefault("input", usual)
+    window = min(limits.get("context", client.model_window), limits.get("input", 10**9))
+    values = {} if window == usual else _window(window, client, behaviour)
+    if stated := _first_stated(document, _BUFFERS[::-1]):
+        share = document.get(*stated)
+        if isinstance(share, str) and not _is_percent(share):
+            document.refuse(stated, 'a number of tokens, or a share from "1%" to "99%"', share)
+        is_share = isinstance(share, str)
+        buffer = round(window * float(share[:-1]) / 100) if is_share else document.whole(*stated)
+        if buffer is not None and buffer < window:
+            values |= {"auto.buffer_tokens": buffer, "auto.percent": 100}
+        else:
+            document.warn(stated, f"does nothing for a model whose limit is {window:,}")
+    if stated := _first_stated(document, _TAILS[::-1]):
+        values["summary.quote_tokens"] = document.whole(*stated) or 0
+    return _changed(values, behaviour) | {"micro_size.enabled": False}
+
+
+def _first_stated(document: Document, keys: tuple[Key, ...]) -> Key | None:
+    return next((key for key in keys if document.get(*key) is not None), None)
+
+
+def _is_percent(value: object) -> bool:
+    return isinstance(value, str) and bool(_PERCENT.fullmatch(value))
+
+
+def _limits(document: Document, client: Client, table: str) -> dict[str, int]:
+    return {
         name: size
-        for provider in document.table("provider")
+        for provider in document.table(table)
         if client.provider in ("", provider)
-        for model in document.table("provider", provider, "models")
+        for model in document.table(table, provider, "models")
         if plain_name(model) == client.model
         for name in ("context", "input", "output")
-        if (size := document.whole("provider", provider, "models", model, "limit", name))
+        if (size := document.whole(table, provider, "models", model, "limit", name))
     }
-    reserved = document.whole("compaction", "reserved")
-    output = limits.get("output", OUTPUT_RESERVE)
-    values: dict[str, Value] = {}
-    if "input" in limits or number_in(behaviour.values, "auto.reserve_tokens") == INPUT_RESERVE:
-        window = limits.get("input")
-        values["auto.reserve_tokens"] = min(INPUT_RESERVE, output) if reserved is None else reserved
-    else:
-        window = limits.get("context")
-        values["auto.reserve_tokens"] = min(OUTPUT_RESERVE, output)
-        if reserved is not None:
-            document.warn(
-                ("compaction", "reserved"), "does nothing for a model with no input limit"
-            )
-    if window:
-        larger = window > client.model_window
-        values["window.model_tokens" if larger else "window.tokens"] = max(1_000, window)
+
+
+def _window(window: int | None, client: Client, behaviour: Behaviour) -> dict[str, Value]:
+    if not window:
+        return {}
+    if window <= client.model_window:
+        return {"window.tokens": max(1_000, window)}
+    lifted = {"window.tokens": window} if "window.tokens" in behaviour.values else {}
+    return {"window.model_tokens": window, **lifted}
+
+
+def _changed(values: Mapping[str, Value], behaviour: Behaviour) -> dict[str, Value]:
     return {key: value for key, value in values.items() if behaviour.values.get(key) != value}
 
 
+_COMPACTION = ("auto", "buffer", "keep", "preserve_recent_tokens", "prune", "reserved")
 FORMAT = SettingsFormat(
     "opencode.json",
     translate,
-    frozenset({"autoupdate", "compaction", "provider", "small_model", "tool_output"})
-    | {f"compaction.{key}" for key in ("auto", "preserve_recent_tokens", "prune", "reserved")},
+    frozenset({"autoupdate", "compaction", "provider", "providers", "small_model"})
+    | {"tool_output", "warming", *(f"compaction.{key}" for key in _COMPACTION)},
     comments=True,
     trailing_commas=True,
 )

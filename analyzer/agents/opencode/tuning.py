@@ -2,24 +2,43 @@
 
 from collections.abc import Mapping
 
+from analyzer.agents.behaviour import Behaviour, Client
+from analyzer.agents.document import Key
+from analyzer.agents.opencode import AGENT
 from analyzer.agents.opencode.files import settings_files
-from analyzer.agents.opencode.settings import INPUT_RESERVE, OUTPUT_RESERVE
+from analyzer.agents.opencode.settings import INPUT_RESERVE, OUTPUT_RESERVE, is_version_2
 from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable, look_up
+from analyzer.model.thresholds import RESERVE_LIMIT, thresholds_of
 
 
 def _window_edits(content: Content, windows: Mapping[ModelInUse, int], is_all: bool) -> Edits:
     edits: Edits = {}
     for model, window in windows.items():
-        limit = ("provider", model.provider, "models", model.id, "limit")
-        sizes = {
-            "context": min(window, model.window),
-            # It takes no limit without this.
-            "output": look_up(content, (*limit, "output")) or OUTPUT_RESERVE,
-        }
-        if model.name.startswith("gpt") or look_up(content, (*limit, "input")):
-            sizes["input"] = sizes["context"] - OUTPUT_RESERVE + INPUT_RESERVE
+        revision = AGENT.table.newest(model.revision)
+        behaviour = AGENT.table.of(
+            Client(AGENT.name, revision, model.name, model.window, RESERVE_LIMIT, model.provider)
+        )
+        limit = (_table(content, model, behaviour), model.provider, "models", model.id, "limit")
+        sizes = {"context": min(window, model.window)}
+        if limit[0] == "provider":  # which takes no limit without this
+            sizes["output"] = look_up(content, (*limit, "output")) or OUTPUT_RESERVE
+        has_input = behaviour.usual.get("input_limit") or look_up(content, (*limit, "input"))
+        if has_input and not is_version_2(behaviour):
+            # Above the provider's own limit, prompts would be refused.
+            most = thresholds_of(behaviour.values, model.window).window
+            sizes["input"] = min(most, sizes["context"] - OUTPUT_RESERVE + INPUT_RESERVE)
         edits |= {(*limit, name): size for name, size in sizes.items()}
     return edits
+
+
+def _table(content: Content, model: ModelInUse, behaviour: Behaviour) -> str:
+    """A new entry under `providers` would hide all that the file says under `provider`."""
+    old, new = (look_up(content, (each, model.provider)) for each in ("provider", "providers"))
+    return "providers" if is_version_2(behaviour) and (new or not old) else "provider"
+
+
+def _rivals(key: Key) -> list[Key]:
+    return [(table, *key[1:]) for table in ("provider", "providers")]
 
 
 TUNABLE = Tunable(
@@ -30,4 +49,5 @@ TUNABLE = Tunable(
     headroom=OUTPUT_RESERVE,
     window_edits=_window_edits,
     by_model=lambda content: True,
+    rivals=_rivals,
 )
