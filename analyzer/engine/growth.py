@@ -15,7 +15,7 @@ from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import Step
 from analyzer.engine.state import Run
 from analyzer.model.codes import NO_LAYER, RECORDING, REREAD_REQUESTS
-from analyzer.model.rules import PROMPT, REPLY
+from analyzer.model.rules import EVERYTHING, PROMPT, REPLY
 
 
 @inlined
@@ -48,6 +48,10 @@ def add_round(run: Run, step: Step) -> None:
         already_gone = step.prompt_before + rules.window.prefix_change_tokens - before
         shrink(run, step.shrink, max(0, already_gone), step.strips_thinking)
         run.status.undercount -= before + added - context.tokens  # the client does not see this go
+    if step.resumed and rules.client_count.sees == PROMPT:
+        # It has no last usage, and counts only the conversation that it has loaded.
+        loaded = (context.tokens - context.prefix) * 100 // step.count_percent
+        run.status.undercount = context.tokens - loaded
     run.status.growth = context.tokens - before
     context.grown += added
 
@@ -61,8 +65,7 @@ def _undercount(run: Run, step: Step) -> int:
     rough = step.reply + step.thinking + step.calls
     if rules.since_percent:
         rough = step.output_before + (step.since + step.unseen) * rules.since_percent // 100
-    # A client that is resumed for a new turn has no last usage, and counts what it has loaded.
-    if rules.sees == REPLY or (rules.sees == PROMPT and not step.human_turn):
+    if rules.sees != EVERYTHING:
         rough = step.output_before if rules.sees == REPLY else 0
     if rules.earlier_reasoning:
         rough += run.context.earlier_reasoning

@@ -102,6 +102,7 @@ class Step:
     billed: bool  # False for a copy, or a request outside the filters
     human_turn: bool
     agent_turn: bool
+    resumed: bool
     headless: bool
     cacheable: bool  # it used no cache, and a stated lifetime gives it one
     strips_thinking: bool

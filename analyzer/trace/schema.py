@@ -25,6 +25,7 @@ class Steps:
     gap_ms: int  # since the last request was sent, less any wait for a recorded compaction
     human_turn: bool
     agent_turn: bool
+    resumed: bool
 
     # Who sent it.
     model: str

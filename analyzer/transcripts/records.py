@@ -75,6 +75,7 @@ class Request(Usage):
     disturbance: Disturbance = ""
     human_turn: bool = False
     agent_turn: bool = False  # another agent's message began a turn
+    resumed: bool = False  # the client had just loaded the session from its file
     human_tokens: int = 0
     attached_tokens: int = 0
     rough: int = 0

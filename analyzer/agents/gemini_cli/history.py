@@ -35,7 +35,6 @@ class Rewrite(NamedTuple):
     kept_replies: int
     shortened: int  # results that were masked or cut
     repeated: Sequence[Function] = ()  # a resume sends some results twice
-    lost_text: bool = False  # a resume drops what had been merged into the opening message
     lost_replies: bool = False
 
 
@@ -43,13 +42,16 @@ class Rewind(NamedTuple):
     to: str  # the first message that goes
 
 
+class Resume(NamedTuple):
+    """The client loaded the chat from its file."""
+
+
 class History:
     def __init__(self) -> None:
-        self.entries: list[Message | Rewrite | Rewind] = []
+        self.entries: list[Message | Rewrite | Rewind | Resume] = []
         self._places: dict[str, int] = {}  # of each message in `entries`
         self._known: set[str] = set()
         self._results: dict[str, Any] = {}  # by call: the response as it stands
-        self._parts: dict[str, int] = {}  # by message from the user: how many it has now
         self._masked: set[str] = set()
         self._repeats: Counter[str] = Counter()
         self._summary: str | None = None
@@ -59,8 +61,6 @@ class History:
         name = message.id or ""
         self._known.add(name)
         self._results |= {each.id or "": each.response for each in message.results()}
-        if message.type == "user":
-            self._parts[name] = len(parts_of(message.content))
         if name and (place := self._places.get(name)) is not None:
             earlier = self.entries[place]
             if isinstance(earlier, Message) and not message.tokens:
@@ -72,6 +72,9 @@ class History:
 
     def rewind(self, to: str) -> None:
         self.entries.append(Rewind(to))
+
+    def resume(self) -> None:
+        self.entries.append(Resume())
 
     def replace(self, messages: list[Message], time_ms: int | None) -> None:
         self._drop_copies()
@@ -92,7 +95,7 @@ class History:
                     self._repeats[each.id] += 1
                     repeated.append(each)
         newly_masked = len(masked - self._masked)
-        self.entries.append(Rewrite(SETS, time_ms, summary, kept, newly_masked, repeated))
+        self._append(Rewrite(SETS, time_ms, summary, kept, newly_masked, repeated))
         self._masked |= masked
 
     def patch(self, patch: Patch) -> None:
@@ -101,22 +104,21 @@ class History:
         if summary == self._summary:  # only copied with the rest
             summary = None
         self._summary = summary or self._summary
-        changed, lost_text = set(), False
+        changed = set()
         for update in (patch, *patch.updates):
             for each in update.results():
                 if self._results.get(each.id or "", each.response) != each.response:
                     self._results[each.id or ""] = each.response
                     changed.add(each.id)
-            if update.id in self._parts and update.content is not None:
-                parts = len(parts_of(update.content))
-                lost_text |= parts < self._parts[update.id]
-                self._parts[update.id] = parts
         removed = (self.entries[self._places[id]] for id in patch.remove_ids if id in self._places)
         lost_replies = any(isinstance(each, Message) and each.is_billed for each in removed)
         time_ms = int(copies[-1].timestamp or 0) or None if copies else None
-        self.entries.append(
-            Rewrite(PATCHES, time_ms, summary, kept, len(changed), (), lost_text, lost_replies)
-        )
+        self._append(Rewrite(PATCHES, time_ms, summary, kept, len(changed), (), lost_replies))
+
+    def _append(self, rewrite: Rewrite) -> None:
+        if rewrite.summary is not None and self.entries and isinstance(self.entries[-1], Resume):
+            self.entries.pop()  # a summary reopens the file too
+        self.entries.append(rewrite)
 
     def _drop_copies(self) -> list[Message]:
         """They come just before the edit, with no model and no usage."""

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from analyzer.agents.gemini_cli.history import History, Rewind, Rewrite
+from analyzer.agents.gemini_cli.history import PATCHES, History, Resume, Rewind, Rewrite
 from analyzer.agents.gemini_cli.projects import project_root
 from analyzer.agents.gemini_cli.rows import Message, Row
 from analyzer.transcripts.builder import NAME_CHARS, Content, ThreadBuilder, request_key
@@ -71,6 +71,8 @@ class GeminiReader(Reader[Row]):
             listed = self.decoded(row.setting.messages, Message, "message")
             messages = [each for each in listed if self._is_usable(each)]
             self._history.replace(messages, self.time_ms(row.setting.last_updated))
+        elif row.setting and row.setting.session_id:
+            self._history.resume()
         elif row.patch:
             self._history.patch(row.patch)
         elif row.rewind_to:
@@ -135,6 +137,8 @@ class GeminiReader(Reader[Row]):
         for entry in entries:
             if isinstance(entry, Rewind):
                 parent = follows.get(entry.to, parent)
+            elif isinstance(entry, Resume):
+                builder.upcoming.resumed = True
             elif isinstance(entry, Rewrite):
                 self._version = entry.version
                 _take_rewrite(builder, entry)
@@ -191,9 +195,12 @@ def _take_rewrite(builder: ThreadBuilder, rewrite: Rewrite) -> None:
     if rewrite.summary is not None:
         builder.boundary("auto", rewrite.time_ms).kept_rounds = rewrite.kept_replies
         builder.summary(rewrite.summary, rewrite.time_ms)
-    elif rewrite.repeated or rewrite.lost_text:
+    elif rewrite.repeated:
         builder.upcoming.disturbance = "reload"
     elif rewrite.lost_replies:
         builder.upcoming.disturbance = "edit"
-    if rewrite.shortened and not builder.open_boundary:
-        builder.boundary("micro_size", rewrite.time_ms).cleared_results = rewrite.shortened
+    rebuilt = builder.upcoming.resumed and rewrite.version == PATCHES
+    if (rewrite.shortened or rebuilt) and not builder.open_boundary:
+        boundary = builder.boundary_within(builder.upcoming, "micro_size")
+        boundary.time_ms = rewrite.time_ms or boundary.time_ms
+        boundary.cleared_results += rewrite.shortened

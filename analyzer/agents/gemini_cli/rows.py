@@ -57,6 +57,7 @@ class Patch(Message, rename="camel"):
 class Setting(Struct, rename="camel"):
     messages: list[Raw] | None = None
     last_updated: Timestamp = None
+    session_id: str | None = None
 
 
 class Row(Message, rename="camel"):

@@ -30,6 +30,9 @@ class State:
     cursor: int  # no round before this is left to cut
     last_cut: int  # 1 + the oldest round that the last pass cut, or 0
     earlier_cut: int  # the same of the pass before
+    # The first cut after a start or a summary merges two opening messages, and a resume drops one.
+    merged_after: int  # 1 + that compaction's id, or 0
+    drop_pending: bool
 
 
 @inlined
@@ -39,7 +42,8 @@ def _line(run: Run, rules: MicroSize) -> int:
 
 @inlined
 def due(run: Run, step: Step, rules: MicroSize) -> bool:
-    return _clearing_due(run, step, rules) or _cutting_due(run, step, rules)
+    rewrites = rules.on_resume and step.resumed
+    return rewrites or _clearing_due(run, step, rules) or _cutting_due(run, step, rules)
 
 
 @inlined
@@ -70,6 +74,8 @@ def _first_spared(run: Run, step: Step, rules: MicroSize) -> int:
 @jitable
 def apply(run: Run, step: Step, rules: MicroSize) -> None:
     clears = _clearing_due(run, step, rules)
+    if rules.on_resume and step.resumed:
+        _rewrite_replies(run, step)
     if rules.after_auto and run.rules.auto.enabled and auto.due(run, step, run.rules.auto):
         auto.apply(run, step, run.rules.auto)
     if clears and run.context.local.count:
@@ -150,6 +156,8 @@ def _cut_old(run: Run, step: Step, rules: MicroSize) -> None:
     edited = _earlier(oldest, _earlier(state.last_cut, state.earlier_cut))
     state.cursor, state.earlier_cut, state.last_cut = reads_from, state.last_cut, oldest
     if edited:
+        state.drop_pending |= state.merged_after != context.compaction_id + 1
+        state.merged_after = context.compaction_id + 1
         first = max(edited - 1, context.first_round)
         finish_local(run, step, CODE, before, first, rules.cut_from_tokens)
 
@@ -183,3 +191,13 @@ def _cut(run: Run, index: int, rough: int) -> None:
     held.tokens, held.rough, held.cut_by = tokens, rough, CODE
     count_in_pools(run.context, held, 1)
     run.status.results_cleared += 1
+
+
+@jitable
+def _rewrite_replies(run: Run, step: Step) -> None:
+    """The log holds a reply as it was sent only once an edit has saved the whole history."""
+    context, state = run.context, run.context.micro_size
+    drops = state.drop_pending and state.merged_after == context.compaction_id + 1
+    state.drop_pending = False
+    first = context.first_round if drops else max(context.first_round, context.entries_from + 1)
+    finish_local(run, step, CODE, context.tokens, first, 0)

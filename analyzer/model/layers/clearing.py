@@ -138,6 +138,9 @@ class MicroSize:
     cut_spare_read_tokens: int = setting(
         16_384, TOKENS, "measured", "And the newest files read before those, up to this"
     )
+    on_resume: bool = switch(
+        False, "measured", "A resume rewrites the replies since the last edit, and frees nothing"
+    )
 
 
 @dataclass(slots=True)

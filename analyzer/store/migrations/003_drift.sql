@@ -4,5 +4,7 @@ CREATE TABLE drift (
     "rows" BIGINT
 );
 
+ALTER TABLE requests ADD COLUMN resumed BOOLEAN DEFAULT false;
+
 -- Files that still exist are read again.
 UPDATE paths SET modified_ns = -1;
