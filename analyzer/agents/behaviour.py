@@ -100,6 +100,11 @@ class Table:
         later = range(revision, len(self.changes))
         return next((place for place in later if self.changes[place].separate), NEWEST)
 
+    @cached_property
+    def newest_revisions(self) -> list[int]:
+        """One for each package, the latest first."""
+        return sorted(set(map(self.newest, range(len(self.changes) + 1))), reverse=True)
+
     def of(self, client: Client) -> Behaviour:
         if client not in self._known:
             changes = [each for each in self.changes[: client.revision] if each.covers(client)]

@@ -75,12 +75,12 @@ class InForce:
         found = []
         for source in sources:
             for key, value in leaves(source.content).items():
-                if self._bears(key, value):
+                if client := self._affected(key, value):
                     own, final = (
-                        self._values(edited({}, {key: value}), key),
-                        self._values(merged, key),
+                        self._values(edited({}, {key: value}), client),
+                        self._values(merged, client),
                     )
-                    usual = self._values({}, key)
+                    usual = self._values({}, client)
                     wins = not source.condition and all(
                         final.get(name) == own[name] for name in own if own[name] != usual.get(name)
                     )
@@ -91,22 +91,32 @@ class InForce:
 
     def values(self) -> Mapping[str, object]:
         """As our settings, for a model that no entry names."""
-        return self._values(self.merged(), ())
+        return self._values(self.merged(), self._client(NEWEST, ""))
 
     def bearing(self, edits: Edits | None = None) -> dict[str, Any]:
         """Like `merged`, with only the entries that a simulation reads. The rest may be secret."""
         lines = leaves(self.merged(edits))
-        return edited({}, {key: value for key, value in lines.items() if self._bears(key, value)})
-
-    def _bears(self, key: Key, value: object) -> bool:
-        return self._values({}, key) != self._values(edited({}, {key: value}), key)
-
-    def _values(self, content: Content, key: Key) -> Mapping[str, object]:
-        """For the model that `key` names, if it names one."""
-        provider, _, model = key[-2].rpartition("/") if key[2:] else ("", "", "")
-        client = Client(
-            self.agent.name, NEWEST, plain_name(model), LONG_WINDOW, RESERVE_LIMIT, provider
+        return edited(
+            {}, {key: value for key, value in lines.items() if self._affected(key, value)}
         )
+
+    def _affected(self, key: Key, value: object) -> Client | None:
+        """A client whose simulation the entry changes: one on a model that `key` may name."""
+        alone = edited({}, {key: value})
+        clients = (
+            self._client(revision, model)
+            for revision in self.agent.table.newest_revisions
+            for model in key[-2:0:-1] or ("",)
+        )
+        return next((c for c in clients if self._values({}, c) != self._values(alone, c)), None)
+
+    def _client(self, revision: int, name: str) -> Client:
+        provider, _, model = name.rpartition("/")
+        return Client(
+            self.agent.name, revision, plain_name(model), LONG_WINDOW, RESERVE_LIMIT, provider
+        )
+
+    def _values(self, content: Content, client: Client) -> Mapping[str, object]:
         return translate(AgentFile(None, {self.agent.name: content}), client)[0]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from analyzer.agents.agent import Agent
-from analyzer.agents.behaviour import NEWEST, Client
+from analyzer.agents.behaviour import Client
 from analyzer.agents.locations import Location, Scope, exists
 from analyzer.agents.settings_file import translate
 from analyzer.agents.tunable import Content
@@ -61,6 +61,7 @@ def environment(agent: Agent, prefixes: tuple[str, ...]) -> list[Source]:
 
 def _checked(agent: Agent, source: Source) -> Source:
     """Translates it alone, so that a fault is told with its own file and line."""
-    client = Client(agent.name, NEWEST, "", STANDARD_WINDOW, RESERVE_LIMIT)
-    translate(AgentFile(source.path, {agent.name: source.content}), client)
+    for revision in agent.table.newest_revisions:
+        client = Client(agent.name, revision, "", STANDARD_WINDOW, RESERVE_LIMIT)
+        translate(AgentFile(source.path, {agent.name: source.content}), client)
     return source

@@ -77,6 +77,7 @@ class Resolver:
         accounts: Mapping[Hashable, Default],
     ) -> None:
         self.setups, self.encoder, self.accounts = setups, encoder, accounts
+        self._clients = list({each.client for each in setups})
         self._base_values: dict[Hashable, list[Values]] = {}
         self._bases: dict[Hashable, Table] = {}
         self._conflicts: dict[Hashable, str | None] = {}
@@ -168,7 +169,7 @@ class Resolver:
         """What cannot be simulated of the policy's settings file."""
         if policy.file is None:
             return []
-        clients = [client_under(policy, each.client) for each in self.setups]
+        clients = [client_under(policy, each.client, self._clients) for each in self.setups]
         own = [client for client in clients if client.agent in policy.file.contents]
         if not own and policy.file.path:
             whose = " or ".join(AGENTS[name].title for name in policy.file.contents)
@@ -178,7 +179,7 @@ class Resolver:
     def _account_warnings(self, policy: Policy) -> list[str]:
         if not policy.file and policy["replay.client"] == "own":
             return []
-        clients = (client_under(policy, each.client) for each in self.setups)
+        clients = (client_under(policy, each.client, self._clients) for each in self.setups)
         return [
             f"Your sessions on {client.model} show another default than the client's usual one, "
             f"so the replay takes theirs: {_describe(self.accounts[peers_of(client)])}."
@@ -195,7 +196,7 @@ class Resolver:
         return self._bases[basis]
 
     def _resolve(self, policy: Policy, setup: Setup) -> Values:
-        client, mode = client_under(policy, setup.client), policy["replay.mode"]
+        client, mode = client_under(policy, setup.client, self._clients), policy["replay.mode"]
         is_own = policy["replay.client"] == "own"
         file = policy.file if policy.file and client.agent in policy.file.contents else None
         values: dict[str, Value] = {}
@@ -227,7 +228,8 @@ class Resolver:
         return values
 
 
-def client_under(policy: Policy, recorded: Client) -> Client:
+def client_under(policy: Policy, recorded: Client, clients: Sequence[Client] = ()) -> Client:
+    """An agent's newest version is the one that updating the latest of `clients` would give."""
     name = str(policy["replay.client"])
     if name == "own":
         return recorded
@@ -237,7 +239,9 @@ def client_under(policy: Policy, recorded: Client) -> Client:
             f"replay.client must be one of own, newest, {', '.join(AGENTS)}; not {name!r}."
         )
     provider = recorded.provider if name == recorded.agent else ""
-    return recorded._replace(agent=name, revision=NEWEST, provider=provider)
+    latest = max((each.revision for each in clients if each.agent == name), default=NEWEST)
+    revision = AGENTS[name].table.newest(latest)
+    return recorded._replace(agent=name, revision=revision, provider=provider)
 
 
 def _has_client(policy: Policy) -> bool:

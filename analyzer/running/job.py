@@ -100,7 +100,7 @@ def blank_workspace(job: Job) -> list[Any]:
     threads = job.threads
     steps, results = threads["steps"], threads["results"]
     # Along one path a round or a result is edited only a few times, by different layers.
-    journal = np.where(threads["snapshots"] > 0, 8 * steps + 4 * results, 0).max()
+    journal = np.where(threads["snapshots"] > 0, 8 * steps + 8 * results, 0).max()
     lengths = (
         state.FIRST_SNAPSHOT + threads["snapshots"].max(),
         state.BLANK + 1,

@@ -20,16 +20,14 @@ from analyzer.model.layers.clearing import TWO_TURNS, UNSENT, MicroSize
 from analyzer.model.rules import WARNING_TOKENS
 
 CODE = code_of(__name__)
+# A cut leaves a notice that puts the result over the limit again. So the next passes cut it anew,
+# and break the cache there, until the figure in that notice stops changing.
+REPEATED_CUTS = 2
 
 
 @dataclass(slots=True)
 class State:
-    """A cut leaves a notice that puts the result over the limit again. So the next two passes
-    rewrite it, until its figure stops changing, and break the cache there."""
-
     cursor: int  # no round before this is left to cut
-    last_cut: int  # 1 + the oldest round that the last pass cut, or 0
-    earlier_cut: int  # the same of the pass before
     # The first cut after a start or a summary merges two opening messages, and a resume drops one.
     merged_after: int  # 1 + that compaction's id, or 0
     drop_pending: bool
@@ -144,28 +142,20 @@ def _cut_old(run: Run, step: Step, rules: MicroSize) -> None:
         end -= 1
         spared += run.work.rounds[end].result_count > 0
     reads_from = _first_spared_read(run, step, end, rules.cut_spare_read_tokens)
-    before, oldest = context.tokens, 0
+    before, edited = context.tokens, end
     for index in range(max(state.cursor, context.first_round), end):
         own = run.work.rounds[index]
         for result in range(own.first_result, own.first_result + own.result_count):
             held = run.work.held[result]
             is_spared = index >= reads_from and _is_read(run, held)
             if held.rough > rules.cut_to_tokens and held.dropped_by == NO_LAYER and not is_spared:
-                _cut(run, result, rules.cut_to_tokens)
-                oldest = _earlier(oldest, index + 1)
-    edited = _earlier(oldest, _earlier(state.last_cut, state.earlier_cut))
-    state.cursor, state.earlier_cut, state.last_cut = reads_from, state.last_cut, oldest
-    if edited:
+                _cut(run, result, min(held.rough - 1, rules.cut_to_tokens + REPEATED_CUTS))
+                edited = min(edited, index)
+    state.cursor = min(edited, reads_from)
+    if edited < end:
         state.drop_pending |= state.merged_after != context.compaction_id + 1
         state.merged_after = context.compaction_id + 1
-        first = max(edited - 1, context.first_round)
-        finish_local(run, step, CODE, before, first, rules.cut_from_tokens)
-
-
-@inlined
-def _earlier(one: int, other: int) -> int:
-    """Of two places that count from 1, where 0 is none."""
-    return min(one, other) if one and other else max(one, other)
+        finish_local(run, step, CODE, before, edited, rules.cut_from_tokens)
 
 
 @jitable
@@ -188,9 +178,9 @@ def _cut(run: Run, index: int, rough: int) -> None:
     tokens = held.tokens * rough // held.rough
     count_in_pools(run.context, held, -1)
     run.context.tokens -= held.tokens - tokens
+    run.status.results_cleared += held.cut_by != CODE
     held.tokens, held.rough, held.cut_by = tokens, rough, CODE
     count_in_pools(run.context, held, 1)
-    run.status.results_cleared += 1
 
 
 @jitable

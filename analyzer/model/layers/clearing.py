@@ -131,7 +131,7 @@ class MicroSize:
         "Also cut old results of any tool short, once text and results reach this, by the "
         "client's count",
     )
-    cut_to_tokens: int = setting(545, TOKENS, "measured", "What a cut leaves, by the same count")
+    cut_to_tokens: int = setting(543, TOKENS, "measured", "What a cut leaves, by the same count")
     cut_spare_rounds: int = setting(
         3, COUNT, "measured", "Cuts spare this many rounds of results that have been sent"
     )

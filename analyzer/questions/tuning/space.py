@@ -166,9 +166,14 @@ class Space:
     def _grouped(self) -> tuple[list[Group], Numbers]:
         """A model in use has its own group, or with too few sessions shares one with its like."""
         clients = self.work.trace.clients
+        latest = max(each.revision for each in clients if each.agent == self.settings.agent.name)
         models = [
             ModelInUse(
-                clients[client].model, model, clients[client].provider, clients[client].model_window
+                clients[client].model,
+                model,
+                clients[client].provider,
+                clients[client].model_window,
+                latest,
             )
             for model, client in self.facts["model", "client"].rows()
         ]

@@ -139,7 +139,8 @@ def _beyond(
 
     def revisions(steps: pl.DataFrame, policy: Policy) -> set[tuple[str, int]]:
         clients = (
-            client_under(policy, work.trace.clients[each]) for each in steps["client"].unique()
+            client_under(policy, work.trace.clients[each], work.trace.clients)
+            for each in steps["client"].unique()
         )
         return {
             (each.agent, min(each.revision, len(AGENTS[each.agent].table.changes)))
