@@ -199,8 +199,9 @@ def bill(run: Run, step: Step, cut: int, sent: int, cached: int, output: int, se
     if rules.share_cache:
         marked = before_reply = max(0, sent - rules.instruction_tokens)
         if cut > run.context.first_round and step.caching != AUTOMATIC:
-            last = run.work.rounds[cut - 1]
-            before_reply = max(0, marked - round_tokens(run, cut - 1))
+            index = cut if cuts_at_human_text(run, cut) else cut - 1
+            last = run.work.rounds[index]
+            before_reply = max(0, marked - round_tokens(run, index) + last.human * (index == cut))
             if cut < run.context.rounds and cut - 2 < run.context.entries_from:
                 cached = min(cached, warm_prefix(run, step))  # no entry is left that far back
             marked = min(marked, before_reply + last.reply + last.thinking + last.calls)

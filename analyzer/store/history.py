@@ -30,6 +30,7 @@ from analyzer.store.loading import (
 )
 from analyzer.store.rows import THREAD_PARTS
 from analyzer.transcripts import databases, discovery, lines
+from analyzer.transcripts.ancestry import roots_of
 from analyzer.transcripts.reading import holds_document
 
 STDIN = "-"
@@ -264,7 +265,7 @@ def _select(connection: Connection, inputs: _Inputs, everything: bool, read: set
     people = fetch(connection, "SELECT thread, person FROM threads JOIN sources ON id = source")
     tables["threads"] = tables["threads"].join(people, on="thread", maintain_order="left")
     drift = fetch(connection, f"FROM drift {where}")
-    tables["threads"] = with_drifted(tables["threads"], drift)
+    tables["threads"] = _under_top_sessions(with_drifted(tables["threads"], drift))
     drifted = [Notice(message, skipped=True) for message in drift_warnings(drift)]
     sources = connection.sql("SELECT id, format <> '', other_rows FROM sources").fetchall()
     usable = [other_rows for source, known, other_rows in sources if known and source in chosen]
@@ -279,6 +280,14 @@ def _select(connection: Connection, inputs: _Inputs, everything: bool, read: set
         passed_over=tuple(inputs.passed_over),
         stores_merged=len(inputs.stores),
     )
+
+
+def _under_top_sessions(threads: pl.DataFrame) -> pl.DataFrame:
+    """In a file of its own, a subagent's subagent names only its parent."""
+    subagents = threads.filter(pl.col("role") == "subagent")
+    own = subagents.select(pl.col("name").str.strip_prefix(pl.col("session") + "/"), "session")
+    nested = own.filter(pl.col("name").is_in(own["session"].implode())).sort(pl.all())
+    return threads.with_columns(pl.col("session").replace(roots_of(dict(nested.rows()))))
 
 
 def _problems(

@@ -9,7 +9,10 @@ from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable
 
 def _window_edits(content: Content, windows: Mapping[ModelInUse, int], is_all: bool) -> Edits:
     share = max(trigger / model.window for model, trigger in windows.items())
-    return {THRESHOLD: min(1.0, round(share, 2))}
+    edits: Edits = {THRESHOLD: min(1.0, round(share, 2))}
+    if isinstance(name := content.get("model"), str):  # as early versions had it
+        edits["model", "name"] = name
+    return edits
 
 
 TUNABLE = Tunable(

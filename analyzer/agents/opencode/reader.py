@@ -16,6 +16,7 @@ from analyzer.agents.opencode.conversation import Conversation
 from analyzer.agents.opencode.rows import Entry, Export, Info, Session
 from analyzer.agents.opencode.version_1 import Version1
 from analyzer.agents.opencode.version_2 import Version2
+from analyzer.transcripts.ancestry import roots_of
 from analyzer.transcripts.reader import Reader
 from analyzer.transcripts.records import Usage
 
@@ -70,7 +71,7 @@ class OpenCodeReader(Reader[Export]):
             # A session's own row can be missing, and its messages were billed all the same.
             for (name,) in database.execute(f"SELECT DISTINCT session_id FROM {table}"):
                 sessions.setdefault(name, Session(str(name)))
-        roots = _roots({name: each.parent for name, each in sessions.items()})
+        roots = roots_of({name: each.parent for name, each in sessions.items()})
         for name in sorted(sessions, key=str):
             conversation = self._begin(sessions[name], roots[name] if roots[name] != name else None)
             old = self._feed_version_1(database, conversation, name) if "message" in tables else {}
@@ -148,17 +149,6 @@ def _session(row: dict[str, Any]) -> Session:
     cells = (row[column] for column in ("id", "parent_id", "directory", "version"))
     name, parent, folder, version = (each if isinstance(each, str) else None for each in cells)
     return Session(name, parent, folder, version)
-
-
-def _roots(parents: dict[str, str | None]) -> dict[str, str]:
-    """Each session's furthest ancestor, whether or not that is still there."""
-    roots: dict[str, str] = {}
-    for start in parents:
-        path, name = {start}, start
-        while name not in roots and (parent := parents.get(name)) and parent not in path:
-            path.add(name := parent)
-        roots |= dict.fromkeys(path, roots.get(name, name))
-    return roots
 
 
 def _totals(session: dict[str, Any]) -> tuple[Usage, int]:
