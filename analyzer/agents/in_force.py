@@ -12,7 +12,7 @@ from analyzer.agents.behaviour import NEWEST, Client
 from analyzer.agents.document import Key
 from analyzer.agents.locations import Location, Scope
 from analyzer.agents.settings_file import read_settings_file, translate
-from analyzer.agents.sources import Source, environment, read_source, read_sources
+from analyzer.agents.sources import Source, checked, environment, read_source, read_sources
 from analyzer.agents.tunable import Content, Edits, Tunable, edited, leaves, look_up, tunable_of
 from analyzer.model.catalog import LONG_WINDOW, plain_name
 from analyzer.model.policy import AgentFile, Policy
@@ -130,7 +130,7 @@ def in_force(agent: Agent, file: AgentFile | None, team: bool = False) -> InForc
     if tunable is None or agent.settings is None:
         return None
     if file and file.path and agent.name in file.contents:
-        return InForce(agent, tunable, Source(file.path, file.contents[agent.name]))
+        return InForce(agent, tunable, checked(agent, Source(file.path, file.contents[agent.name])))
     managed = [Location(each, Scope.MANAGED) for each in tunable.managed_files()]
     if team:
         return _for_team(agent, tunable, managed, agent.settings.file_name)

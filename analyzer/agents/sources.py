@@ -49,17 +49,17 @@ def read_sources(agent: Agent, locations: Sequence[Location], always: Path) -> l
 def read_source(agent: Agent, location: Location) -> Source:
     path = location.path
     content = agent.settings.read(path) if agent.settings and exists(path) else {}
-    return _checked(agent, Source(path, content, location.scope, location.condition))
+    return checked(agent, Source(path, content, location.scope, location.condition))
 
 
 def environment(agent: Agent, prefixes: tuple[str, ...]) -> list[Source]:
     variables = {
         name: value for name, value in sorted(os.environ.items()) if name.startswith(prefixes)
     }
-    return [_checked(agent, Source(None, {"env": variables}))] if variables else []
+    return [checked(agent, Source(None, {"env": variables}))] if variables else []
 
 
-def _checked(agent: Agent, source: Source) -> Source:
+def checked(agent: Agent, source: Source) -> Source:
     """Translates it alone, so that a fault is told with its own file and line."""
     for revision in agent.table.newest_revisions:
         client = Client(agent.name, revision, "", STANDARD_WINDOW, RESERVE_LIMIT)

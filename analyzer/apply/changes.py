@@ -106,7 +106,7 @@ def prepare(
         )
         for key, value in edits.items()
     ]
-    after = edit_text(before or copied or "", edits, is_toml(path))
+    after = _edited(path, before or copied or "", edits)
     return Change(
         agent, str(path.absolute()), before, after, lines, old, new, share, template=copied
     )
@@ -158,7 +158,7 @@ def _take_back(change: Change) -> list[str]:
         ]
     content = _content_of(change.agent, path)
     ours = [line for line in change.lines if look_up(content, line.key) == line.new]
-    text = edit_text(text, {line.key: line.old for line in ours}, is_toml(path))
+    text = _edited(path, text, {line.key: line.old for line in ours})
     made = {line.key[: len(line.key) - n] for line in ours for n in range(1, line.new_tables + 1)}
     for table in () if is_toml(path) else sorted(made, key=len, reverse=True):
         text = without_empty_table(text, table)
@@ -168,6 +168,13 @@ def _take_back(change: Change) -> list[str]:
         f"{path} has been edited since, so only tune's own keys were taken back.",
         *(f"Left {key}, which you have changed." for key in kept),
     ]
+
+
+def _edited(path: Path, text: str, edits: Edits) -> str:
+    try:
+        return edit_text(text, edits, is_toml(path))
+    except ValueError as error:  # reading forgives some things, such as a lone carriage return
+        raise InputError(f"{path} was left as it is, since it is not valid: {error}.") from error
 
 
 def _content_of(agent: str, path: Path) -> dict[str, Any]:

@@ -82,6 +82,15 @@ def stream(session, *totals):
 OWN = {"claude-sonnet-4-6": (0, 24_100, 42_200, 300)}
 
 
+def test_what_only_a_streams_totals_hold_keeps_the_surcharge_of_their_id():
+    def cost(name, model):
+        write_rows(name, stream(steady(2), {model: (100_000, 24_100, 42_200, 3)}))
+        return replay(name)[0]["cost_usd"]
+
+    regional = cost("a.jsonl", "us.anthropic.claude-sonnet-4-6")
+    assert regional - cost("b.jsonl", "claude-sonnet-4-6") == pytest.approx(0.03)
+
+
 def test_a_run_saved_as_stream_and_as_transcript_counts_once():
     write_rows("run.jsonl", stream(steady(2), OWN))
     steady(2).write(Path())

@@ -99,6 +99,12 @@ def test_a_named_file_may_not_have_what_its_agent_refuses():
         read_settings_file(write("a.json", '{"autoCompactWindow": 150000,}'))
 
 
+def test_a_bad_value_in_a_named_file_is_blamed_on_that_file():
+    file = read_settings_file(write("a.json", {WINDOW: "big"}))
+    with pytest.raises(InputError, match=f"json:1: {WINDOW} must be"):
+        in_force(AGENTS["claude-code"], file)
+
+
 def test_a_broken_file_stops_only_commands_on_its_agents_logs():
     own("codex", "config.toml", "broken =")
     analyze("replay", steady(1).write(Path()), "--policy", "today")

@@ -45,6 +45,12 @@ def test_undo_leaves_a_value_that_the_user_changed(before):
     assert "Left autoCompactWindow, which you have changed." in told
 
 
+def test_toml_that_cannot_be_edited_is_refused_by_name():
+    Path("config.toml").write_bytes(b"a = 1\rb = 2\r")
+    with pytest.raises(InputError, match="toml was left as it is"):
+        changes.prepare("codex", Path("config.toml"), {("a",): 2}, {}, {}, 0.1)
+
+
 COMMENTED = """// {"mine": 1}
 {
   "theme": "dark", // why

@@ -135,6 +135,16 @@ def test_the_baseline_is_what_wins_and_what_would_override_the_advice_is_named(m
     ]
 
 
+def test_advice_that_managed_settings_override_is_named_and_not_written():
+    managed = Path(os.environ["ANALYZE_MANAGED_SETTINGS_DIR"], "managed-settings.json")
+    managed.write_text('{"autoCompactWindow": 900000}')
+    history()
+    found = tuned("--apply", "--yes")
+    assert [(each["source"], each["wins"]) for each in found["in_force"]] == [(str(managed), True)]
+    assert [each["key"] for each in found["overridden_by"]] == ["autoCompactWindow"]
+    assert not own_file().exists()
+
+
 def test_codexs_comments_are_kept():
     for n in range(5):
         Rollout(f"c{n}", start=START + timedelta(days=n)).human().commands(110 + n).write("logs")

@@ -55,11 +55,7 @@ class Section:
     policy: Policy  # with the edits made
 
     def change(self) -> changes.Change | None:
-        settings, share = self.settings, self.advice.meters[-1].share
-        if not self.edits or settings.target.path is None:
-            return None
-        sides = settings.bearing(), settings.bearing(self.edits)
-        return changes.prepare(settings.agent.name, settings.target.path, self.edits, *sides, share)
+        return changes.change_for(self.settings, self.edits, self.advice.meters[-1].share)
 
 
 def summarise(work: Workload, policy: Policy, sections: list[Section]) -> Tuning:

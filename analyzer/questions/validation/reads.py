@@ -12,6 +12,7 @@ from analyzer.experiment.simulation import simulate
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.policy import Policy, load_policy
+from analyzer.trace.caching import lapsed
 from analyzer.trace.calibration import WHOLE_THREAD
 from analyzer.trace.expressions import of_previous
 
@@ -21,7 +22,7 @@ def check_reads(work: Workload, policy: Policy) -> pl.DataFrame:
     circumstance = (
         pl.when(pl.col("model") != of_previous("model"))
         .then(pl.lit("switch"))
-        .when(pl.col("gap_ms") > pl.col("lifetime_before_ms"))
+        .when(lapsed())
         .then(pl.lit("expiry"))
         .when(pl.col("recorded_layer") != codes.NO_LAYER)
         .then(pl.lit("edit"))
