@@ -103,10 +103,7 @@ def read_document(
     mode: int = rapidjson.PM_COMMENTS if comments or is_jsonc else rapidjson.PM_NONE
     mode |= rapidjson.PM_TRAILING_COMMAS if trailing_commas or is_jsonc else rapidjson.PM_NONE
     try:
-        # The parser would take a NUL for the end of the file.
-        content = rapidjson.loads(
-            text.replace("\0", "\1") if text.strip() else "{}", parse_mode=mode
-        )
+        content = rapidjson.loads(text if text.strip() else "{}", parse_mode=mode)
     except (ValueError, RecursionError) as error:
         if found := _PARSE_ERROR.match(str(error)):
             line = text.encode().count(b"\n", 0, int(found[1])) + 1
