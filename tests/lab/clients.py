@@ -36,7 +36,7 @@ class Client:
 class ClaudeCode(Client):
     package, beside = "@anthropic-ai/claude-code", (NODE,)
     settings, logs = ".claude/settings.json", ".claude/projects"
-    ready, tick_seconds = "Claude Code", 30
+    ready, tick_seconds = "shift+tab", 30
 
     def tool_call(self, action, target):
         if action == "delegate":

@@ -54,6 +54,8 @@ def play(user, plan):
         user.ask(prompt_for(turn))
         if turn + 1 in plan.get("compact_after", []):
             user.compact()
+        if job.get("quits"):
+            user.leave()
         user.pause(pause)
     user.leave()
 

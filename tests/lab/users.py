@@ -12,7 +12,7 @@ import pyte
 
 from tests.lab.clients import PROJECT
 
-TIMEOUT_SECONDS = 300
+TIMEOUT_SECONDS = 120
 ROWS, COLUMNS = 40, 120
 
 
@@ -48,25 +48,30 @@ class HeadlessUser:
 
 
 class InteractiveUser:
-    """Keeps one session open in a pseudo-terminal, and saves its screen after each action."""
+    """Keeps the session open in a pseudo-terminal, and saves its screen after each action."""
 
     def __init__(self, client, model, environment, out):
         self.client, self.model, self.screens, self.exits = client, model, out / "screens", []
         self.screens.mkdir()
+        self.environment = environment | {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
+        self.agent = None
+
+    def _start(self):
         self.screen = pyte.Screen(COLUMNS, ROWS)
         self.stream = pyte.ByteStream(self.screen)
-        program, *arguments = map(str, client.command())
-        terminal = {"TERM": "xterm-256color", "LANG": "C.UTF-8"}
+        program, *arguments = map(str, self.client.command())
         self.agent = pexpect.spawn(
             program,
-            arguments,
+            arguments + ["--continue"] * bool(self.exits),
             cwd=PROJECT,
-            env=environment | terminal | model.clock.for_lasting_process(),
+            env=self.environment | self.model.clock.for_lasting_process(),
             dimensions=(ROWS, COLUMNS),
         )
-        self._finish("start", lambda: client.ready in "".join(self.screen.display))
+        self._finish("start", lambda: self.client.ready in "".join(self.screen.display))
 
     def ask(self, prompt):
+        if not self.agent:
+            self._start()
         self.model.user = "turn"
         self._type(prompt)
         self._finish("turn", lambda: self.model.user is None)
@@ -78,7 +83,8 @@ class InteractiveUser:
 
     def pause(self, seconds):
         """Time moves in ticks, so that each of the agent's timers fires about when it is due."""
-        if not seconds:
+        if not (seconds and self.agent):
+            self.model.clock.skip(seconds)
             return
         self.model.user, tick = "away", self.client.tick_seconds
         for passed in range(0, seconds, tick):
@@ -89,12 +95,15 @@ class InteractiveUser:
         self._finish("pause", lambda: True)
 
     def leave(self):
+        if not self.agent:
+            return
         self.model.user = None
         self._type(self.client.quit)
         with suppress(pexpect.EOF):
             self._settle(3)
         self.agent.close()
         self.exits.append(self.agent.exitstatus)
+        self.agent = None
 
     def _type(self, text):
         self.agent.send(text)
