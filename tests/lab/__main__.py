@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from tests.lab import recording
+from tests.lab import advice, recording
 from tests.lab.clients import CLIENTS
 from tests.lab.report import Report
 from tests.lab.runs import Run
@@ -18,17 +18,38 @@ from tests.lab.runs import Run
 def is_chosen(name, family, agents, only):
     if only:
         return name in only
-    by_default = family.get("scored", True) and "version" not in family
+    by_default = family.get("scored", True) and not family.keys() & {"version", "job_lengths"}
     return by_default and family["agent"] in (agents or CLIENTS)
 
 
-def record_family(folder, family, keep_requests, report):
-    version = family.get("version") or recording.newest_version(family["agent"])
-    for variant, plan in recording.plans_of(family, version).items():
-        if not recording.is_recorded(plan, folder / variant):
-            click.echo(f"Recording {folder.name}/{variant} on {plan['package']}", err=True)
-            if not recording.record(plan, folder / variant, keep_requests):
-                report.faults.append(f"The run in {folder / variant} came to no end.")
+class Lab:
+    def __init__(self, folder, keep_requests, report):
+        self.folder, self.keep_requests, self.report = folder, keep_requests, report
+
+    def runs_of(self, name, family):
+        """Records those that the folder lacks."""
+        version = family.get("version") or recording.newest_version(family["agent"])
+        runs = []
+        for variant, plan in recording.plans_of(family, version).items():
+            place = self.folder / name / variant
+            if not recording.is_recorded(plan, place):
+                click.echo(f"Recording {name}/{variant} on {plan['package']}", err=True)
+                recording.record(plan, place, self.keep_requests)
+            if recording.is_recorded(plan, place):
+                runs.append(Run(place))
+            else:
+                self.report.faults.append(f"The run in {place} came to no end.")
+        return runs
+
+    def check_advice(self, name, family):
+        def runs_under(settings):
+            jobs = enumerate(advice.jobs_of(family, settings))
+            return [run for number, job in jobs for run in self.runs_of(f"{name}-{number}", job)]
+
+        before = runs_under({"default": {}})
+        with self.report.noting_errors(name):
+            settings, promised = advice.advised(before)
+            self.report.add_advice(before, runs_under({"advised": settings}), promised)
 
 
 @click.command(help=__doc__)
@@ -51,15 +72,16 @@ def main(folder, agents, only, families, no_record, no_score, requests, verbose)
         runs = [Run(path.parent) for path in sorted(folder.glob("*/*/run.json"))]
         runs = [run for run in runs if is_chosen(run.family, run.about, agents, only)]
     else:
-        known, runs = recording.read_families(families), []
+        lab, known, runs = Lab(folder, requests, report), recording.read_families(families), []
         if unknown := set(only) - set(known):
             raise click.UsageError(f"{families} has no family {min(unknown)}")
         for name, family in known.items():
             if is_chosen(name, family, agents, only):
-                record_family(folder / name, family, requests, report)
-                places = (folder / name / variant for variant in family["variants"])
-                runs += [Run(place) for place in places if (place / "run.json").exists()]
-    if not runs:
+                if "job_lengths" in family:
+                    lab.check_advice(name, family)
+                else:
+                    runs += lab.runs_of(name, family)
+    if not (runs or report.advice or report.faults):
         report.faults.append(f"{folder} holds no run to score.")
     if not no_score:
         report.add(runs)

@@ -64,7 +64,7 @@ def is_recorded(plan, folder):
 
 
 def record(plan, folder, keep_requests=False):
-    """Returns whether the run came to an end. What it left is kept either way."""
+    """A run that fails leaves no run.json, but its ledger and its screens or output are kept."""
     modules = install(plan["agent"], plan["package"])
     as_root = ["--map-root-user"] if os.geteuid() else []
     # The run cannot see /home, where `folder` may lie.
@@ -78,4 +78,3 @@ def record(plan, folder, keep_requests=False):
         if (folder / "ledger.jsonl").exists():
             shutil.rmtree(folder)
         shutil.copytree(out, folder, dirs_exist_ok=True)
-    return (folder / "run.json").exists()

@@ -1,8 +1,9 @@
 """Scores recorded runs, and lays the figures out as the tables of docs/accuracy.md."""
 
 from collections import defaultdict
+from contextlib import contextmanager
 
-from tests.lab import twins
+from tests.lab import advice, twins
 from tests.lab.contents import RESULTS
 from tests.lab.product import ProductError, analyze, home_with
 
@@ -27,25 +28,34 @@ def content_errors(run, rows):
 
 class Report:
     def __init__(self, verbose=False):
-        self.verbose, self.faults = verbose, []
+        self.verbose, self.faults, self.advice = verbose, [], []
         self.pairs = defaultdict(list)  # by agent and version
         self.contents = defaultdict(list)  # errors and their runs, by group
 
     def add(self, runs):
         runs = [run for run in runs if run.about.get("scored", True)]
         for run in runs:
-            self._try(run.name, self._read, run)
+            with self.noting_errors(run.name):
+                self._read(run)
         for source, twin in twins.pairs_of(runs):
-            self._try(f"{source.name} -> {twin.folder.name}", self._score, source, twin)
+            with self.noting_errors(f"{source.name} -> {twin.folder.name}"):
+                self._score(source, twin)
         for family in sorted({run.family for run in runs} - {r.family for r in runs if r.finished}):
             self.faults.append(f"No run of {family} finished its job.")
         for client, pairs in self._priced():
             misses = [name for name, _, is_met in twins.figures_of(pairs) if not is_met]
             self.faults += [f"{client} misses a target: {name.lower()}." for name in misses]
 
-    def _try(self, name, action, *runs):
+    def add_advice(self, before, after, promised):
+        client, saved = " ".join(before[0].client), advice.true_saving(before, after)
+        self.advice.append([client, len(before), f"{promised:.1%}", f"{saved:.1%}"])
+        if saved < promised - advice.WORST_SHORTFALL or not all(run.finished for run in after):
+            self.faults.append(f"{client} does not get the saving that tune promised.")
+
+    @contextmanager
+    def noting_errors(self, name):
         try:
-            action(*runs)
+            yield
         except ProductError as error:
             self.faults.append(f"{name}: {error}")
 
@@ -84,6 +94,8 @@ class Report:
                 runs = len({each.name for _, each in errors})
                 rows.append([group.capitalize(), runs, f"{error:+.1%}", run.name])
             parts.append(table(["Group", "Runs", "Worst error", "In"], rows))
+        if self.advice:
+            parts.append(table(["Agent", "Jobs", "Promised", "Saved"], self.advice))
         if self.faults:
             parts.append("\n".join(self.faults))
         elif self.pairs:

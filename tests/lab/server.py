@@ -1,6 +1,7 @@
 """Serves the scripted model on loopback, in whichever API's dialect a request comes."""
 
 import json
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -57,9 +58,15 @@ class Handler(BaseHTTPRequestHandler):
         return self.reply(200, stream, "text/event-stream", reply_id)
 
 
+class Server(ThreadingHTTPServer):
+    def handle_error(self, request, address):
+        if not isinstance(sys.exception(), ConnectionError):  # an agent that exits just hangs up
+            super().handle_error(request, address)
+
+
 def serve(model, requests_folder=None):
     """Start on a free port, and return its address. Each request is saved in the folder, if any."""
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server = Server(("127.0.0.1", 0), Handler)
     server.model, server.requests_folder = model, requests_folder
     server.one_at_a_time = threading.Lock()
     threading.Thread(target=server.serve_forever, daemon=True).start()
