@@ -47,6 +47,7 @@ class Step:
     setup: int  # its column in the table of rules
     key: int  # a negative hash of the message id
     pause_ms: int  # since the last response ended
+    idle_ms: int  # of that, how long an open interactive client waited for its user
     gap_ms: int  # since the last request started
     time_ms: int
     tariff: int
@@ -103,7 +104,6 @@ class Step:
     human_turn: bool
     agent_turn: bool
     resumed: bool
-    headless: bool
     cacheable: bool  # it used no cache, and a stated lifetime gives it one
     strips_thinking: bool
     planned: bool  # a full summary placed here by an analysis

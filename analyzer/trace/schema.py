@@ -22,6 +22,7 @@ class Steps:
     billed: bool  # not a copy, and within the filters
     time_ms: int  # when it was sent; 0 if the file has no times
     pause_ms: int  # since the last response ended
+    idle_ms: int  # of that, how long an open interactive client waited for its user
     gap_ms: int  # since the last request was sent, less any wait for a recorded compaction
     human_turn: bool
     agent_turn: bool
@@ -32,7 +33,6 @@ class Steps:
     version: str
     client: int  # a place in `Trace.clients`
     model_window: int
-    headless: bool
     fast: bool
     tier: str
     us_only: bool

@@ -27,9 +27,11 @@ def _with_times(requests: pl.DataFrame) -> pl.DataFrame:
     requests = requests.with_columns(time_ms=start)
     filled = pl.col("time_ms").forward_fill().backward_fill().over("thread").fill_null(0)
     requests = requests.with_columns(time_ms=filled)
-    return requests.with_columns(
-        pause_ms=(pl.col("time_ms") - of_previous("ended_ms")).fill_null(0).clip(0)
-    )
+    pause = (pl.col("time_ms") - of_previous("ended_ms")).fill_null(0).clip(0)
+    # A session whose log shows no exit is taken to have been left open.
+    wait = pl.when("is_request").then(pause * pl.col("human_turn")).otherwise(codes.HOUR_MS)
+    idle = pl.when("headless").then(0).otherwise(pl.min_horizontal(wait, "open_ms"))
+    return requests.with_columns(pause_ms=pause, idle_ms=idle)
 
 
 def _with_boundaries(steps: pl.DataFrame, boundaries: pl.DataFrame) -> pl.DataFrame:

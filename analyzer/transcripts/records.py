@@ -62,6 +62,7 @@ class Request(Usage):
     provider: str = ""
     keyed: bool = False  # paid by API key, where the file says so
     headless: bool = False  # run by a program, with nobody to be idle
+    open_ms: int | None = None  # if the client was closed before it: how long that had sat idle
     started_ms: int | None = None
     ended_ms: int | None = None
     fast: bool = False

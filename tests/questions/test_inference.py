@@ -52,3 +52,15 @@ def test_a_stated_window_keeps_the_reserve_whatever_the_thread_did(reads):
     session = Session(version="2.1.100").human().reads(reads).tool("Bash", 3_000).compact().reply()
     assert inferred(session).totals["compactions"] == 1
     assert play(session, {"window": "120k"}, policy="inferred").request(1)["trigger"] == 87_000
+
+
+@pytest.mark.parametrize(
+    ("passed_up", "compacted"),
+    [(10, 55), (50, 2), (10, 100), (100, 40)],
+    ids=["below the default size", "just above one passed up", "the default", "above it"],
+)
+def test_a_recorded_idle_compaction_is_reproduced_at_any_size(passed_up, compacted):
+    session = steady(passed_up, version="2.1.358", model="claude-opus-5-6", ttl="1h")
+    session.pause(70).human().reads(compacted).reply().pause(54).compact(seconds=0)
+    played = inferred(session.pause(10).human().reply().quit())
+    assert [each[:2] for each in played.fired] == [(passed_up + compacted + 3, "idle")]

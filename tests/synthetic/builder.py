@@ -55,6 +55,7 @@ class Session:
         self.rows, self.subagents = [], []
         self.context, self.cached, self.requests = prefix, shared_prefix, 0
         self.last_row = self.last_sent = None
+        self.open_time, self.run_start = timedelta(), 0
 
     def row(self, kind, **fields):
         self.time += timedelta(seconds=2)
@@ -214,6 +215,16 @@ class Session:
         self.rows.append(
             {"type": "cost-state", "sessionId": self.name, "modelUsage": {self.model: totals}}
         )
+        return self
+
+    def quit(self, after_minutes=0):
+        """The client exits, and states how long it has been open in all."""
+        self.time += timedelta(minutes=after_minutes)
+        self.open_time += self.time - datetime.fromisoformat(self.rows[self.run_start]["timestamp"])
+        total_ms = self.open_time // timedelta(milliseconds=1)
+        row = {"type": "cost-state", "sessionId": self.name, "startTime": 1}
+        self.rows += [row | {"totalDuration": total_ms + late} for late in (0, 20)]
+        self.run_start = len(self.rows)
         return self
 
     def mark(self):

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from analyzer.agents.claude_code.conversation import Conversation, Message
+from analyzer.agents.claude_code.exits import Exits
 from analyzer.agents.claude_code.totals import ModelUsage, statements_of
 from analyzer.transcripts.builder import NAME_CHARS, Content, canonical_json
 from analyzer.transcripts.messages import Blocks, content_of, record_usage
@@ -67,6 +68,7 @@ class Row(Struct, rename="camel"):
     entrypoint: str | None = None
     credential: str | None = None
     start_time: RunningCount = None
+    total_duration: RunningCount = None
     effort: Any = None
     thinking_metadata: Any = None
     data: Progress | None = None
@@ -112,6 +114,7 @@ class ClaudeCodeReader(Reader[Row]):
         self._responses: dict[tuple[str, bool], tuple[Conversation, Request]] = {}
         self._relayed: set[str] = set()
         self._keyed = False
+        self._exits = Exits()
         self._preamble: set[str] = set()  # rows of hooks that ran before the first message
 
     @staticmethod
@@ -139,7 +142,9 @@ class ClaudeCodeReader(Reader[Row]):
         if row.type == "progress" and row.data and bytes(row.data.message).startswith(b"{"):
             self._relay(row, row.data)
         elif row.type == "cost-state":
-            self._take_costs(row, self._conversation_of(row).builder.thread)
+            builder = self._conversation_of(row).builder
+            self._take_costs(row, builder.thread)
+            self._exits.note(builder, row.start_time, row.total_duration)
         elif row.type == "api-request-route":
             self._keyed = row.credential == "key"
         elif row.message and row.message.usage:

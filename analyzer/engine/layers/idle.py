@@ -1,6 +1,7 @@
-"""Compacts a large idle main thread shortly before its 1-hour cache would expire. Documented.
+"""Compacts a large idle main thread shortly before its 1-hour cache would expire. Measured.
 
-Only an interactive session does, and one that is never resumed pays for it too.
+Only an interactive session that is left open does, and one that is never resumed pays for it too.
+The size that counts is the last prompt and its reply.
 """
 
 from analyzer.engine import compaction, summary
@@ -20,10 +21,7 @@ def due(run: Run, step: Step, rules: Idle) -> bool:
     status = run.status
     return (
         status.has_sent
-        and (
-            not step.is_request or (step.human_turn and step.pause_ms >= rules.minutes * MINUTE_MS)
-        )
-        and not step.headless
+        and step.idle_ms >= rules.minutes * MINUTE_MS
         and lifetime_of(run, step, step.lifetime_before_ms) == HOUR_MS
         and run.context.tokens - step.human - step.other >= rules.min_tokens
         and run.thread.role == MAIN

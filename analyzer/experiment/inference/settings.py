@@ -1,7 +1,7 @@
 """Each thread's own settings: how what it did differs from its client's defaults."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,6 +21,7 @@ from analyzer.trace.clients import behaviour_of, by_client
 
 # One session that departs from the default more likely had a setting.
 SESSIONS_TO_SHOW_A_DEFAULT = 2
+IDLE_SIZE_STEP = 10_000
 
 Chosen = dict[str, Value]
 
@@ -62,8 +63,8 @@ def infer(trace: Trace, counts: pl.Series) -> Inference:
             shown[peers_of(client)][default].add(sessions[thread])
     for thread, tokens in _kept_tails(steps, clients):
         chosen[thread]["summary.keep_tokens"] = tokens
-    for thread, idles in _idling(steps, clients):
-        chosen[thread]["idle.enabled"] = idles
+    for thread, idling in _idling(steps, clients):
+        chosen[thread] |= idling
     for thread, tokens in _server_clearing(steps):
         chosen[thread] |= {"api_tools.enabled": True, "api_tools.trigger_tokens": tokens}
     setups, places = setups_of(trace, [tuple(sorted(each.items())) for each in chosen])
@@ -164,27 +165,33 @@ def _accounts(
     return accounts
 
 
-def _idling(steps: pl.DataFrame, clients: Sequence[Client]) -> list[tuple[int, bool]]:
-    """The threads that compacted when idle, or failed to, against their client's default."""
+def _idling(steps: pl.DataFrame, clients: Sequence[Client]) -> Iterator[tuple[int, Chosen]]:
+    """The threads that compacted when idle, or failed to, against their client's defaults."""
     usual = by_client(clients, lambda _, known: int(number_in(known.values, "idle.enabled"))) > 0
+    usual_size = number_in({}, "idle.min_tokens")
+    size = pl.col("prompt_before") + pl.col("output_before")
+    smallest = size.filter(pl.col("recorded_layer") == codes.IDLE).min()
     passed_up = (
-        pl.col("human_turn")
-        & ~pl.col("headless")
+        pl.col("is_request")
         & (pl.col("recorded_layer") == codes.NO_LAYER)
         & (pl.col("lifetime_before_ms") == codes.HOUR_MS)
-        & (pl.col("pause_ms") >= number_in({}, "idle.minutes") * codes.MINUTE_MS)
-        & (pl.col("prompt_before") >= number_in({}, "idle.min_tokens"))
+        & (pl.col("idle_ms") >= number_in({}, "idle.minutes") * codes.MINUTE_MS)
+        & (smallest.is_null() | (size < smallest))
     )
     facts = (
         steps.with_columns(usual=usual)
         .group_by("thread", maintain_order=True)
-        .agg(
-            pl.col("usual").any(),
-            idles=(pl.col("recorded_layer") == codes.IDLE).any()
-            | (pl.col("usual").any() & ~passed_up.any()),
-        )
+        .agg(pl.col("usual").any(), smallest=smallest, passed=size.filter(passed_up).max())
     )
-    return [(thread, idles) for thread, by_default, idles in facts.rows() if idles != by_default]
+    for thread, by_default, compacted, passed in facts.fill_null(0).rows():
+        if compacted and not by_default:
+            yield thread, {"idle.enabled": True}
+        if compacted and not passed < usual_size <= compacted:
+            # People state round sizes.
+            rounded = compacted // IDLE_SIZE_STEP * IDLE_SIZE_STEP
+            yield thread, {"idle.min_tokens": max(rounded, passed + 1)}
+        if not compacted and by_default and passed >= usual_size:
+            yield thread, {"idle.enabled": False}
 
 
 def _server_clearing(steps: pl.DataFrame) -> list[tuple[int, int]]:

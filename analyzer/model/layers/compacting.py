@@ -13,22 +13,23 @@ ALL, UP_TO, FROM = range(3)
 class Idle:
     LAYER = Layer(
         "compacts",
-        when="A large interactive main thread on the 1-hour cache idles, resumed later or not",
+        when="A large main thread on the 1-hour cache is left open and idle, even for good",
         what="A summary, while the cache is still warm",
+        checked=True,
         acts="before and at the end",
         logged=True,
     )
     enabled: bool = switch(
-        False, "documented", "Compact an idle thread while its cache is warm", "idleCompaction"
+        False, "measured", "Compact an idle thread while its cache is warm", "idleCompaction"
     )
     min_tokens: int = setting(
         200_000,
         TOKENS,
-        "documented",
+        "measured",
         "Acts at or above this size",
         "CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS",
     )
-    minutes: int = setting(54, Whole(1, 59), "documented", "The idle time")
+    minutes: int = setting(54, Whole(1, 59), "measured", "The idle time")
 
 
 @dataclass(slots=True)

@@ -5,6 +5,7 @@ CREATE TABLE drift (
 );
 
 ALTER TABLE requests ADD COLUMN resumed BOOLEAN DEFAULT false;
+ALTER TABLE requests ADD COLUMN open_ms BIGINT;
 
 -- Files that still exist are read again.
 UPDATE paths SET modified_ns = -1;

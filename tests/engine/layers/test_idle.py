@@ -31,3 +31,13 @@ def test_the_call_finds_the_cache_warm_and_nobody_waits():
     totals = play(resumed(120), ON).totals
     assert totals["overhead_usd"] == pytest.approx((60_100 * 0.3 + 1_700 * 3 + 3_000 * 15) / 1e6)
     assert totals["wait_seconds"] == 0
+
+
+@pytest.mark.parametrize(
+    ("first_open", "then_open", "request_numbers"),
+    [(0, 0, []), (53, 53, []), (55, 0, [22]), (50, 10, []), (0, 55, [None])],
+)
+def test_a_closed_client_compacts_only_if_it_idled_first(first_open, then_open, request_numbers):
+    session = Session(ttl="1h").human().reads(20).reply().quit(first_open)
+    session.pause(120).human().reply().quit(then_open)
+    assert [event["request_number"] for event in play(session, ON).events] == request_numbers
