@@ -66,7 +66,8 @@ def shared_caches(pytestconfig, tmp_path_factory):
         engines = os.environ.get("ANALYZE_CACHE_DIR") or pytestconfig.cache.mkdir("engine")
         patch.setenv("ANALYZE_CACHE_DIR", str(engines))
         patch.setenv("MPLCONFIGDIR", str(tmp_path_factory.mktemp("matplotlib")))
-        compiled._kernel()  # so that no test depends on whether another came first
+        if compiled.is_possible():
+            compiled._kernel()  # so that no test depends on whether another came first
         yield
 
 

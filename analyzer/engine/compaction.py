@@ -45,14 +45,13 @@ def size_after(run: Run, step: Step, cut: int, kept: int) -> int:
 @jitable
 def rebuild(run: Run, step: Step, layer: int, cut: int, size: int) -> None:
     context = run.context
-    prefix, human = _prefix(run, step), _human(run, cut)
+    # After an idle compaction, the newest round's human text was typed later, and stays.
+    typed_later = layer == IDLE and cut == context.rounds
+    prefix, human = _prefix(run, step), _human(run, cut - typed_later)
     restored = human + _attached(run, step, cut, run.status.compactions + 1)
     context.lru_start, context.unfinished = context.results, 0
-    if layer == IDLE and cut == context.rounds:
-        # The human text of this round was typed after the compaction.
-        cut -= 1
-        drop_round(run, cut, layer, True)
-    elif summary.cuts_at_human_text(run, cut):
+    cut -= typed_later
+    if typed_later or summary.cuts_at_human_text(run, cut):
         drop_round(run, cut, layer, True)
     drop_rounds(run, context.first_round, cut, layer)
     context.tokens += prefix + size + restored - context.prefix - context.summary - context.restored

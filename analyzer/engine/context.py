@@ -27,6 +27,8 @@ def recount(run: Run, tokens: int, rough: int) -> None:
 @inlined
 def editable_round(run: Run, index: int) -> HeldRound:
     if run.thread.snapshots:
+        if run.context.rounds_journaled == len(run.work.round_journal):
+            raise BufferError  # the job is run again with longer journals
         copy_record(run.work.round_journal, run.context.rounds_journaled, run.work.rounds, index)
         run.context.rounds_journaled += 1
     return run.work.rounds[index]
@@ -35,6 +37,8 @@ def editable_round(run: Run, index: int) -> HeldRound:
 @inlined
 def editable_result(run: Run, index: int) -> HeldResult:
     if run.thread.snapshots:
+        if run.context.results_journaled == len(run.work.result_journal):
+            raise BufferError
         copy_record(run.work.result_journal, run.context.results_journaled, run.work.held, index)
         run.context.results_journaled += 1
     return run.work.held[index]

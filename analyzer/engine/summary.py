@@ -143,12 +143,20 @@ def sent_tokens(run: Run, cut: int) -> int:
         tokens += round_tokens(run, cut) - run.work.rounds[cut].human
     if rules.result_tokens != UNSET:
         for index in range(context.first_round, cut):
-            own = run.work.rounds[index]
-            for result in range(own.first_result, own.first_result + own.result_count):
-                held = run.work.held[result]
-                if held.rough > rules.result_tokens:
-                    tokens -= held.tokens - held.tokens * rules.result_tokens // held.rough
+            tokens -= round_tokens(run, index) - sent_round(run, index)
     return tokens if rules.send_prefix else tokens - context.prefix
+
+
+@jitable
+def sent_round(run: Run, index: int) -> int:
+    """A round's size in the call, which may cut each of its results short."""
+    own, most = run.work.rounds[index], run.rules.summary.result_tokens
+    tokens = round_tokens(run, index)
+    for result in range(own.first_result, own.first_result + own.result_count):
+        held = run.work.held[result]
+        if most != UNSET and held.rough > most:
+            tokens -= held.tokens - held.tokens * most // held.rough
+    return tokens
 
 
 @inlined
@@ -172,7 +180,7 @@ def call(run: Run, step: Step, layer: int, cut: int, cached: int, output: int, s
         excess, retries, cached = sent - window, retries + 1, min(cached, context.prefix)
         while excess > 0 and oldest < cut - 1:
             excess -= rough_round(run, oldest)
-            sent -= round_tokens(run, oldest)
+            sent -= sent_round(run, oldest)
             oldest += 1
     if rules.failure_rate and _chance(run, step) < rules.failure_rate:
         run.totals.calls_wasted += step.billed

@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from analyzer.errors import InputError, UsageError
-from analyzer.running.compiled import run_compiled
-from analyzer.running.job import Job, Outcome
+from analyzer.errors import AnalyzeError, InputError, UsageError
+from analyzer.running import compiled
+from analyzer.running.job import Job, Outcome, interpret
 from analyzer.version import VERSION
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ POLL_SECONDS = 1
 def run_shard(shard: Job, version: str) -> Outcome:
     if version != VERSION:
         raise InputError(f"A worker has analyze {VERSION}, and this is {version}.")
-    return run_compiled(shard)
+    return compiled.run_compiled(shard) if compiled.is_possible() else interpret(shard)
 
 
 def run_on_cluster(
@@ -56,7 +56,7 @@ def _outcome(client: "Client", future: Any, address: str, notify: Callable[[str]
             return outcome
         except TimeoutError:
             pass
-        except InputError:
+        except AnalyzeError:
             raise
         except Exception as error:  # a worker can fail in any way, and the user needs only why
             raise InputError(f"The cluster at {address} failed: {error!r}.") from error

@@ -2,11 +2,14 @@
 
 import hashlib
 import os
+import re
+import sys
 import sysconfig
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +17,7 @@ import numpy as np
 from analyzer.engine.loop import replay_threads
 from analyzer.engine.state import Workspace
 from analyzer.files import replace_file
-from analyzer.running.job import Job, Outcome, blank_outcome, blank_workspace, hosting
+from analyzer.running.job import Job, Outcome, blank_outcome, blank_workspace, guarded, hosting
 
 _PACKAGE = Path(__file__).parent.parent
 # All that the engine and its translator import. A change to any of it means a new compile.
@@ -25,6 +28,13 @@ _SOURCE = (
 )
 _CHECKSUM_BYTES = 32
 _LOADING = threading.Lock()
+# Elsewhere LLVM may abort the whole process, as it does on Windows on ARM64.
+_PLATFORMS = re.compile(r"linux-(x86_64|aarch64)|macosx-.*|win-amd64")
+
+
+def is_possible() -> bool:
+    known = _PLATFORMS.fullmatch(sysconfig.get_platform())
+    return bool(known and sys.maxsize > 2**32 and find_spec("llvmlite"))
 
 
 @cache
@@ -76,6 +86,7 @@ def _kernel() -> Callable[..., None]:
     return Kernel(replay_threads, code)
 
 
+@guarded
 def run_compiled(job: Job) -> Outcome:
     """Releases the GIL, so threads can run shards side by side."""
     tables = (

@@ -1,8 +1,11 @@
 """A piece of work for the engine: plain numeric tables in, plain numeric tables out."""
 
+import traceback
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +13,14 @@ from numpy.typing import NDArray
 from analyzer.engine import records, state
 from analyzer.engine.loop import replay_threads
 from analyzer.engine.registry import WholeContext
+from analyzer.errors import AnalyzeError
 from analyzer.model.codes import LAYERS
 from analyzer.model.rules import Rules
 from analyzer.running.rulebook import Rulebook
 from analyzer.running.tables import Table, blank_table, to_records, to_table
 from analyzer.running.user_context import Host, Labels
+
+ResultT = TypeVar("ResultT")
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,7 @@ class Job:
     layers: int = len(LAYERS)  # with the user's
     labels: Labels | None = None
     event_room: int = 0  # above 0, the one policy's events and requests are kept
+    journal_room: int = 4  # edits for each step and result, which a rewind can undo
 
     @property
     def size(self) -> int:
@@ -99,8 +106,7 @@ _WORKSPACE = (
 def blank_workspace(job: Job) -> list[Any]:
     threads = job.threads
     steps, results = threads["steps"], threads["results"]
-    # Along one path a round or a result is edited only a few times, by different layers.
-    journal = np.where(threads["snapshots"] > 0, 8 * steps + 4 * results, 0).max()
+    journal = np.where(threads["snapshots"] > 0, steps + results, 0).max() * job.journal_room
     lengths = (
         state.FIRST_SNAPSHOT + threads["snapshots"].max(),
         state.BLANK + 1,
@@ -124,11 +130,34 @@ def hosting(job: Job, work: state.Workspace) -> AbstractContextManager[int]:
     ).listening()
 
 
+def guarded(engine: Callable[[Job], ResultT]) -> Callable[[Job], ResultT]:
+    """Runs the job again with longer journals while they fill up, and explains any other error."""
+
+    @wraps(engine)
+    def run(job: Job) -> ResultT:
+        try:
+            return engine(job)
+        except BufferError:
+            pass
+        except (IndexError, ZeroDivisionError, OverflowError) as error:
+            *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+            function = f"{frame.f_globals['__name__']}.{frame.f_code.co_name}"
+            raise AnalyzeError(
+                f"The simulation stopped with {type(error).__name__} in "
+                f"{getattr(error, 'function', function)}. Unless a size or price is absurdly "
+                "large, this is a bug in analyze."
+            ) from error
+        return run(replace(job, journal_room=4 * job.journal_room))
+
+    return run
+
+
 def interpret(job: Job) -> Outcome:
     """Run the engine as plain Python, which starts at once."""
     return interpret_keeping_state(job)[0]
 
 
+@guarded
 def interpret_keeping_state(job: Job) -> tuple[Outcome, state.Workspace]:
     """Also returns the workspace, which holds the last thread's final context."""
     blank = blank_outcome(job)

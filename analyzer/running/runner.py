@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import pairwise
 from typing import Literal
 
@@ -36,7 +37,7 @@ class Runner:
         """Settle on an engine for several jobs of about `steps` in all."""
         if self.engine != "auto" or steps <= STEPS_TO_LOAD:
             return self
-        worth_it = steps > STEPS_TO_COMPILE or compiled.is_ready()
+        worth_it = steps > STEPS_TO_COMPILE or (compiled.is_possible() and compiled.is_ready())
         return replace(self, engine="compiled") if worth_it else self
 
     def detailed(self, job: Job) -> Outcome:
@@ -73,6 +74,9 @@ class Runner:
     def _engine_for(self, job: Job) -> Callable[[Job], Outcome]:
         if self.expecting(job.size).engine != "compiled":
             return interpret
+        if not compiled.is_possible():
+            _say_once(self.notify, "This platform runs the engine interpreted, which is slow.")
+            return interpret
         if not compiled.is_ready():
             self.notify("Compiling the engine, which takes a few seconds. Later runs reuse it.")
         return compiled.run_compiled
@@ -88,6 +92,11 @@ class Runner:
             whole.failed[policies, threads] = part.failed
             self.progress(done, len(spans))
         return whole
+
+
+@cache
+def _say_once(notify: Callable[[str], None], message: str) -> None:
+    notify(message)
 
 
 def combining(total: str) -> np.ufunc:

@@ -54,6 +54,9 @@ class Context:
     def __init__(self, host: "Host") -> None:
         self._host = host
 
+    def __deepcopy__(self, copies: object) -> "Context":
+        return self  # `state` may hold it, and is copied for each rewind
+
     @property
     def human_turn(self) -> bool:
         return bool(self._host.human_turns[self._host.seq])

@@ -75,8 +75,28 @@ def test_tokens_are_conserved_and_nothing_is_negative(chance):
         sent = usage[usage["sent"]]
         assert (sent["input"] + sent["write"] + sent["read"] == sent["prompt"]).all()
         assert min(usage[name].min() for name in (*USAGE, "cost", "rewritten")) >= 0
-        assert min(outcome.totals[name].min() for name in ("cost", "overhead", "needed_again")) >= 0
         assert outcome.totals["tokens_freed"].sum() == freed.total()
+
+
+# Each pulls a random policy towards a corner that chance alone seldom reaches.
+CORNERS = (
+    {},
+    {"idle.enabled": True, "idle.min_tokens": 0, "ttl": "1h", "summary.keep_human_tokens": 100_000},
+    {"window.model_tokens": 40_000, "auto.reserve_tokens": 0, "summary.result_tokens": 0},
+    {"window.model_tokens": 15_000, "auto.reserve_tokens": 0, "summary.result_tokens": 0},
+)
+
+
+@settings(max_examples=6)
+@given(chances)
+def test_no_total_is_negative(chance):
+    work = workload(*(random_session(chance, f"s{n}") for n in range(1, 5)), engine="compiled")
+    drawn = [random_policy(chance) for _ in range(60)]
+    policies = [policy.changed(corner) for policy in drawn for corner in CORNERS]
+    policies = [policy for policy in policies if not work.resolver.conflict(policy)]
+    outcome = work.local.totals(work.job(policies, np.arange(work.trace.threads.height)))
+    for table in (outcome.totals, outcome.tallies):
+        assert [name for name in table.dtype.names if table[name].min() < 0] == []
 
 
 @few

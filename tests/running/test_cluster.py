@@ -6,6 +6,9 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
+from analyzer.errors import AnalyzeError
+from analyzer.running.tables import with_fields
 from pathlib import Path
 
 import pytest
@@ -78,6 +81,13 @@ def test_a_users_layer_travels_with_its_shards(cluster):
     found = analyze_json(*command, "--scheduler", cluster[0])
     assert found == analyze_json(*command)
     assert found["rows"][0]["simulated"] != found["rows"][1]["simulated"]
+
+
+def test_a_fault_in_a_workers_engine_names_the_function(cluster):
+    job = workload(steady(3)).job([load_policy("none")])
+    broken = replace(job, steps=with_fields(job.steps, tariff=99))
+    with pytest.raises(AnalyzeError, match=r"^The simulation .* in analyzer\.engine\.window\."):
+        Runner(scheduler=cluster[0]).totals(broken)
 
 
 def test_only_numbers_travel():

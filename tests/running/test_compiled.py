@@ -1,14 +1,19 @@
 import errno
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from analyzer.errors import AnalyzeError
 from analyzer.model.policy import load_policy
 from analyzer.running import compiled
+from analyzer.running.cluster import run_shard
 from analyzer.running.native import machine
 from analyzer.running.runner import Runner
-from tests.support import SPIRAL, analyze, steady, workload
+from analyzer.running.tables import with_fields
+from analyzer.version import VERSION
+from tests.support import SPIRAL, analyze, auto_at, steady, workload
 
 
 @pytest.fixture
@@ -79,3 +84,31 @@ def test_a_change_in_any_layer_is_a_new_engine_kept_outside_the_package(monkeypa
         files.add(compiled._cache_file())
     assert len(files) == 2
     assert not any(file.is_relative_to(tmp_path) for file in files)
+
+
+@pytest.mark.parametrize("platform", ["win-arm64", "linux-riscv64"])
+def test_where_compiling_is_not_known_to_work_it_is_interpreted_and_says_so(monkeypatch, platform):
+    job, said = workload(steady(1)).job([load_policy("none")]), []
+    expected = Runner("compiled").totals(job).totals
+    monkeypatch.setattr(compiled.sysconfig, "get_platform", lambda: platform)
+    monkeypatch.setattr(compiled, "_kernel", None)
+    runner = Runner("compiled", notify=lambda message: said.append(message))
+    assert runner.totals(job).totals == runner.detailed(job).totals == expected
+    assert run_shard(job, VERSION).totals == expected
+    assert said == ["This platform runs the engine interpreted, which is slow."]
+
+
+@pytest.mark.parametrize("engine", ["interpreted", "compiled"])
+@pytest.mark.parametrize(
+    ("field", "value", "named"),
+    [
+        ("calibration", 99, "IndexError in analyzer.engine.summary.summary_tokens"),
+        ("count_percent", 0, "ZeroDivisionError in analyzer.engine.summary._rough_tail_start"),
+    ],
+)
+def test_a_fault_in_the_engine_is_a_message_that_names_the_function(engine, field, value, named):
+    policy = load_policy("none").changed(auto_at(50_000) | {"client_count.tail": True})
+    job = workload(steady(30)).job([policy])
+    job = replace(job, steps=with_fields(job.steps, **{field: value}))
+    with pytest.raises(AnalyzeError, match=named):
+        Runner(engine, workers=2).totals(job)

@@ -118,6 +118,18 @@ def test_state_is_the_threads_own_and_rewinds_with_it(engine):
     assert sorted(paths) == [(1,), (1,), (1, 2), (1, 2, 4), (1, 3)]
 
 
+def test_state_may_hold_the_context_which_a_rewind_does_not_copy():
+    same = []
+
+    def hoard(context):
+        same.append(context.state.setdefault("context", context) is context)
+
+    session = Session().human().reply()
+    fork = session.mark()
+    run(workload(session.human().reply().rewind(fork).human(50).reply()), hoard)
+    assert same == [True] * 3
+
+
 @engines
 @settings(max_examples=8)
 @given(chances)

@@ -30,7 +30,7 @@ def apply(run: Run, step: Step, rules: Reactive) -> None:
     aside, sent = context.tokens - summary.tokens_before(run, cut), summary.sent_tokens(run, cut)
     while sent > room and cut > context.first_round and aside <= window:
         cut -= 1
-        aside, sent = aside + round_tokens(run, cut), sent - round_tokens(run, cut)
+        aside, sent = aside + round_tokens(run, cut), sent - summary.sent_round(run, cut)
     size = summary.summary_tokens(run, step, cut)
     outcome = TOO_LONG
     if sent <= room and compaction.size_after(run, step, cut, size + aside) <= window:

@@ -1,5 +1,6 @@
 """Makes machine code of a function, loads it, and calls it with numpy tables."""
 
+import builtins
 import ctypes
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -31,7 +32,7 @@ def machine_code(function: Any) -> bytes:
 
 
 class Kernel:
-    """Takes the place of `function`. A call releases the GIL."""
+    """Takes the place of `function`. A call releases the GIL, and an error names a function."""
 
     def __init__(self, function: Any, code: bytes) -> None:
         *self._kinds, _ = hints(function).values()
@@ -39,15 +40,19 @@ class Kernel:
         self._owner.add_object_file(binding.ObjectFileRef.from_data(code))
         self._owner.finalize_object()
         address = self._owner.get_function_address(ENTRY)
-        self._enter = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)
+        self._enter = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_void_p)(address)
 
     def __call__(self, *arguments: Any) -> None:
         tables = np.array(list(_described(self._kinds, arguments)), np.uint64)
-        self._enter(tables.ctypes.data)
+        if failure := self._enter(tables.ctypes.data):
+            name, function = failure.decode().split()
+            error = getattr(builtins, name)(f"in {function}")
+            error.function = function
+            raise error
 
 
 def _described(kinds: Sequence[Any], arguments: Sequence[Any]) -> Iterator[tuple[int, ...]]:
-    """Machine code checks nothing, so a table of another form must be stopped here."""
+    """Machine code trusts the type hints, so a table of another form must be stopped here."""
     for kind, table in zip(kinds, arguments, strict=True):
         if not is_table(kind):
             yield from _described(list(hints(kind).values()), table)

@@ -1,7 +1,8 @@
 """How the engine's values lie in memory, which is as its numpy tables have them.
 
 A value's kind is its type hint. A number is 64 bits, a record or a named tuple is an address, and
-a table is an address with its rows and columns.
+a table is an address with its rows and columns. A function returns the address of an error's text,
+or null if all went well, and writes its result to the address in its first argument.
 """
 
 from dataclasses import is_dataclass
@@ -36,6 +37,11 @@ def hints(of: Any) -> dict[str, Any]:
     return {name: EXTENDED.get(kind, kind) for name, kind in get_type_hints(of).items()}
 
 
+def held_as(kind: Any) -> Any:
+    """Outside a record or table, a boolean is the number 0 or 1."""
+    return int if kind is bool else kind
+
+
 def is_table(kind: Any) -> bool:
     return get_origin(kind) not in (None, tuple)
 
@@ -53,18 +59,34 @@ def cell_dtype(table: Any) -> np.dtype[Any]:
 
 
 def llvm_type(kind: Any) -> Any:
-    if kind is type(None):
-        return ir.VoidType()
     if get_origin(kind) is tuple:
         return ir.LiteralStructType(list(map(llvm_type, get_args(kind))))
     return WORD if kind in (int, bool) else TABLE if is_table(kind) else ADDRESS
 
 
 class Memory:
-    """Emits one function's reads and writes."""
+    """Emits one function's reads and writes, and the checks that stop it."""
 
-    def __init__(self, builder: ir.IRBuilder) -> None:
-        self.builder = builder
+    def __init__(self, function: ir.Function) -> None:
+        variables, start = function.append_basic_block(), function.append_basic_block()
+        ir.IRBuilder(variables).branch(start)
+        self.builder, self.exit_with = ir.IRBuilder(start), cache(self._exit_with)
+
+    def _exit_with(self, error: type) -> ir.Block:
+        function = self.builder.function
+        text = bytearray(f"{error.__name__} {function.name}\0".encode())
+        constant = ir.ArrayType(BYTE, len(text))(text)
+        name = function.module.get_unique_name("error")
+        message = ir.GlobalVariable(function.module, constant.type, name)
+        message.initializer, message.linkage, message.type = constant, "private", ADDRESS
+        block = function.append_basic_block()
+        ir.IRBuilder(block).ret(message)
+        return block
+
+    def check(self, holds: Any, error: type) -> None:
+        onward = self.builder.append_basic_block()
+        self.builder.cbranch(holds, onward, self.exit_with(error)).set_weights([2**20, 1])
+        self.builder.position_at_end(onward)
 
     def reserve(self, of_type: Any) -> Any:
         """In the first block, so that a loop does not grow the stack."""
@@ -101,11 +123,12 @@ class Memory:
     def write(self, place: Place, value: Value) -> None:
         code = value.code
         if place.kind is bool:
-            code = self.builder.zext(self.builder.icmp_signed("!=", code, WORD(0)), BYTE)
+            self.check(self.builder.icmp_unsigned("<=", code, WORD(1)), OverflowError)
+            code = self.builder.trunc(code, BYTE)
         self._tagged(self.builder.store(code, place.address), place)
 
-    def group(self, kind: Any, members: list[Value]) -> Value:
-        """A named tuple, which lasts until its function returns or makes it again."""
+    def named_tuple(self, kind: Any, members: list[Value]) -> Value:
+        """It lasts until its function returns or makes it again."""
         group = Value(kind, self.reserve(_layout(kind)))
         for name, member in zip(hints(kind), members, strict=True):
             self.write(self.field(group, name), member)
@@ -122,8 +145,13 @@ class Memory:
         return self.builder.extract_value(table.code, 1)
 
     def cell(self, table: Value, index: Any) -> Place:
-        """As in Python, a negative index counts from the end. One past the end is not caught."""
-        return Place(row_of(table.kind), self._row(table, self._wrapped(table, index)), "cell")
+        """As in Python, a negative index counts from the end."""
+        builder, rows, ends = self.builder, self.length(table), [(index, self.builder.block)]
+        with builder.if_then(builder.icmp_unsigned(">=", index, rows), likely=False):
+            from_end = builder.add(index, rows)
+            self.check(builder.icmp_unsigned("<", from_end, rows), IndexError)
+            ends.append((from_end, builder.block))
+        return Place(row_of(table.kind), self._row(table, self.merged(ends)), "cell")
 
     def item(self, table: Value, index: Any) -> Value:
         place = self.cell(table, index)
@@ -133,8 +161,8 @@ class Memory:
         return self.packed(place.kind, [place.address, columns, WORD(1)])
 
     def part(self, table: Value, start: Any, end: Any) -> Value:
-        end = self.extreme("<", self._wrapped(table, end), self.length(table))
-        start = self.extreme("<", self._wrapped(table, start), end)
+        end = self.extreme("<", self._slice_bound(table, end), self.length(table))
+        start = self.extreme("<", self._slice_bound(table, start), end)
         rows, columns = self.builder.sub(end, start), self.builder.extract_value(table.code, 2)
         return self.packed(table.kind, [self._row(table, start), rows, columns])
 
@@ -143,12 +171,19 @@ class Memory:
         size = WORD(dtype_of(to.kind).itemsize)
         self.builder.call(move, [to.address, source.address, size, ir.IntType(1)(0)])
 
+    def merged(self, ends: list[tuple[Any, ir.Block]]) -> Any:
+        """The number from whichever of these blocks led here."""
+        chosen = self.builder.phi(WORD)
+        for end in ends:
+            chosen.add_incoming(*end)
+        return chosen
+
     def extreme(self, test: str, one: Any, other: Any) -> Any:
         return self.builder.select(self.builder.icmp_signed(test, one, other), one, other)
 
-    def _wrapped(self, table: Value, index: Any) -> Any:
-        negative = self.builder.icmp_signed("<", index, WORD(0))
-        return self.builder.select(negative, self.builder.add(index, self.length(table)), index)
+    def _slice_bound(self, table: Value, index: Any) -> Any:
+        from_end = self.extreme(">", self.builder.add(index, self.length(table)), WORD(0))
+        return self.builder.select(self.builder.icmp_signed("<", index, WORD(0)), from_end, index)
 
     def _row(self, table: Value, index: Any) -> Any:
         if is_table(row_of(table.kind)):
