@@ -1,4 +1,4 @@
-"""The prompt cache, and the request that meets it.
+"""The prompt cache, and how it splits a request's tokens into read, written and plain input.
 
 The recording says what the cache did. A replay departs from that only as far as its policy has:
 by a context of another size, an edit, another lifetime, or a recorded compaction undone.
@@ -30,6 +30,7 @@ def warm_prefix(run: Run, step: Step) -> int:
 
 @inlined
 def break_to(run: Run, surviving: int, cause: int) -> None:
+    """The next request can read at most `surviving` tokens from the cache."""
     status = run.status
     status.surviving = min(status.surviving, surviving)
     if status.edit_cause != codes.COMPACTION:

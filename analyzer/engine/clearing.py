@@ -25,7 +25,7 @@ def clear(run: Run, held: HeldResult, layer: int) -> int:
 
 @inlined
 def cut_new_result(run: Run, held: HeldResult, tokens: int, layer: int) -> None:
-    """It has not been sent, so no cache breaks."""
+    """Cut the newest round's result to `tokens`. It has not been sent, so no cache breaks."""
     rough = held.rough * tokens // max(1, held.tokens)
     count_in_pools(run.context, held, -1)
     run.context.tokens -= held.tokens - tokens
@@ -36,11 +36,13 @@ def cut_new_result(run: Run, held: HeldResult, tokens: int, layer: int) -> None:
 
 
 @jitable
-def finish_local(run: Run, step: Step, layer: int, before: int, edited: int, line: int) -> None:
+def finish_local(
+    run: Run, step: Step, layer: int, before: int, edited: int, threshold: int
+) -> None:
     """The client has cleared results in its own history, from round `edited` on."""
     void_later_thinking(run, step, edited, layer)
     break_at(run, step, edited)
-    log_event(run, step, layer, OK, before, line)
+    log_event(run, step, layer, OK, before, threshold)
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Adds a step's round to the context, as the recording demands it."""
+"""Adds a step's round to the context, and removes what the recorded context lost there."""
 
 from analyzer.engine import loss, restore
 from analyzer.engine.context import (

@@ -1,4 +1,4 @@
-"""The order of things: for each request, what the layers do before it is sent."""
+"""The main loop: for each request, grow the context, apply the layers, and send it."""
 
 from collections.abc import Sequence
 
@@ -115,7 +115,7 @@ def _replay_step(run: Run, step: Step) -> None:
     if len(run.usage):
         usage = run.usage[step.seq]
         usage.prompt, usage.growth, usage.client_count = run.context.tokens, status.growth, count
-        usage.trigger, usage.blocking_line = status.trigger, window.blocking_line(run)
+        usage.trigger, usage.blocking_line = status.trigger, window.blocking_threshold(run)
     if step.is_request:
         if window.fits(run) or run.thread.role == codes.SUMMARY_CALL:
             cache.send(run, step)

@@ -6,7 +6,7 @@ from analyzer.engine.records import Tariff
 
 @inlined
 def price(tariff: Tariff, plain: int, write: int, write_1h: int, read: int, output: int) -> int:
-    """`write` includes `write_1h`. Past a model's long-context line, the whole call costs more."""
+    """`write` includes `write_1h`. Past a long-context threshold, the whole call costs more."""
     prompt_cost = (
         plain * tariff.input
         + (write - write_1h) * tariff.write

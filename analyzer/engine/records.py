@@ -15,11 +15,11 @@ class Thread:
     first_result: int
     results: int
     number: int  # in the trace
-    subjects: int
-    snapshots: int
+    subjects: int  # its distinct files and repeated calls
+    snapshots: int  # room for the contexts that rewinds return to
     role: int
     group: int  # the totals that it adds to
-    salt: int  # for chance
+    salt: int  # seeds this thread's random failures
     prefix: int
     listing: int  # the part of the prefix that lists skills
     logs_layer: int  # for a logged summary call, the layer that made it
@@ -28,7 +28,7 @@ class Thread:
 
 @dataclass(slots=True)
 class Bill:
-    """Recorded calls that are no steps. The table's first row is empty."""
+    """Recorded calls that are billed but not replayed. The table's first row is empty."""
 
     requests: int
     input: int
@@ -112,7 +112,7 @@ class Step:
 @dataclass(slots=True)
 class Result:
     tokens: int
-    rough: int
+    rough: int  # the client's estimate, characters / 4
     call_tokens: int
     tool: int
     subject: int  # its file or, with none, its call if that is repeated; else -1
@@ -125,7 +125,7 @@ class Result:
 
 @dataclass(slots=True)
 class Tariff:
-    """A model's terms, with prices in money per token."""
+    """A model's limits, and its prices for each token in units of 1 / MONEY_PER_USD dollars."""
 
     input: int
     write: int
@@ -144,7 +144,7 @@ class Tariff:
 
 @dataclass(slots=True)
 class Calibration:
-    """Calibrated values."""
+    """Values estimated from recordings, for the settings that say "calibrated"."""
 
     summary: int
     analysis: int

@@ -89,8 +89,8 @@ class Context:
     results: int
     blocks: int
     turns: int
-    local: Pool
-    server: Pool
+    local: Pool  # for the client's micro layers
+    server: Pool  # for api_tools
     first_live: int  # no result before this is live
     thinking_cursor: int
     shrink_cursor: int
@@ -118,30 +118,30 @@ class Context:
 
 @dataclass(slots=True)
 class Status:
-    """What a rewind does not undo, and notes on the request in hand."""
+    """What a rewind does not undo, and notes on the current request."""
 
     compactions: int
-    scans: int
-    streak: int
-    refills: int
+    scans: int  # of the file LRU
+    streak: int  # failed compactions in a row
+    refills: int  # quick refills in a row
     unsent_ms: int  # the gaps of requests that were blocked
     has_sent: bool
     thrashed: bool
     failed: bool
-    # The lines, which move only when the setup does.
+    # The thresholds, which change only when the setup does.
     model_window: int
     window: int
     effective: int
     trigger: int
-    # The request in hand.
-    undercount: int
+    # The current request.
+    undercount: int  # how far the client's count is below the real size
     growth: int
     surviving: int  # the most that it can read from the cache, after edits
     edit_cause: int
     results_cleared: int
     correction: int
     overhead: int
-    reproduced: bool
+    reproduced: bool  # a recorded compaction or clearing was repeated here
     compacted: bool
     refused: bool
     just_failed: bool

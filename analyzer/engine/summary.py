@@ -28,7 +28,7 @@ _MASK = 2**31 - 1
 
 @jitable
 def summary_tokens(run: Run, step: Step, cut: int) -> int:
-    """Of a summary of the rounds before `cut`."""
+    """The size of a summary of the rounds before `cut`."""
     rules = run.rules.summary
     own = stated_or(rules.tokens, run.calibrations[step.calibration].summary)
     return own * _calls(run, cut) + run.context.carried + rules.carry_tokens
@@ -36,7 +36,7 @@ def summary_tokens(run: Run, step: Step, cut: int) -> int:
 
 @inlined
 def _calls(run: Run, cut: int) -> int:
-    """Two where the cut falls in a turn that began after something else to summarise."""
+    """The number of calls: two if the cut splits a turn and earlier turns are summarised too."""
     if run.rules.summary.split_turn:
         for index in range(max(1, run.context.first_round), cut):
             if run.steps[run.work.rounds[index].step].human_turn:
@@ -87,13 +87,13 @@ def _turn_start(run: Run, start: int) -> int:
 
 @inlined
 def finds_no_cut(run: Run) -> bool:
-    """An earlier summary counts as something to summarise."""
+    """Whether there is nothing to summarise. An earlier summary counts as something."""
     return run.rules.summary.whole_turns and not run.context.summary and not kept_from(run)
 
 
 @inlined
 def cuts_at_human_text(run: Run, cut: int) -> bool:
-    """Then the reply and results that open round `cut` go too."""
+    """Whether the cut is at a human turn, so the reply and results of round `cut` go too."""
     return run.rules.summary.whole_turns and cut < run.context.rounds and _begins_turn(run, cut)
 
 

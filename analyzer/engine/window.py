@@ -1,7 +1,7 @@
-"""The window and the lines drawn in it. Reported, and measured on 200K models.
+"""The window and its thresholds. The rules are reported, and measured on 200K models.
 
 The effective window is the smaller of the model's and the user's, less a reserve for output. A
-prompt is refused when the API would refuse it or, where the client blocks, at the blocking line.
+prompt is refused when the API would refuse it or, where the client blocks, at its own threshold.
 """
 
 from analyzer.engine.context import client_count, stated_or
@@ -36,7 +36,7 @@ def set_thresholds(run: Run, step: Step) -> None:
 
 
 @inlined
-def blocking_line(run: Run) -> int:
+def blocking_threshold(run: Run) -> int:
     status = run.status
     return status.model_window - (status.window - status.effective) - BLOCKING_TOKENS
 
@@ -48,7 +48,7 @@ def prefix_tokens(run: Run) -> int:
 
 @inlined
 def fits(run: Run) -> bool:
-    held_back = run.rules.window.blocks and client_count(run) >= blocking_line(run)
+    held_back = run.rules.window.blocks and client_count(run) >= blocking_threshold(run)
     return run.context.tokens <= run.status.model_window and not held_back
 
 

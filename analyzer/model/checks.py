@@ -37,8 +37,8 @@ def conflict(values: Mapping[str, Value], model_window: int) -> str | None:
             f"{section}.{upper}"
         ):
             return f"{section}.{lower} must not exceed {section}.{upper}"
-    lines = thresholds_of(values, model_window)
-    room = lines.effective - max(0, lines.window - number("window.subagent_tokens", lines.window))
+    sizes = thresholds_of(values, model_window)
+    room = sizes.effective - max(0, sizes.window - number("window.subagent_tokens", sizes.window))
     if room <= 0 and any(number(f"{section}.enabled") for section in _USE_THE_WINDOW):
         return "the window must be larger than auto.reserve_tokens"
     by_rule = number("auto.enabled") and not number("auto.trigger_tokens")

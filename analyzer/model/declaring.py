@@ -22,7 +22,7 @@ class Setting(NamedTuple):
     evidence: Evidence
     help: str
     claude_code: str = ""  # how a Claude Code user sets it, if they can
-    # It says how the model or the agent behaves, which nobody can choose. No row wins by it.
+    # It says how the model or the agent behaves, which nobody can choose. It is never advised.
     assumes: bool = False
 
 

@@ -25,7 +25,7 @@ _TURN_AUTO_ON = ("window", "buffer")
 
 @dataclass(frozen=True, eq=False)
 class AgentFile:
-    """Agents' own settings."""
+    """What agents' own settings files say."""
 
     path: Path | None  # None for those in force, which several files make up
     contents: Mapping[str, Mapping[str, Any]]  # by agent
@@ -46,7 +46,7 @@ class Policy:
 
     @property
     def layer_names(self) -> tuple[str, ...]:
-        """By code."""
+        """Every layer's name, at the index that is its code."""
         return (*LAYERS, *(each.name for each in self.layers))
 
     @property
@@ -54,7 +54,7 @@ class Policy:
         return [call for n, each in enumerate(self.layers) if (call := each.call(n, self.values))]
 
     def without_layers(self) -> "Policy":
-        """With the user's own turned off."""
+        """A copy with the user's own layers turned off."""
         off = {f"{each.name}.enabled": False for each in self.layers}
         return replace(self, values={**self.values, **off})
 

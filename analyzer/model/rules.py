@@ -13,7 +13,7 @@ NEVER, UNSHARED, ALWAYS = range(3)
 LAST, BEFORE_EDIT = range(2)
 EVERYTHING, REPLY, PROMPT = range(3)
 
-WARNING_TOKENS = 20_000  # from the warning line up to the trigger
+WARNING_TOKENS = 20_000  # from the client's warning threshold up to the trigger
 CALIBRATED = Whole(0, TOKEN_LIMIT, "calibrated")
 WINDOW = Whole(1_000, TOKEN_LIMIT, "none")
 WINDOWS_BY_MODEL = ByModel(WINDOW)
@@ -77,7 +77,7 @@ class Window:
         assumes=True,
     )
     blocks: bool = switch(
-        False, "measured", "The client itself sends nothing from the blocking line on"
+        False, "measured", "The client itself refuses a prompt at its blocking threshold"
     )
 
 
@@ -93,13 +93,13 @@ class ClientCount:
         "everything",
         Choice({"everything": EVERYTHING, "reply": REPLY, "prompt": PROMPT}),
         "measured",
-        "How far it counts: all that it will send, up to the last reply, or only the last prompt",
+        "What the client counts: all it will send, up to the last reply, or only the last prompt",
     )
-    earlier_reasoning: bool = switch(False, "measured", "It counts earlier turns' reasoning again")
+    earlier_reasoning: bool = switch(False, "measured", "The client recounts old turns' reasoning")
     tail: bool = switch(
         False,
         "measured",
-        "It sizes a kept tail as characters / 4, and always keeps the newest round",
+        "The client sizes a kept tail as characters / 4, and always keeps the newest round",
     )
 
 
@@ -122,19 +122,19 @@ class Refetch:
         assumes=True,
     )
     summarised: bool = switch(
-        False, "measured", "So does what a summary replaced, on top of re-reading", assumes=True
+        False, "measured", "What a summary replaced is fetched again too", assumes=True
     )
 
 
 @dataclass(slots=True)
 class Summary:
     tokens: int = setting(
-        "calibrated", CALIBRATED, "measured", "The summary that stays", assumes=True
+        "calibrated", CALIBRATED, "measured", "The size of the summary", assumes=True
     )
     analysis_tokens: int = setting(
         "calibrated", CALIBRATED, "assumed", "A draft that is billed and thrown away", assumes=True
     )
-    share_cache: bool = switch(True, "reported", "The call reads the thread's cache")
+    share_cache: bool = switch(True, "reported", "The summary call reads the thread's cache")
     write_cache: int = setting(
         "unshared",
         Choice({"never": NEVER, "unshared": UNSHARED, "always": ALWAYS}),
@@ -214,7 +214,7 @@ class Restore:
     )
     budget_tokens: int = setting(50_000, TOKENS, "reported", "The limit on all files")
     lru_entries: int = setting(100, COUNT, "reported", "Files that the client remembers")
-    lru_megabytes: int = setting(25, COUNT, "reported", "Their total size")
+    lru_megabytes: int = setting(25, COUNT, "reported", "The total size of remembered files")
     skill_tokens: int = setting(5_000, TOKENS, "reported", "The limit on one skill")
     skill_budget_tokens: int = setting(25_000, TOKENS, "reported", "The limit on all skills")
     skill_listing: bool = switch(False, "reported", "Send the list of skills again")
@@ -225,7 +225,7 @@ class Restore:
         "calibrated",
         CALIBRATED,
         "measured",
-        "All else that comes back, which anchors the size to the recordings",
+        "Everything else that is attached; calibrated, it makes sizes match the recordings",
         assumes=True,
     )
 
@@ -236,7 +236,7 @@ class Cache:
         "recorded", LIFETIME, "documented", "The main thread's cache lifetime", "promptCacheTtl"
     )
     subagent_ttl: int = setting(
-        "recorded", LIFETIME, "documented", "A subagent's", "subagentPromptCacheTtl"
+        "recorded", LIFETIME, "documented", "A subagent's cache lifetime", "subagentPromptCacheTtl"
     )
     notify_compaction: bool = switch(
         True, "reported", "A break after a compaction or clearing counts as expected"

@@ -28,7 +28,7 @@ def window_and_trigger(
 def thresholds_of(
     values: Mapping[str, Value], model_window: int, reserve: int = RESERVE_LIMIT
 ) -> Thresholds:
-    """A main thread's lines under `values`, on a model with that window and reserve."""
+    """A main thread's thresholds under `values`, on a model with that window and reserve."""
     drawn = window_and_trigger(
         number_in(values, "window.model_tokens", model_window),
         number_in(values, "window.tokens", UNSET),

@@ -91,7 +91,7 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
 
 
 def _bills(passes: pl.DataFrame) -> pl.DataFrame:
-    """One for each compaction's calls, and one for each thread's other passes."""
+    """One bill for each compaction's calls, and one for each thread's other passes."""
     place = ("summary", "thread", pl.when("summary").then("step").alias("step"))
     sums = passes.group_by(place).agg(pl.sum(*dtype_of(Bill).names or ()))
     return sums.sort("summary", "thread", "step").with_row_index("bill", 1)
@@ -108,7 +108,7 @@ def _in_replay_order(steps: pl.DataFrame) -> pl.DataFrame:
     abandoned branch. The engine keeps the context of only those requests that one returns to."""
     parents, seqs = steps["parent"].to_numpy(), steps["seq"].to_numpy()
     following, follows = seqs + 1, np.arange(steps.height) - 1
-    # A stretch is a run of steps that each continue the last, and that nothing else continues.
+    # A segment is a run of steps that each continue the last, and that nothing else continues.
     forks = (seqs > 0) & (parents != follows)
     begins = forks | (seqs == 0)
     begins[parents[forks & (parents >= 0)] + 1] = True

@@ -34,7 +34,7 @@ class Runner:
     progress: Callable[[int, int], None] = lambda done, total: None
 
     def expecting(self, steps: int) -> "Runner":
-        """Settle on an engine for several jobs of about `steps` in all."""
+        """Choose one engine for several jobs of about `steps` in all."""
         if self.engine != "auto" or steps <= STEPS_TO_LOAD:
             return self
         worth_it = steps > STEPS_TO_COMPILE or (compiled.is_possible() and compiled.is_ready())

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.synthetic.builder import Session
 from tests.support import COMMAND, ROOT, analyze_json, environment, steady
+from tests.synthetic.builder import Session
 
 ENGINES = ("interpreted", "compiled")
 DECLARATIONS = """

@@ -7,16 +7,16 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
-from analyzer.errors import AnalyzeError
-from analyzer.running.tables import with_fields
 from pathlib import Path
 
 import pytest
 from distributed import Client
 
+from analyzer.errors import AnalyzeError
 from analyzer.model.grid import Grid
 from analyzer.model.policy import load_policy
 from analyzer.running.runner import Runner
+from analyzer.running.tables import with_fields
 from tests.support import SAMPLES, analyze_json, environment, refusal, steady, workload
 
 LOCAL_ONLY = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")

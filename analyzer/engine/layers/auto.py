@@ -1,7 +1,6 @@
 """Compacts when the client's count reaches the trigger: from notes if it can, else by a summary.
 
-The trigger, the breaker and the stop on thrashing are measured.
- It never fires while collapse is on.
+The trigger, the breaker and the stop on thrashing are measured. It is off while collapse is on.
 """
 
 from analyzer.engine import compaction, summary

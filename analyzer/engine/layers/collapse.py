@@ -19,13 +19,13 @@ CODE = code_of(__name__)
 
 
 @inlined
-def _line(run: Run, rules: Collapse) -> int:
+def _threshold(run: Run, rules: Collapse) -> int:
     return run.status.effective * rules.commit_percent // 100
 
 
 @inlined
 def due(run: Run, step: Step, rules: Collapse) -> bool:
-    return client_count(run) >= _line(run, rules)
+    return client_count(run) >= _threshold(run, rules)
 
 
 @jitable
@@ -57,5 +57,5 @@ def _collapse_span(run: Run, step: Step, rules: Collapse) -> bool:
         break_messages(run, step, COMPACTION)
     else:
         count_failure(run, step)
-    log_event(run, step, CODE, outcome, before, _line(run, rules))
+    log_event(run, step, CODE, outcome, before, _threshold(run, rules))
     return outcome == OK

@@ -33,7 +33,7 @@ def due(run: Run, step: Step, rules: Idle) -> bool:
 
 @jitable
 def apply(run: Run, step: Step, rules: Idle) -> None:
-    line = rules.min_tokens
-    outcome = compaction.summarise(run, step, CODE, summary.kept_from(run), line)
+    threshold = rules.min_tokens
+    outcome = compaction.summarise(run, step, CODE, summary.kept_from(run), threshold)
     if outcome != OK:
-        log_event(run, step, CODE, outcome, run.context.tokens, line)
+        log_event(run, step, CODE, outcome, run.context.tokens, threshold)

@@ -32,34 +32,34 @@ def due(run: Run, step: Step, rules: Manual) -> bool:
         if run.lists[entry] == step.seq + 1 or run.lists[entry] == step.key:
             return True
         entry += 1
-    return step.human_turn and rules.percent != UNSET and client_count(run) > _line(run, rules)
+    return step.human_turn and rules.percent != UNSET and client_count(run) > _threshold(run, rules)
 
 
 @inlined
-def _line(run: Run, rules: Manual) -> int:
+def _threshold(run: Run, rules: Manual) -> int:
     return max(0, run.status.window * rules.percent // 100)
 
 
 @jitable
 def apply(run: Run, step: Step, rules: Manual) -> None:
-    line = _line(run, rules)
+    threshold = _threshold(run, rules)
     if rules.direction == ALL or step.recorded_layer == CODE:
-        if not step.instructed and memory.compact(run, step, line):
+        if not step.instructed and memory.compact(run, step, threshold):
             return
-        outcome = compaction.summarise(run, step, CODE, summary.kept_from(run), line)
+        outcome = compaction.summarise(run, step, CODE, summary.kept_from(run), threshold)
     else:
         after_point = conversation_tokens(run.context) * (100 - rules.point_percent) // 100
         point = tail_start(run, after_point)
         if rules.direction == FROM:
-            outcome = _summarise_from(run, step, min(point, run.context.rounds - 1), line)
+            outcome = _summarise_from(run, step, min(point, run.context.rounds - 1), threshold)
         else:
-            outcome = compaction.summarise(run, step, CODE, point, line)
+            outcome = compaction.summarise(run, step, CODE, point, threshold)
     if outcome != OK:
-        log_event(run, step, CODE, outcome, run.context.tokens, line)
+        log_event(run, step, CODE, outcome, run.context.tokens, threshold)
 
 
 @jitable
-def _summarise_from(run: Run, step: Step, point: int, line: int) -> int:
+def _summarise_from(run: Run, step: Step, point: int, threshold: int) -> int:
     context = run.context
     before, kept = context.tokens, summary.tokens_before(run, point)
     size = min(summary.summary_tokens(run, step, 0), before - kept)
@@ -71,5 +71,5 @@ def _summarise_from(run: Run, step: Step, point: int, line: int) -> int:
         context.tokens += size
         compaction.settle(run, step)
         break_to(run, kept, COMPACTION)
-        log_compaction(run, step, CODE, before, line)
+        log_compaction(run, step, CODE, before, threshold)
     return outcome

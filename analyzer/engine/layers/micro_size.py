@@ -18,7 +18,7 @@ CODE = code_of(__name__)
 
 
 @inlined
-def _line(run: Run, rules: MicroSize) -> int:
+def _threshold(run: Run, rules: MicroSize) -> int:
     return stated_or(rules.trigger_tokens, run.status.trigger - WARNING_TOKENS)
 
 
@@ -28,14 +28,14 @@ def due(run: Run, step: Step, rules: MicroSize) -> bool:
     return (
         pool.rough > rules.target_tokens
         and pool.count > rules.keep
-        and client_count(run) >= _line(run, rules)
+        and client_count(run) >= _threshold(run, rules)
         and (step.human_turn or rules.spare != TWO_TURNS)
     )
 
 
 @inlined
 def _first_spared(run: Run, step: Step, rules: MicroSize) -> int:
-    """A place among the results."""
+    """The index of the first result that the `spare` setting protects."""
     context = run.context
     if rules.spare == UNSENT and not step.human_turn:
         return context.results - step.result_count
@@ -72,4 +72,4 @@ def _clear_oldest(run: Run, step: Step, rules: MicroSize) -> None:
         before = run.context.tokens
         for _ in range(count):
             clear(run, oldest_local(run), CODE)
-        finish_local(run, step, CODE, before, oldest.round, _line(run, rules))
+        finish_local(run, step, CODE, before, oldest.round, _threshold(run, rules))

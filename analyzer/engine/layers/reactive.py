@@ -1,7 +1,4 @@
-"""Once for each refused prompt: set the newest rounds aside, summarise the rest, and retry.
-
-Measured.
-"""
+"""After a refusal: set the newest rounds aside, summarise the rest, retry once. Measured."""
 
 from analyzer.engine import compaction, summary
 from analyzer.engine.context import round_tokens

@@ -100,7 +100,7 @@ class MicroTime:
 class MicroSize:
     LAYER = Layer(
         "clears",
-        when="At the warning line, if it frees enough",
+        when="At the warning threshold, if it frees enough",
         what="Clears the oldest results down to a size, by the client's count",
         checked=True,
         logged=True,
@@ -112,7 +112,7 @@ class MicroSize:
         "warning",
         Whole(0, TOKEN_LIMIT, "warning"),
         "measured",
-        "Acts at or above this; the warning line is 20,000 below auto's trigger",
+        "Acts at or above this; `warning` is 20,000 below auto's trigger",
     )
     target_tokens: int = setting(40_000, TOKENS, "measured", "Results left, by the client's count")
     keep: int = setting(3, COUNT, "assumed", "The newest results that it spares")

@@ -12,13 +12,13 @@ class Layer:
     effect: Literal["compacts", "clears"]
     when: str
     what: str
-    checked: bool = False  # against recordings
+    checked: bool = False  # its behaviour has been checked against recordings
     stand_in: bool = False  # only its outline is public
     # Before each request; that and after the thread's last; or once a request has been sent.
     acts: Literal["before", "before and at the end", "after"] = "before"
     logged: bool = False  # clients do it by themselves, and their transcripts say when
     tools: str = ""  # the setting that lists the tools that it acts on
-    uses_window: bool = False
+    uses_window: bool = False  # its threshold follows from the window
     reshapes: bool = False  # it changes what a /compact leaves
     ordered: tuple[tuple[str, str], ...] = ()  # the first setting must not exceed the second
-    trial: Mapping[str, Value] = field(default_factory=dict)  # unless stated, when it is tried
+    trial: Mapping[str, Value] = field(default_factory=dict)  # defaults in the layer table
