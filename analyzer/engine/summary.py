@@ -30,7 +30,7 @@ _MASK = 2**31 - 1
 
 @jitable
 def summary_tokens(run: Run, step: Step, cut: int) -> int:
-    """Of a summary of the rounds before `cut`."""
+    """The size of a summary of the rounds before `cut`."""
     rules = run.rules.summary
     own = stated_or(rules.tokens, run.calibrations[step.calibration].summary)
     return own * _calls(run, cut) + run.context.carried + rules.carry_tokens
@@ -38,7 +38,7 @@ def summary_tokens(run: Run, step: Step, cut: int) -> int:
 
 @inlined
 def _calls(run: Run, cut: int) -> int:
-    """Two where the cut falls in a turn that began after something else to summarise."""
+    """The number of calls: two if the cut splits a turn and earlier turns are summarised too."""
     if run.rules.summary.split_turn:
         for index in range(max(1, run.context.first_round), cut):
             if run.steps[run.work.rounds[index].step].human_turn:
@@ -91,13 +91,13 @@ def _turn_start(run: Run, start: int) -> int:
 
 @inlined
 def finds_no_cut(run: Run) -> bool:
-    """An earlier summary counts as something to summarise."""
+    """Whether there is nothing to summarise. An earlier summary counts as something."""
     return run.rules.summary.whole_turns and not run.context.summary and not kept_from(run)
 
 
 @inlined
 def cuts_at_human_text(run: Run, cut: int) -> bool:
-    """Then the reply and results that open round `cut` go too."""
+    """Whether the cut is at a human turn, so the reply and results of round `cut` go too."""
     by_turns = run.rules.summary.whole_turns or quoting.quotes(run)
     return by_turns and cut < run.context.rounds and _begins_turn(run, cut)
 
@@ -152,12 +152,20 @@ def sent_tokens(run: Run, cut: int) -> int:
         tokens += round_tokens(run, cut) - run.work.rounds[cut].human
     if rules.result_tokens != UNSET:
         for index in range(context.first_round, cut):
-            own = run.work.rounds[index]
-            for result in range(own.first_result, own.first_result + own.result_count):
-                held = run.work.held[result]
-                if held.rough > rules.result_tokens:
-                    tokens -= held.tokens - held.tokens * rules.result_tokens // held.rough
+            tokens -= round_tokens(run, index) - sent_round(run, index)
     return tokens if rules.send_prefix else tokens - context.prefix
+
+
+@jitable
+def sent_round(run: Run, index: int) -> int:
+    """A round's size in the call, which may cut each of its results short."""
+    own, most = run.work.rounds[index], run.rules.summary.result_tokens
+    tokens = round_tokens(run, index)
+    for result in range(own.first_result, own.first_result + own.result_count):
+        held = run.work.held[result]
+        if most != UNSET and held.rough > most:
+            tokens -= held.tokens - held.tokens * most // held.rough
+    return tokens
 
 
 @inlined
@@ -181,7 +189,7 @@ def call(run: Run, step: Step, layer: int, cut: int, cached: int, output: int, s
         excess, retries, cached = sent - window, retries + 1, min(cached, context.prefix)
         while excess > 0 and oldest < cut - 1:
             excess -= rough_round(run, oldest)
-            sent -= round_tokens(run, oldest)
+            sent -= sent_round(run, oldest)
             oldest += 1
     if rules.failure_rate and _chance(run, step) < rules.failure_rate:
         run.totals.calls_wasted += step.billed
