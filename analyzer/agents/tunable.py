@@ -40,8 +40,9 @@ class Tunable:
     window_name: str
     windows: tuple[int, ...]  # largest first
     headroom: int  # from such a window down to its trigger
-    # The entries that give these models these windows. The flag says that no other model is in use.
-    window_edits: Callable[[Content, Mapping[ModelInUse, int], bool], Edits]
+    # The entries that give these models these windows. The number is the window for all other
+    # models, or 0 to leave them as they are.
+    window_edits: Callable[[Content, Mapping[ModelInUse, int], int], Edits]
     by_model: Callable[[Content], bool] = lambda content: False
     knobs: tuple[Knob, ...] = ()
     # The keys that would win over an entry if they were in a stronger file or the environment.

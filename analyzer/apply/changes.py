@@ -16,6 +16,7 @@ from analyzer.agents.tunable import Edits, look_up
 from analyzer.apply.editing import edit_text, without_empty_table
 from analyzer.errors import InputError
 from analyzer.files import make_private_folder, replace_file
+from analyzer.model.plans import API
 
 RECORDS_FORMAT = 1
 
@@ -39,6 +40,7 @@ class Change(Struct):
     promised_share: float
     time_ms: int = 0  # equal for those made together
     template: str | None = None  # the text that a new file started from
+    plan: str = API  # that the promise is on
 
     def diff(self) -> str:
         old, new = (
@@ -73,13 +75,14 @@ def applied() -> list[Change]:
     return records.changes
 
 
-def change_for(settings: InForce, edits: Edits, share: float) -> Change | None:
+def change_for(settings: InForce, edits: Edits, share: float, plan: str = API) -> Change | None:
     """None if there is nothing to write, or if managed settings would override it."""
     target = settings.target
     if not edits or target.path is None or settings.locked(edits):
         return None
     sides = settings.bearing(), settings.bearing(edits)
-    return prepare(settings.agent.name, target.path, edits, *sides, share, target.template)
+    change = prepare(settings.agent.name, target.path, edits, *sides, share, target.template)
+    return msgspec.structs.replace(change, plan=plan)
 
 
 def prepare(

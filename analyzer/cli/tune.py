@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @click.option(
     "--apply", is_flag=True, help="Show the change to your settings file, ask, and make it."
 )
+@click.option("--explain", is_flag=True, help="Also show the checks and the method.")
 @click.option("--yes", is_flag=True, help="With --apply, don't ask.")
 @click.option("--undo", is_flag=True, help="Take back the last --apply.")
 @options.policy
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 @options.selection
 @options.output
 def command(
-    policy: str, plan: str | None, apply: bool, yes: bool, undo: bool, **shared: Any
+    policy: str, plan: str | None, explain: bool, apply: bool, yes: bool, undo: bool, **shared: Any
 ) -> None:
     """What to put in your agent's settings, and whether that worked. Only --apply and --undo
     edit."""
@@ -53,7 +54,7 @@ def command(
     from analyzer.render.pages.tune import tune_page
 
     answer, prepare_changes = run.ask.tune(run.policy(policy), plan)
-    run.show(answer, tune_page(answer.result, applying=apply))
+    run.show(answer, tune_page(answer.result, explain, apply))
     if apply:
         _apply(prepare_changes(), yes)
 

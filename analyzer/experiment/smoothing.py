@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 BANDWIDTH = 0.15  # a value 15% away weighs about 60% as much
 
 
-def smoothed(places: ArrayLike, values: ArrayLike) -> NDArray[np.float64]:
+def smoothed(
+    places: ArrayLike, values: ArrayLike, bandwidth: float = BANDWIDTH
+) -> NDArray[np.float64]:
     """Along the last axis, by a Gaussian kernel over the logarithm of `places`, which are positive.
 
     NaN marks a failure. It stays NaN, and has no say in its neighbours.
     """
     logarithms, known = np.log(np.asarray(places, np.float64)), ~np.isnan(values)
-    kernel = np.exp(-0.5 * ((logarithms[:, None] - logarithms) / BANDWIDTH) ** 2)
+    kernel = np.exp(-0.5 * ((logarithms[:, None] - logarithms) / bandwidth) ** 2)
     sums = np.nan_to_num(values) @ kernel
     return np.where(known, sums / np.where(known, known @ kernel, 1), np.nan)

@@ -6,14 +6,14 @@ from msgspec import Struct
 
 from analyzer.results.common import CalibratedValue, PolicyInForce, Totals, Trust
 
-CHANGE, KEEP_SETTINGS, TOO_LITTLE_DATA = "change", "keep what you have", "too little data"
+CHANGE, KEEP_SETTINGS = "change", "keep what you have"
 WORKED, WENT_BADLY, NOT_OBEYED, TOO_EARLY = (
     "it worked",
     "it went badly",
     "not obeyed",
     "too early to tell",
 )
-LEAST_SESSIONS = 5
+PRIOR_SESSIONS = 3  # what the public transcripts weigh in the choice of a window
 # With a 100K window, short tasks took a median of 28 turns in place of 24, for about one
 # compaction.
 EXTRA_REQUESTS = 4
@@ -31,6 +31,8 @@ class Interval(Struct, frozen=True):
 
 
 class Promise(Saving, frozen=True):
+    """`share` is on the user's own plan, and `usd` at API prices."""
+
     interval: Interval
 
 
@@ -105,6 +107,15 @@ class CurvePoint(Struct, frozen=True):
     compactions: int
 
 
+class PooledPoint(Struct, frozen=True):
+    """What one window for all models saves."""
+
+    window: int
+    simulated: float
+    expected: float | None  # smoothed, with the prior and the agent's reaction
+    compactions: int
+
+
 class Holdout(Saving, frozen=True):
     earlier_sessions: int
     later_sessions: int
@@ -132,6 +143,12 @@ class BeforeAndAfter(Struct, frozen=True):
     interval: list[float] | None  # of the rise, at 90%, if there are cases enough
 
 
+class Departure(Struct, frozen=True):
+    setting: str
+    sessions: int
+    how: str
+
+
 class FollowUp(Struct, frozen=True):
     day: str
     applied: bool  # by `tune`, and not only seen in the transcripts
@@ -144,6 +161,8 @@ class MeasuredFollowUp(FollowUp, frozen=True):
     """A follow-up with sessions since the change."""
 
     obeyed: bool | None
+    not_obeyed: list[Departure]
+    sessions_credited: int  # those that ran under the change, which the costs below are of
     threads_that_did_not: int
     triggers_seen: list[int] | None
     lifetimes_seen: list[str]
@@ -165,18 +184,21 @@ class Advice(Struct, frozen=True):
     plan_inferred: bool
     sessions: int
     sessions_left_out: int
+    sessions_in_changed_format: int  # among those left out
     threads_left_out: int
     period: Period
     in_force: list[EntryInForce]
     settings: AgentSettings
     subagent_window: int | None
     best_found: AgentSettings
+    why_not: str | None  # if that is not advised
     saving: Promise
     meters: list[PlanSaving]
     lines: list[EntryEffect]
     needs_client: list[ClientNeeded]
     overridden_by: list[Override]
     worse_off: list[GroupChange]
+    people: list[GroupChange]  # of a team
     lifetime: LifetimeBreakEven | None
     extra_compactions: int
     extra_needed_again: int
@@ -185,7 +207,7 @@ class Advice(Struct, frozen=True):
     advised: Totals
     cheapest_saving: Saving
     windows: list[ModelWindow]
-    holdout: Holdout | None
+    holdout: Holdout
     sensitivity: list[Sensitivity]
     floor: Floor
     upper_bounds: list[UpperBound]
@@ -195,7 +217,11 @@ class Advice(Struct, frozen=True):
 class AdviceExhibits(Struct, frozen=True):
     title: str  # the agent's
     window_name: str
+    for_team: bool
+    locked: bool  # managed settings would override the advice
     entries: str  # the advised ones, as text to paste into its file
+    window: int | None  # the advised one, for all models
+    curve: list[PooledPoint]
     curves: list[CurvePoint]
 
 

@@ -183,8 +183,19 @@ def test_it_finds_that_the_change_worked_as_promised():
     assert analyze("tune", "logs", *COMPILED).stdout.startswith("The change that tune applied")
 
 
-def test_it_finds_a_client_that_did_not_obey():
-    assert after_applying(trigger=None)[1]["verdict"] == "not obeyed"
+def test_it_names_the_setting_that_was_not_obeyed_and_credits_no_such_session():
+    found = after_applying(trigger=None)[1]
+    assert (found["verdict"], found["sessions_credited"], found["saving_share"]) == (
+        "not obeyed",
+        0,
+        0,
+    )
+    assert [(each["setting"], each["sessions"]) for each in found["not_obeyed"]] == [
+        ("autoCompactWindow", 6)
+    ]
+    shown = " ".join(analyze("tune", "logs", *COMPILED).stdout.split())
+    assert "did not obey autoCompactWindow: 6 sessions ran on to 36" in shown
+    assert "promised" not in shown
 
 
 def test_more_requests_for_each_turn_can_mean_that_it_went_badly():

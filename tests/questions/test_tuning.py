@@ -1,26 +1,45 @@
 import json
+import os
 import random
+import re
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
+from analyzer.agents import AGENTS
+from analyzer.agents.in_force import in_force
+from analyzer.apply import changes
 from analyzer.model.policy import load_policy
-from analyzer.questions.tuning import search
 from analyzer.questions.tuning.advice import advise
+from analyzer.questions.tuning.sessions import Sessions, tunable_threads
+from analyzer.questions.tuning.verdict import Trial
 from analyzer.results.encoding import as_plain
 from tests.support import BY_HAND, analyze, analyze_json, play, refusal, steady, workload
 from tests.synthetic import agents
 from tests.synthetic.builder import START, Session, write_rows
 from tests.synthetic.other_builders import PiSession, Rollout
 
+OPUS = "claude-opus-5"
+
 
 def days(count, make):
     return [make(name=f"s{day}", start=START + timedelta(days=day)) for day in range(count)]
 
 
-def tune(work, policy):
-    return as_plain(advise(work, policy)[0].advice)
+def tune(work, policy, plan=None):
+    return as_plain(advise(work, policy, plan)[0].advice)
+
+
+def advised(*sessions):
+    return tune(workload(*sessions, engine="compiled"), load_policy("inferred"))
+
+
+def pausing(**options):
+    session = Session(**options).human()
+    for _ in range(12):
+        session.reads(1).reply().pause(15).human()
+    return session.reply()
 
 
 def spend(totals):
@@ -54,18 +73,35 @@ def test_the_saving_is_what_a_replay_of_the_advice_gives(long_runs, advice):
     assert advice["extra_compactions"] == after["compactions"] - before["compactions"]
 
 
-def test_it_comes_with_its_interval_range_and_checks(advice):
+def test_there_is_one_saving_and_a_sweep_gives_it(long_runs):
+    advice = analyze_json("tune", long_runs)
+    (window,) = advice["settings"].values()
+    swept = analyze_json("sweep", long_runs, "--vary", f"window={window}", "--plan", advice["plan"])
+    assert advice["saving"]["share"] == pytest.approx(-swept["rows"][0]["change"])
+    shown = analyze("tune", long_runs, "--apply", "--yes").stdout
+    assert re.search(r"(\d+%) less", shown)[1] == f"{advice['saving']['share']:.0%}"
+    assert changes.applied()[0].promised_share == advice["saving"]["share"]
+
+
+def test_it_comes_with_its_range_and_checks(advice):
     low, high = advice["saving"]["interval"]["share"]
-    assert 0 < low < advice["saving"]["share"] < high
+    assert 0 < low < 0.55 * advice["saving"]["share"] < advice["saving"]["share"] < high
     (window,) = advice["windows"]
-    assert window["near_best"][0] <= window["window"] <= window["near_best"][1]
-    assert window["cheapest_window"] <= window["window"]
+    assert window["cheapest_window"] <= window["window"] == window["near_best"][1]
     assert window["trigger"] == window["window"] - 33_000
     assert advice["holdout"]["holds"]
+    assert all(each["with_the_others"] > 0.005 for each in advice["lines"])
     reads = [each["share"] for each in advice["sensitivity"] if each["what"] == "cache read price"]
     assert reads[0] < advice["saving"]["share"] < reads[1]
     assert advice["floor"]["share"] >= advice["cheapest_saving"]["share"]
     assert advice["upper_bounds"][0]["share"] > 0
+
+
+def test_it_fits_a_screen_and_explains_on_request(long_runs):
+    brief, full = (analyze("tune", long_runs, *flags) for flags in ((), ("--explain",)))
+    assert len(brief.output.splitlines()) <= 30
+    assert "Does it hold?" in full.stdout
+    assert "Does it hold?" not in brief.stdout
 
 
 def test_the_printed_lines_are_json_to_paste_and_the_same_each_time(long_runs, advice):
@@ -75,23 +111,121 @@ def test_the_printed_lines_are_json_to_paste_and_the_same_each_time(long_runs, a
 
 
 def test_pauses_of_some_minutes_call_for_the_1_hour_cache():
-    def pausing(**options):
-        session = Session(**options).human()
-        for _ in range(8):
-            session.reads(1).reply().pause(15).human()
-        return session.reply()
-
     found = tune(workload(*days(6, pausing)), load_policy("inferred"))
     assert found["settings"] == {"promptCacheTtl": "1h"}
 
 
-@pytest.mark.parametrize(
-    ("sessions", "verdict"), [(4, "too little data"), (5, "keep what you have")]
-)
-def test_it_says_when_there_is_nothing_to_advise(sessions, verdict):
-    work = workload(*days(sessions, lambda **options: steady(5, **options)))
-    found = tune(work, load_policy("inferred"))
-    assert (found["verdict"], found["settings"]) == (verdict, {})
+@pytest.mark.parametrize("sessions", [1, 3, 8])
+def test_a_history_of_short_sessions_keeps_what_it_has(sessions):
+    found = advised(*days(sessions, lambda **options: steady(30, model=OPUS, **options)))
+    assert (found["verdict"], found["settings"]) == ("keep what you have", {})
+    assert found["saving"]["share"] == 0
+
+
+def test_a_thin_history_leans_on_the_prior_and_says_so(tmp_path):
+    path = steady(150, model=OPUS, ttl="1h").write(tmp_path)
+    found = analyze_json("tune", path, "--plan", "api")
+    assert list(found["settings"]) == ["autoCompactWindow"]  # and no lifetime, on so little
+    assert found["saving"]["interval"]["share"][0] == 0
+    assert "75% of the choice leans on public" in " ".join(
+        analyze("tune", path, "--plan", "api").stdout.split()
+    )
+
+
+def test_a_larger_prefix_gets_a_larger_window():
+    small, large = (
+        advised(steady(150, model=OPUS, prefix=each))["settings"]["autoCompactWindow"]
+        for each in (20_000, 90_000)
+    )
+    assert large >= small + 50_000
+
+
+def test_a_model_gets_its_own_window_where_its_prices_call_for_one():
+    Path("models.toml").write_text('["claude-sonnet-5"]\ninput = 5\noutput = 25\nread = 0.01\n')
+    for model in (OPUS, "claude-opus-4-8", "claude-sonnet-5"):
+        for session in days(4, lambda model=model, **options: steady(150, model=model, **options)):
+            session.write(Path("logs", f"{model}-{session.name}.jsonl"))
+    alike, apart = (
+        analyze_json("tune", "logs", "--engine", "compiled", *flags)["settings"]
+        for flags in ((), ("--models", "models.toml"))
+    )
+    assert list(alike) == ["autoCompactWindow"]
+    assert (
+        apart["modelSettings"]["claude-sonnet-5"]["autoCompactWindow"] > apart["autoCompactWindow"]
+    )
+
+
+def objection(sessions, edits, plan="api"):
+    work = workload(*sessions)
+    settings, threads = in_force(AGENTS["claude-code"], None), tunable_threads(work, "claude-code")
+    own = Sessions(work, load_policy("inferred").changed(BY_HAND), settings, threads, plan)
+    return Trial(own, {(key,): value for key, value in edits.items()}).objection()
+
+
+def test_a_saving_that_rests_on_one_session_is_not_advised():
+    busy = days(5, lambda **options: steady(10, **options))
+    assert "luck" in objection([*busy, pausing(name="x")], {"promptCacheTtl": "1h"})
+    assert objection(days(6, pausing), {"promptCacheTtl": "1h"}) is None
+
+
+def test_a_window_that_fails_in_any_session_is_not_advised():
+    spiral = steady(20, name="x", model=OPUS).reads(6, 70_000).reply()
+    long = days(5, lambda **options: steady(150, model=OPUS, **options))
+    assert "thrash" in objection([*long, spiral], {"autoCompactWindow": 120_000})
+    assert (
+        tune(workload(*long, spiral), load_policy("inferred"))["advised"]["thrashing_threads"] == 0
+    )
+
+
+def test_what_saves_on_a_subscription_must_not_cost_more_at_api_prices():
+    sessions = days(6, lambda **options: steady(9, **options).pause(15).human().reads(40).reply())
+    assert "more at API prices" in objection(sessions, {"promptCacheTtl": "1h"}, "subscription")
+    assert (
+        "promptCacheTtl"
+        not in tune(workload(*sessions), load_policy("inferred"), "subscription")["settings"]
+    )
+
+
+def test_an_entry_must_pay_on_sessions_that_it_was_not_chosen_on():
+    def at_first(**options):
+        return pausing(**options) if options["name"] < "s7" else steady(3, **options)
+
+    found = advised(
+        *(at_first(name=f"s{n:x}", start=START + timedelta(hours=n)) for n in range(14))
+    )
+    assert (found["verdict"], found["best_found"]) == (
+        "keep what you have",
+        {"promptCacheTtl": "1h"},
+    )
+    assert "not chosen on" in found["why_not"]
+
+
+def test_keeping_names_the_best_candidate_and_why_it_lost(tmp_path):
+    shown = " ".join(analyze("tune", pausing().write(tmp_path)).stdout.split())
+    assert 'The best candidate, promptCacheTtl "1h", would save' in shown
+    assert "cannot tell that from luck" in shown
+
+
+def test_sessions_in_a_changed_format_are_left_out_and_counted(tmp_path):
+    steady(2, name="a").write(tmp_path)
+    path = steady(2, name="b").write(tmp_path)
+    row = {"type": "response-v2", "sessionId": "b", "usage": {"input_tokens": 5}}
+    path.write_text(path.read_text() + json.dumps(row) + "\n")
+    assert "1 of 2 sessions (1 left out for a log format" in " ".join(
+        analyze("tune", tmp_path).stdout.split()
+    )
+
+
+def test_a_team_gets_a_file_for_managed_settings_and_who_gains():
+    for person, reads in (("ann", 150), ("bo", 5)):
+        for n in range(2):
+            steady(reads + n, name=f"{person}{n}", model=OPUS).write(Path(person))
+        analyze("load", person, "--person", person, "--db", "team.duckdb")
+    flags = "--db", "team.duckdb", "--no-update", "--engine", "compiled"
+    shown = " ".join(analyze("tune", *flags, "--apply", "--yes").stdout.split())
+    assert re.search(r"Who gains: ann -\d+%\. Who pays more: nobody", shown)
+    assert "autoCompactWindow" in json.loads(Path("managed-settings.json").read_text())
+    assert not Path(os.environ["CLAUDE_CONFIG_DIR"], "settings.json").exists()
 
 
 def test_no_policy_made_only_of_full_summaries_beats_the_floor():
@@ -127,40 +261,35 @@ def test_a_key_means_api_prices():
     assert tune(workload(*sessions), load_policy("inferred"))["plan"] == "api"
 
 
-def test_a_window_is_not_advised_if_a_few_extra_requests_would_cancel_it(monkeypatch):
-    def growing_fast(**options):
-        return Session(model="claude-opus-5", **options).human().reads(24, 9_000).reply()
-
-    work = workload(*days(6, growing_fast))
-    policy = load_policy("inferred").changed(BY_HAND)
-    (margin,) = (each["margin_requests"] for each in tune(work, policy)["meters"])
-    assert margin is None or margin >= 4
-    monkeypatch.setattr(search, "EXTRA_REQUESTS", 0)
-    monkeypatch.setattr("analyzer.questions.tuning.advice.EXTRA_REQUESTS", 0)
-    assert tune(work, policy)["meters"][0]["margin_requests"] < 4
+def test_a_window_is_not_advised_if_a_few_extra_requests_would_cancel_it():
+    fast = days(
+        2, lambda **options: Session(model=OPUS, **options).human().reads(24, 9_000).reply()
+    )
+    assert "4 more requests" in objection(fast, {"autoCompactWindow": 150_000})
 
 
-def test_only_models_still_in_use_get_lines_and_an_old_client_is_told_what_they_need():
+def test_one_window_serves_old_and_new_models_and_an_old_client_is_told_what_it_needs():
     old = [
-        steady(150, name=f"o{n}", model="claude-opus-4-7", start=START - timedelta(days=90 + n))
-        for n in range(4)
+        steady(
+            150,
+            name=f"o{n}",
+            model="claude-opus-4-7",
+            version="2.1.80",
+            start=START - timedelta(days=90 + n),
+        )
+        for n in range(2)
     ]
-    new = days(4, lambda **options: steady(150, model="claude-opus-5", **options))
-    found = tune(workload(*old, *new, engine="compiled"), load_policy("inferred"))
-    assert list(found["settings"]["modelSettings"]) == ["claude-opus-5"]
+    found = advised(
+        *old, *days(2, lambda **options: steady(150, model=OPUS, version="2.1.80", **options))
+    )
+    assert list(found["settings"]) == ["autoCompactWindow"]
     assert [(each["needs"], each["yours"]) for each in found["needs_client"]] == [
-        ("2.1.288", "2.1.160")
+        ("2.1.89", "2.1.80")
     ]
     assert found["period"]["monthly_usd"] > found["period"]["monthly_saving_usd"] > 0
 
 
 def test_it_names_who_would_pay_more():
-    def pausing(**options):
-        session = Session(**options).human()
-        for _ in range(12):
-            session.reads(1).reply().pause(15).human()
-        return session.reply()
-
     work = workload(*days(6, pausing), steady(9, name="x", project="/busy"))
     found = tune(work, load_policy("inferred"))
     assert [(each["by"], each["name"]) for each in found["worse_off"]] == [("project", "/busy")]
@@ -186,4 +315,4 @@ def test_it_says_how_many_sessions_it_left_out(tmp_path):
         steady(2, name=f"s{number}", model="claude-sonnet-4-6" if number else "house").write(
             tmp_path
         )
-    assert "On 5 of 6 sessions" in analyze("tune", tmp_path).stdout
+    assert "on 5 of 6 sessions" in analyze("tune", tmp_path).stdout

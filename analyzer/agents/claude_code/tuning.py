@@ -23,22 +23,20 @@ def _own_windows(content: Content) -> list[Key]:
     return [key for key in keys if look_up(content, key) is not None]
 
 
-def _window_edits(content: Content, windows: Mapping[ModelInUse, int], is_all: bool) -> Edits:
-    """Each goes where it wins: `/autocompact` saves an entry for the model, which beats the key."""
+def _window_edits(content: Content, windows: Mapping[ModelInUse, int], common: int) -> Edits:
+    """`/autocompact` saves an entry for the model, which beats the key, so those are taken over."""
     if look_up(content, _VARIABLE):
-        return {_VARIABLE: str(max(windows.values()))}
+        return {_VARIABLE: str(common)}
     by_name = {model.name: window for model, window in windows.items()}
-    own = {
-        key: by_name[name]
-        for key in _own_windows(content)
-        if (name := plain_name(key[1])) in by_name
+    taken_over = {key: by_name.get(plain_name(key[1]), common) for key in _own_windows(content)}
+    entered = {plain_name(key[1]) for key in taken_over}
+    added: Edits = {
+        ("modelSettings", name, WINDOW): by_name[name]
+        for name in sorted(by_name.keys() - entered)
+        if by_name[name] != common
     }
-    if is_all and len(set(by_name.values())) == 1:
-        return {(WINDOW,): max(by_name.values()), **own}
-    entered = {plain_name(key[1]) for key in own}
-    return own | {
-        ("modelSettings", name, WINDOW): by_name[name] for name in sorted(by_name.keys() - entered)
-    }
+    edits: Edits = {(WINDOW,): common, **taken_over, **added}
+    return {key: window for key, window in edits.items() if window}
 
 
 def _lifetime(ours: str, name: str, subagents: bool) -> Knob:

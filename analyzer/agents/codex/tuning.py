@@ -7,7 +7,7 @@ from analyzer.agents.codex.settings import LIMIT
 from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable
 
 
-def _window_edits(content: Content, windows: Mapping[ModelInUse, int], is_all: bool) -> Edits:
+def _window_edits(content: Content, windows: Mapping[ModelInUse, int], common: int) -> Edits:
     return {(LIMIT,): max(windows.values())}
 
 

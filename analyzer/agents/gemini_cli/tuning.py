@@ -7,7 +7,7 @@ from analyzer.agents.locations import own_and_project
 from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable
 
 
-def _window_edits(content: Content, windows: Mapping[ModelInUse, int], is_all: bool) -> Edits:
+def _window_edits(content: Content, windows: Mapping[ModelInUse, int], common: int) -> Edits:
     share = max(trigger / model.window for model, trigger in windows.items())
     edits: Edits = {THRESHOLD: min(1.0, round(share, 2))}
     if isinstance(name := content.get("model"), str):  # as early versions had it

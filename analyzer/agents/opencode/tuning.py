@@ -11,7 +11,7 @@ from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable, look_up
 from analyzer.model.thresholds import RESERVE_LIMIT, thresholds_of
 
 
-def _window_edits(content: Content, windows: Mapping[ModelInUse, int], is_all: bool) -> Edits:
+def _window_edits(content: Content, windows: Mapping[ModelInUse, int], common: int) -> Edits:
     edits: Edits = {}
     for model, window in windows.items():
         revision = AGENT.table.newest(model.revision)

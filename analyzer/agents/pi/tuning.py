@@ -9,7 +9,7 @@ RESERVE = "reserveTokens"
 USUAL_RESERVE = 16_384
 
 
-def _window_edits(content: Content, windows: Mapping[ModelInUse, int], is_all: bool) -> Edits:
+def _window_edits(content: Content, windows: Mapping[ModelInUse, int], common: int) -> Edits:
     """Always by model, since one reserve for all could pass a smaller model's whole window."""
     return {
         ("compaction", "modelOverrides", f"{model.provider}/{model.id}", RESERVE): max(

@@ -1,28 +1,37 @@
-"""Every check on whether to believe a piece of advice, and what is left to gain after it."""
+"""What stands behind a piece of advice: each entry's part, who pays, and whether it is robust."""
 
 from dataclasses import replace
-from typing import Any
+from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
 
-from analyzer.agents.tunable import Edits
-from analyzer.experiment.edits import PlannedCompactions, ScaledSize
-from analyzer.experiment.intervals import ends_of, ratio_draws
+from analyzer.agents.behaviour import version_key
+from analyzer.experiment.comparison import BASELINE, Comparison
+from analyzer.experiment.edits import ScaledSize
 from analyzer.experiment.scenario import Prices, Scenario
-from analyzer.experiment.totals import spend, usd
-from analyzer.model.codes import EXPLICIT, MAIN
+from analyzer.experiment.totals import usd
+from analyzer.model.codes import EXPLICIT, MAIN, SUBAGENT
 from analyzer.model.kinds import Value
 from analyzer.model.plans import API
-from analyzer.questions.tuning import floor
-from analyzer.questions.tuning.search import search
-from analyzer.questions.tuning.space import SESSIONS_FOR_A_WINDOW, Choice, Numbers, Space
-from analyzer.results.tuning import EXTRA_REQUESTS
-
-Json = dict[str, Any]
+from analyzer.model.projects import project_of
+from analyzer.questions.tuning.costs import with_reaction
+from analyzer.questions.tuning.search import LEAST_SAVING
+from analyzer.questions.tuning.verdict import EDITED, Trial, share_saved
+from analyzer.results.tuning import (
+    ClientNeeded,
+    EntryEffect,
+    GroupChange,
+    LifetimeBreakEven,
+    Period,
+    Sensitivity,
+    UpperBound,
+)
+from analyzer.trace.ownership import DAY_MS
 
 WORSE_SHARE, WORSE_LISTED = 0.01, 5
-SUBAGENT_SAVING = 0.01
+MONTH_DAYS, LEAST_DAYS = 30, 7
+LEAST_LARGE_SUBAGENTS = 3
 UPPER_BOUNDS: dict[str, dict[str, Value]] = {
     "a fixed prefix 5,000 tokens smaller": {"window.prefix_change_tokens": -5_000},
     "tool results capped at 4,000 tokens": {
@@ -30,110 +39,113 @@ UPPER_BOUNDS: dict[str, dict[str, Value]] = {
         "result_cap.max_tokens": 4_000,
     },
 }
+# Each by its name among the calibrated sizes, and the setting that would state it.
 _CALIBRATED = {
     "summary size": ("summary", "summary.tokens"),
     "re-reading": ("reread", "summary.reread_tokens"),
 }
 
 
-def saving(before: np.ndarray, after: np.ndarray) -> Json:
-    saved = int(before.sum() - after.sum())
-    return {"usd": usd(saved), "share": saved / max(1, int(before.sum()))}
-
-
-def interval(space: Space, before: np.ndarray, after: np.ndarray) -> dict[str, list[float]]:
-    base, saved = (np.bincount(space.session, each) for each in (before, before - after))
-    ends = ends_of(ratio_draws(saved, base))
-    return {"share": ends, "usd": [usd(end * base.sum()) for end in ends]}
-
-
-def line_effects(space: Space, edits: Edits) -> list[Json]:
-    """What each line saves by itself, and what it adds to the others. Recent use first."""
+def entry_effects(trial: Trial) -> list[EntryEffect]:
+    """What each entry saves by itself, and what it adds to the others."""
+    sessions, edits = trial.sessions, trial.edits
     alone = [{key: value} for key, value in edits.items()]
     others = [{other: value for other, value in edits.items() if other != key} for key in edits]
-    policies = list(map(space.policy, ({}, edits, *alone, *others)))
-    by_meter = np.array(
-        [spend(space.run(policies, meter)[0]) @ space.weight for meter in space.meters]
-    )
-    shares = 1 - by_meter / by_meter[:, :1].clip(1)
-    rows = []
-    for number, (key, value) in enumerate(edits.items()):
-        own, adds = shares[:, 2 + number], shares[:, 1] - shares[:, 2 + len(edits) + number]
-        rows.append(
-            {
-                "key": ".".join(key),
-                "value": value,
-                "alone": float(own[0]),
-                "with_the_others": float(adds[0]),
-                "only_together": bool(own.min() < 0),
-            }
+    policies = list(map(sessions.policy, (*alone, *others)))
+    runs = [sessions.against_today(policies, plan).spend for plan in sessions.plans if edits]
+    return [
+        EntryEffect(
+            ".".join(key),
+            value,
+            alone=share_saved(runs[0], number),
+            with_the_others=trial.promise.share - share_saved(runs[0], len(edits) + number),
+            only_together=any(share_saved(each, number) < 0 for each in runs),
         )
-    return rows
+        for number, (key, value) in enumerate(edits.items(), 1)
+    ]
 
 
-def lifetime_break_even(space: Space, edits: Edits) -> Json | None:
-    """At API prices the 1-hour cache pays once pauses cause this share of main threads' writes."""
-    work, main = space.work, (space.facts["role"] == MAIN).to_numpy()
-    steps = work.trace.steps.with_columns(tariff=work.packed.steps["tariff"].copy())
-    own = steps.filter(pl.col("thread").is_in(space.threads), role=MAIN, caching=EXPLICIT)
-    if own.is_empty() or not any("cache.ttl" in knob.ours for knob in space.tunable.knobs):
-        return None
-    totals, _ = space.run([space.policy(edits, {"cache.ttl": each}) for each in ("5m", "1h")])
-    short, long = totals["cache_write_tokens"][:, main].sum(axis=1).tolist()
-    prices = work.tariffs.table()[own["tariff"].to_numpy()]
-    premium, spared = ((prices["write_1h"] - prices[name]).sum() for name in ("write", "read"))
-    return {
-        "break_even_share": float(premium / max(1, spared)),
-        "your_share": 1 - long / max(1, short),
-    }
+def clients_needed(trial: Trial) -> list[ClientNeeded]:
+    """The entries that the newest client in the history would not read."""
+    sessions = trial.sessions
+    steps = sessions.work.trace.steps.join(sessions.threads, on="thread", how="semi")
+    theirs = max(steps["version"].unique(), key=lambda each: (version_key(each), each))
+    table = sessions.settings.agent.table
+    needed = {key: table.first_to_read(sessions.tunable.feature(key)) for key in trial.edits}
+    return [
+        ClientNeeded(".".join(key), version, theirs)
+        for key, version in needed.items()
+        if version and version_key(theirs) and version_key(theirs) < version_key(version)
+    ]
 
 
-def worse_off(space: Space, before: Numbers, after: Numbers) -> list[Json]:
-    """The models, projects and people that would pay more."""
-    clients = space.work.trace.clients
-    facts = space.facts.with_columns(
+def period(trial: Trial) -> Period:
+    """The monthly rate is that of the newest month, at API prices."""
+    threads = trial.sessions.threads
+    first, last = (
+        threads.filter(pl.col("end_ms") > 0).select(pl.min("began_ms"), pl.max("end_ms")).row(0)
+    )
+    if not first:
+        return Period()
+    first_day, last_day = (
+        f"{datetime.fromtimestamp(each / 1_000, UTC):%Y-%m-%d}" for each in (first, last)
+    )
+    if (days := min(MONTH_DAYS, (last - first) / DAY_MS)) < LEAST_DAYS:
+        return Period(first_day, last_day)
+    recent = threads.filter(pl.col("age_days") <= MONTH_DAYS)["session_number"].unique()
+    before, after = trial.on[API].spend[:, recent.to_numpy()].sum(axis=1)
+    spent, saved = (round(usd(each) * MONTH_DAYS / days, 2) for each in (before, before - after))
+    return Period(first_day, last_day, spent, saved)
+
+
+def changes_by_group(trial: Trial) -> list[GroupChange]:
+    """For each model, project and person, those who would pay most first."""
+    sessions = trial.sessions
+    before, after = sessions.against_today([trial.policy], sessions.plans[0], "own_row").spend
+    threads = sessions.threads.select(
+        model="model_name",
+        project=pl.Series([project_of(each or "") for each in sessions.threads["project"]]),
+        person=pl.col("person").replace("", "you"),
         before=before,
-        after=after,
-        model=pl.Series([clients[each].model for each in space.facts["client"]]),
+        more=after - before,
     )
     rows = [
-        {"by": by, "name": name, "change": more / base}
+        GroupChange(by, name, more / base)
         for by in ("model", "project", "person")
-        if by in facts.columns
-        for name, base, more in facts.group_by(by)
-        .agg(pl.sum("before"), pl.sum("after") - pl.sum("before"))
-        .sort(by)
-        .rows()
-        if name and more > WORSE_SHARE * base
+        for name, base, more in threads.group_by(by).agg(pl.sum("before", "more")).sort(by).rows()
+        if name and base
     ]
-    return sorted(rows, key=lambda row: -row["change"])[:WORSE_LISTED]
+    return sorted(rows, key=lambda row: -row.change)
 
 
-def holdout(space: Space) -> Json:
-    """Choose on the earlier half of the sessions, and measure on the later half."""
-    earlier = space.session < (space.sessions + 1) // 2
-    choice = search(space, earlier).advised
-    before, after = (space.spend[0][space.cells(each)][~earlier] for each in (space.as_is, choice))
-    saved, fails = saving(before, after), bool(space.failed[space.cells(choice)][~earlier].any())
-    return {
-        "earlier_sessions": (space.sessions + 1) // 2,
-        "later_sessions": space.sessions // 2,
-        "edits": space.edits(choice),
-        **saved,
-        "holds": saved["share"] > 0 and not fails,
-    }
+def worse_off(changes: list[GroupChange]) -> list[GroupChange]:
+    return [each for each in changes if each.change > WORSE_SHARE][:WORSE_LISTED]
 
 
-def sensitivity(space: Space, edits: Edits) -> list[Json]:
-    rows, prices = [], Prices(space.meters[0])
-    sides = [Scenario(each, prices) for each in (space.baseline, space.policy(edits))]
+def lifetime_break_even(trial: Trial) -> LifetimeBreakEven | None:
+    sessions, work = trial.sessions, trial.sessions.work
+    steps = work.trace.steps.join(sessions.threads, on="thread", how="semi")
+    own = steps.filter(role=MAIN, caching=EXPLICIT)["step"].to_numpy()
+    if not len(own) or not any("cache.ttl" in knob.ours for knob in sessions.tunable.knobs):
+        return None
+    lifetimes = (Scenario(sessions.policy(trial.edits, {"cache.ttl": e})) for e in ("5m", "1h"))
+    short, long = sessions.compare(*lifetimes, by="role").totals["cache_write_tokens"][:, MAIN]
+    prices = work.tariffs.table()[work.packed.steps["tariff"][own]]
+    premium, spared = ((prices["write_1h"] - prices[name]).sum() for name in ("write", "read"))
+    return LifetimeBreakEven(float(premium / max(1, spared)), float(1 - long / max(1, short)))
+
+
+def sensitivity(trial: Trial) -> list[Sensitivity]:
+    rows, sessions = [], trial.sessions
+    sides = [
+        Scenario(each, Prices(sessions.plans[0])) for each in (sessions.baseline, trial.policy)
+    ]
     for what in (*_CALIBRATED, "cache read price"):
         for factor in (0.5, 2.0):
-            found = space.compare(*(_scaled(each, what, factor) for each in sides))
-            saved = saving(*(found.spend * space.weight)[:, ~found.left_out])
-            holds = saved["share"] > 0 and not found.newly_failed.any()
-            whole = saving(*found.spend)["usd"]
-            rows.append({"what": what, "factor": factor, **saved, "usd": whole, "holds": holds})
+            found = sessions.compare(*(_scaled(each, what, factor) for each in sides))
+            share = share_saved(found.spend)
+            holds = share > 0 and not found.newly_failed.any()
+            rows.append(Sensitivity(what, factor, holds, usd=_usd_saved(found), share=share))
     return rows
 
 
@@ -146,51 +158,46 @@ def _scaled(scenario: Scenario, what: str, factor: float) -> Scenario:
     return scenario.edited(ScaledSize(learned, factor))
 
 
-def hindsight(space: Space, choice: Choice, baseline: Numbers) -> Json:
-    """At API prices, with the lifetimes of `choice`. It may also take any schedule that a window
-    gave."""
-    edits, (_, mixes, threads) = space.edits(choice), space.cells(choice)
-    planned = floor.plan(space.work, space.policy(edits), space.threads)
-    priced = np.where(space.failed, space.spend.max(), space.spend[space.meters.index(API)])
-    tried = priced[:, mixes, threads].min(axis=0)
-    by_hand = space.policy(edits, {"auto.enabled": False})
-    found = space.compare(
-        Scenario(space.baseline), Scenario(by_hand).edited(PlannedCompactions(planned))
-    )
-    least = np.where(found.newly_failed[1], tried, np.minimum(found.spend[1], tried))
-    return {"cost_usd": usd(least.sum()), **saving(baseline, least)}
-
-
-def upper_bounds(space: Space, edits: Edits) -> list[Json]:
-    """A thread that fails saves nothing."""
-    policies = {what: space.policy(edits, changes) for what, changes in UPPER_BOUNDS.items()}
-    for more in space.tunable.upper_bounds:
+def upper_bounds(trial: Trial) -> list[UpperBound]:
+    """On top of the advice, if the agent never missed what was cut."""
+    sessions, edits = trial.sessions, trial.edits
+    policies = {what: sessions.policy(edits, changes) for what, changes in UPPER_BOUNDS.items()}
+    for more in sessions.tunable.upper_bounds:
         what = ", ".join(f"{key[-1]} at {value:,}" for key, value in more.items())
-        policies[what] = replace(space.policy(edits), file=space.policy(edits | more).file)
-    totals, failed = space.run([space.policy(edits), *policies.values()], space.meters[0])
-    spent = np.where(failed, spend(totals[0]), spend(totals))
+        policies[what] = replace(trial.policy, file=sessions.policy(edits | more).file)
+    scenarios = (
+        Scenario(each, Prices(sessions.plans[0])) for each in (trial.policy, *policies.values())
+    )
+    found = sessions.compare(*scenarios, by="own_row")
+    # Where one makes a thread fail, it is taken to save nothing there.
+    found = replace(found, spend=np.where(found.newly_failed, found.spend[BASELINE], found.spend))
     return [
-        {"what": what, **saving(spent[0], own)}
-        for what, own in zip(policies, spent[1:], strict=True)
+        UpperBound(what, usd=_usd_saved(found, number), share=share_saved(found.spend, number))
+        for number, what in enumerate(policies, 1)
     ]
 
 
-def subagent_window(space: Space, choice: Choice) -> int | None:
+def subagent_window(trial: Trial, windows: list[int]) -> int | None:
     """A still smaller one, which only each subagent's own definition can set."""
-    if (
-        not any(knob.subagents for knob in space.tunable.knobs)
-        or space.large_sessions(space.subagent) < SESSIONS_FOR_A_WINDOW
+    sessions, tunable = trial.sessions, trial.sessions.tunable
+    large = sessions.threads.filter(pl.col("peak") > windows[-1] - tunable.headroom, role=SUBAGENT)
+    if large["session"].n_unique() < LEAST_LARGE_SUBAGENTS or not any(
+        e.subagents for e in tunable.knobs
     ):
         return None
-    windows, mixes, threads = space.cells(choice)
-    cells = (
-        np.where(
-            space.subagent, np.maximum(windows, np.arange(len(space.windows))[:, None]), windows
-        ),
-        mixes,
-        threads,
-    )
-    reaction = 1 + EXTRA_REQUESTS * space.compactions[cells] / space.requests[cells].clip(1)
-    spent = (space.spend[(slice(None), *cells)] * reaction).sum(axis=-1)
-    saved = np.where(space.failed[cells].any(axis=1), 0, (1 - spent / spent[:, :1]).min(axis=0))
-    return space.windows[int(saved.argmax())] if saved.max() >= SUBAGENT_SAVING else None
+    policies = [
+        trial.policy,
+        *(trial.policy.changed({"window.subagent_tokens": e}) for e in windows),
+    ]
+    saved = np.full(len(windows), np.inf)
+    for plan in sessions.plans:
+        found = sessions.compare(*(Scenario(each, Prices(plan)) for each in policies))
+        bills = with_reaction(found).sum(axis=1)
+        saved = np.minimum(
+            saved, np.where(found.newly_failed.any(axis=1), 0, 1 - bills / bills[BASELINE])[1:]
+        )
+    return windows[int(saved.argmax())] if saved.max() >= LEAST_SAVING else None
+
+
+def _usd_saved(found: Comparison, scenario: int = EDITED) -> float:
+    return usd(found.spend[BASELINE].sum() - found.spend[scenario].sum())

@@ -14,11 +14,14 @@ from analyzer.experiment.edits import PlannedCompactions
 from analyzer.experiment.resolution import AS_RECORDED_ONLY
 from analyzer.experiment.scenario import Scenario
 from analyzer.experiment.simulation import simulate
+from analyzer.experiment.totals import usd
 from analyzer.experiment.workload import Workload
 from analyzer.model.codes import REREAD_REQUESTS, SUMMARY_CALL
 from analyzer.model.declaring import TOKEN_LIMIT
 from analyzer.model.policy import Policy
 from analyzer.model.settings import number_in
+from analyzer.questions.tuning.costs import KEEP, Choice, Costs, Floats
+from analyzer.results.tuning import Floor
 from analyzer.running.tables import Table
 
 PROBE_EVERY = 10
@@ -27,9 +30,6 @@ INSTRUCTION_TOKENS = number_in({}, "summary.instruction_tokens")
 WORTH_PLANNING = 1.2
 # The search looks no further ahead than this, which keeps it linear in a very long thread.
 LONGEST_SEGMENT = 4_000
-
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,24 @@ class _Thread:
     output: int  # of a summary call
 
 
-def plan(work: Workload, policy: Policy, threads: list[int]) -> NDArray[np.bool_]:
+def hindsight(costs: Costs, choice: Choice) -> Floor:
+    """At API prices, with the options of `choice`. It may also take any window's schedule."""
+    sessions, edits = costs.sessions, costs.edits(choice)
+    planned = _plan(sessions.work, costs.policy(choice), sessions.threads["thread"].to_list())
+    by_hand = Scenario(sessions.policy(edits, {"auto.enabled": False}))
+    found = sessions.compare(
+        Scenario(sessions.baseline), by_hand.edited(PlannedCompactions(planned)), by="part"
+    )
+    today, scheduled = found.spend.astype(np.float64)
+    scheduled[found.groups[found.newly_failed[1]]] = np.nan
+    windows = costs.tried([Choice(each, choice.options) for each in (KEEP, *costs.windows)])
+    bills = np.array([scheduled, *(each.spend[-1] for each in windows)])
+    least = np.where(np.isnan(bills).all(axis=0), today, np.fmin.reduce(bills)).sum()
+    saved = today.sum() - least
+    return Floor(usd(least), usd=usd(saved), share=float(saved / max(1, today.sum())))
+
+
+def _plan(work: Workload, policy: Policy, threads: list[int]) -> NDArray[np.bool_]:
     """For each step of the trace, whether hindsight would compact before it."""
     unbounded = policy.changed(
         {**AS_RECORDED_ONLY, "window.model_tokens": TOKEN_LIMIT, "window.tokens": "none"}

@@ -1,33 +1,30 @@
-"""Did it work? The sessions since a change of settings, against those before it."""
+"""Did it work? The sessions that ran under a change of settings, against those before it."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
 from analyzer.apply import changes
-from analyzer.experiment.inference.triggers import COUNT_SLACK
 from analyzer.experiment.intervals import ends_of, ratio_draws
+from analyzer.experiment.scenario import Prices, Scenario
 from analyzer.experiment.totals import recorded_requests, recorded_totals, spend, usd
 from analyzer.model import codes
 from analyzer.model.kinds import Value
 from analyzer.model.plans import API
 from analyzer.model.policy import AgentFile, Policy
-from analyzer.model.rules import LIFETIME
-from analyzer.questions.tuning.space import Mask, Space
+from analyzer.questions.tuning.obedience import departures, evidence
+from analyzer.questions.tuning.sessions import Sessions
 from analyzer.results.tuning import (
     NOT_OBEYED,
     TOO_EARLY,
     WENT_BADLY,
     WORKED,
+    BeforeAndAfter,
     FollowUp,
     MeasuredFollowUp,
 )
-
-Json = dict[str, Any]
 
 LEAST_CASES = 5  # on each side, for a comparison
 _TRIGGER_KEYS = ("window.tokens", "auto.trigger_tokens")
@@ -38,67 +35,89 @@ class _Change:
     time_ms: int
     old: Policy
     new: Policy
+    plan: str
     promised_share: float | None = None  # None if only the transcripts show it
 
 
-def follow_up(space: Space) -> FollowUp | None:
-    change = _applied(space) or _shown(space)
+def follow_up(sessions: Sessions) -> FollowUp | None:
+    change = _applied(sessions) or _shown(sessions)
     if change is None:
         return None
-    since: Mask = (space.facts["began_ms"] >= change.time_ms).to_numpy()
-    found: Json = {
-        "day": f"{datetime.fromtimestamp(change.time_ms / 1_000, UTC):%Y-%m-%d}",
-        "applied": change.promised_share is not None,
-        "promised_share": change.promised_share,
-        "sessions": len(np.unique(space.session[since])),
-        "verdict": TOO_EARLY,
-    }
-    if not since.any():
-        return FollowUp(**found)
-    work = space.work
-    spent = spend(recorded_totals(work, recorded_requests(work)))[space.threads][since].sum()
-    otherwise = spend(space.run([change.old])[0][0])[since].sum()
-    found |= {
-        **_obedience(space, change.new, since),
-        "cost_usd": usd(spent),
-        "old_settings_usd": usd(otherwise),
-        "saving_share": float(1 - spent / max(1, otherwise)),
-        "meter_saving_share": _on_own_meter(space, change.old, since),
-        "requests_per_turn": _compared(*_turns(space), since),
-        "rereading_tokens": _compared(*_rereading(space), since),
-    }
-    return msgspec.convert(found | {"verdict": _verdict(found)}, MeasuredFollowUp)
-
-
-def _verdict(found: Json) -> str:
-    if found["obeyed"] is False:
-        return NOT_OBEYED
-    saved = (
-        found["saving_share"]
-        if found["meter_saving_share"] is None
-        else found["meter_saving_share"]
+    day = f"{datetime.fromtimestamp(change.time_ms / 1_000, UTC):%Y-%m-%d}"
+    opening = day, change.promised_share is not None, change.promised_share
+    seen = evidence(sessions, change.new).with_columns(since=pl.col("began_ms") >= change.time_ms)
+    since = seen.filter("since")
+    if since.is_empty():
+        return FollowUp(*opening, sessions=0, verdict=TOO_EARLY)
+    # A session that departed from the change did not run under it, and earns it no credit.
+    seen = seen.with_columns(
+        credited=pl.col("since") & ~pl.col("departs").any().over("session_number")
     )
-    turns = found["requests_per_turn"]
+    credited, counts = (
+        seen["credited"].to_numpy(),
+        since["triggers"].explode().drop_nulls().to_list(),
+    )
+    work, credited_sessions = sessions.work, seen.filter("credited")["session_number"].n_unique()
+    recorded = spend(recorded_totals(work, recorded_requests(work)))[seen["thread"].to_numpy()]
+    spent, otherwise = recorded[credited].sum(), _spend(sessions, change.old, API)[credited].sum()
+    saved, on_plan = _share(otherwise, spent), None
+    if change.plan != API:
+        repeated = _as_recorded(sessions).changed({"replay.mode": "recorded"})
+        on_plan = _share(
+            *(_spend(sessions, e, change.plan)[credited].sum() for e in (change.old, repeated))
+        )
+    turns, not_obeyed = _compared(_turns(sessions), seen), departures(sessions, since)
+    verdict = _verdict(saved if on_plan is None else on_plan, turns, credited_sessions)
+    return MeasuredFollowUp(
+        *opening,
+        sessions=since["session_number"].n_unique(),
+        verdict=NOT_OBEYED if not_obeyed else verdict,
+        obeyed=False if not_obeyed else True if since["confirms"].any() else None,
+        not_obeyed=not_obeyed,
+        sessions_credited=credited_sessions,
+        threads_that_did_not=int(since["departs"].sum()),
+        triggers_seen=[min(counts), max(counts)] if counts else None,
+        lifetimes_seen=sorted(since["lifetime"].drop_nulls().unique()),
+        cost_usd=usd(spent),
+        old_settings_usd=usd(otherwise),
+        saving_share=saved,
+        meter_saving_share=on_plan,
+        requests_per_turn=turns,
+        rereading_tokens=_compared(_rereading(sessions), seen),
+    )
+
+
+def _verdict(saved: float, turns: BeforeAndAfter, sessions: int) -> str:
+    if sessions < LEAST_CASES:
+        return TOO_EARLY
     # A replay takes every request as needed, so more of them eat into the saving unseen.
     slower = (
-        turns["interval"]
-        and turns["interval"][0] > 0
-        and (1 - saved) * turns["after"] > turns["before"]
+        turns.interval
+        and turns.interval[0] > 0
+        and (1 - saved) * (turns.after or 0) > (turns.before or 0)
     )
-    if found["sessions"] < LEAST_CASES:
-        return TOO_EARLY
     return WENT_BADLY if saved < 0 or slower else WORKED
 
 
-def _as_recorded(space: Space) -> Policy:
-    """Each thread's own client, with what the command line says of sizes."""
-    return replace(
-        space.base.changed({"replay.client": "own", "replay.mode": "inferred"}), file=None
+def _spend(sessions: Sessions, policy: Policy, plan: str) -> np.ndarray:
+    """By thread."""
+    return np.asarray(
+        spend(sessions.compare(Scenario(policy, Prices(plan)), by="own_row").totals[0])
     )
 
 
-def _applied(space: Space) -> _Change | None:
-    agent, own = space.settings.agent.name, _as_recorded(space)
+def _share(otherwise: float, spent: float) -> float:
+    return float((otherwise - spent) / max(1, otherwise))
+
+
+def _as_recorded(sessions: Sessions) -> Policy:
+    """Each thread's own client, with what the command line says of sizes."""
+    own = sessions.base.changed({"replay.client": "own", "replay.mode": "inferred"})
+    return replace(own, file=None)
+
+
+def _applied(sessions: Sessions) -> _Change | None:
+    agent, own = sessions.settings.agent.name, _as_recorded(sessions)
     last = next((each for each in reversed(changes.applied()) if each.agent == agent), None)
     if last is None:
         return None
@@ -106,135 +125,55 @@ def _applied(space: Space) -> _Change | None:
         replace(own, file=AgentFile(None, {agent: each}))
         for each in (last.old_settings, last.new_settings)
     )
-    return _Change(last.time_ms, old, new, last.promised_share)
+    return _Change(last.time_ms, old, new, last.plan, last.promised_share)
 
 
-def _shown(space: Space) -> _Change | None:
+def _shown(sessions: Sessions) -> _Change | None:
     """The last change that the transcripts show towards the settings in force."""
-    own = _as_recorded(space)
-    now = replace(own, file=space.baseline.file)
-    main = space.facts.filter(role=codes.MAIN).sort("began_ms", "thread", descending=True)
-    seen = _departures(space, now).join(main["thread", "began_ms"], on="thread").sort("began_ms")
-    departed = seen.filter("departs")
-    if departed.is_empty() or not space.settings.bearing():
+    if not sessions.settings.bearing():
         return None
-    thread, until = departed["thread", "began_ms"].row(-1)
+    own, work = _as_recorded(sessions), sessions.work
+    now = replace(own, file=sessions.baseline.file)
+    seen = evidence(sessions, now).filter(role=codes.MAIN).sort("began_ms", "thread")
+    if (departed := seen.filter("departs")).is_empty():
+        return None
+    thread, until, lifetime = departed["thread", "began_ms", "lifetime"].row(-1)
     later = seen.filter(pl.col("began_ms") > until)
     if not later["confirms"].any():
         return None
-    setup = space.work.inference.setups[space.work.thread_setups[thread]]
+    setup = work.inference.setups[work.thread_setups[thread]]
     values: dict[str, Value] = {key: value for key, value in setup.chosen if key in _TRIGGER_KEYS}
-    if lifetime := departed["lifetime"][-1]:
-        values["cache.ttl"] = lifetime
-    old = replace(own.changed(values), file=AgentFile(None, {space.settings.agent.name: {}}))
-    return _Change(later["began_ms"][0], old, now)
+    values |= {"cache.ttl": lifetime} if lifetime else {}
+    old = replace(own.changed(values), file=AgentFile(None, {sessions.settings.agent.name: {}}))
+    return _Change(later["began_ms"][0], old, now, sessions.plans[0])
 
 
-def _departures(space: Space, policy: Policy) -> pl.DataFrame:
-    """By thread: whether its triggers or lifetimes show that it had `policy`, or that it had
-    not."""
-    work, inferred = space.work, space.work.inference.steps
-    setups = range(len(work.inference.setups))
-    values = [work.resolver.values(policy, each) for each in setups]
-
-    def by_situation(numbers: list[int | None]) -> pl.Series:
-        return pl.Series(numbers, dtype=pl.Int64).gather(inferred["setup"])
-
-    main, sub = (
-        by_situation([LIFETIME.encode(each[key]) for each in values])
-        for key in ("cache.ttl", "cache.subagent_ttl")
-    )
-    steps = work.trace.steps.with_columns(
-        inferred["client_count"],
-        line=by_situation([work.resolver.trigger(policy, each) for each in setups]),
-        stated=pl.when(pl.col("role") == codes.SUBAGENT).then(sub).otherwise(main),
-    )
-    count, line = pl.col("client_count"), pl.col("line")
-    fired = pl.col("recorded_layer") == codes.AUTO
-    early = fired & (count < line - COUNT_SLACK)
-    overran = (
-        (pl.col("recorded_layer") == codes.NO_LAYER)
-        & pl.col("is_request")
-        & (count > line + COUNT_SLACK)
-    )
-    wrote = (pl.col("write") > 0) & (pl.col("stated") > 0) & (pl.col("caching") == codes.EXPLICIT)
-    hourly = pl.col("lifetime_ms") == codes.HOUR_MS
-    other_lifetime = (wrote & (pl.col("stated") != pl.col("lifetime_ms"))).any()
-    return steps.group_by("thread", maintain_order=True).agg(
-        departs=(early | overran).any() | other_lifetime,
-        confirms=(fired | wrote).any(),
-        triggers=count.filter(fired),
-        lifetime=pl.when((pl.col("write") > 0).any()).then(
-            pl.when(hourly.last()).then(pl.lit("1h")).otherwise(pl.lit("5m"))
-        ),
-    )
-
-
-def _obedience(space: Space, policy: Policy, since: Mask) -> Json:
-    """None if nothing since has had the chance to show it."""
-    seen = _departures(space, policy)[space.threads].filter(since)
-    counts = [count for each in seen["triggers"].to_list() for count in each]
-    return {
-        "obeyed": False if seen["departs"].any() else True if seen["confirms"].any() else None,
-        "threads_that_did_not": int(seen["departs"].sum()),
-        "triggers_seen": [min(counts), max(counts)] if counts else None,
-        "lifetimes_seen": sorted(seen["lifetime"].drop_nulls().unique()),
-    }
-
-
-def _on_own_meter(space: Space, old: Policy, since: Mask) -> float | None:
-    if space.meters[0] == API:
-        return None
-    repeated = _as_recorded(space).changed({"replay.mode": "recorded"})
-    otherwise, spent = spend(space.run([old, repeated], space.meters[0])[0])[:, since].sum(axis=1)
-    return float(1 - spent / max(1, otherwise))
-
-
-def _turns(space: Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each session: a thread of it, its requests, and its human turns."""
+def _turns(sessions: Sessions) -> pl.DataFrame:
+    """For each session: a thread of it, its requests as `amount`, and human turns as `per`."""
     # Whole threads: a filter or a copy may hold the turn, and not the requests that answer it.
-    steps = space.work.trace.steps.filter("is_request")
+    steps = sessions.work.trace.steps.filter("is_request")
     typed = pl.col("human_turn") & (pl.col("role") == codes.MAIN)
-    counts = steps.group_by("thread").agg(requests=pl.len(), turns=typed.sum())
-    own = space.facts.with_row_index().join(counts, on="thread").group_by("session")
-    rows = (
-        own.agg(pl.min("index"), pl.sum("requests", "turns"))
-        .filter(pl.col("turns") > 0)
-        .sort("index")
-    )
-    return rows["index"].to_numpy(), rows["requests"].to_numpy(), rows["turns"].to_numpy()
+    counts = steps.group_by("thread").agg(amount=pl.len(), per=typed.sum())
+    by_session = sessions.threads.join(counts, on="thread").group_by("session")
+    return by_session.agg(pl.min("thread"), pl.sum("amount", "per")).filter(pl.col("per") > 0)
 
 
-def _rereading(space: Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each compaction: its thread, the extra growth after it, and 1."""
-    samples, places = (
-        space.work.calibrator.learners["reread"].samples,
-        {t: n for n, t in enumerate(space.threads)},
-    )
-    threads = space.work.trace.steps["thread"]
-    rows = [
-        (places[threads[step]], tokens, 1)
-        for step, tokens in samples.items()
-        if threads[step] in places
+def _rereading(sessions: Sessions) -> pl.DataFrame:
+    """For each compaction: its thread, and the extra growth after it as `amount`."""
+    samples, steps = sessions.work.calibrator.learners["reread"].samples, sessions.work.trace.steps
+    amounts = pl.Series(list(samples.values()), dtype=pl.Int64)
+    return steps.select("thread")[list(samples)].with_columns(amount=amounts, per=1)
+
+
+def _compared(cases: pl.DataFrame, seen: pl.DataFrame) -> BeforeAndAfter:
+    """The recorded ratio of `amount` to `per`, before the change and under it."""
+    cases = cases.join(seen, on="thread").sort("thread", "amount")
+    sides = [
+        (each["amount"].to_numpy(), each["per"].to_numpy())
+        for each in (cases.filter(~pl.col("since")), cases.filter("credited"))
     ]
-    columns = np.array(rows, np.int64).reshape(-1, 3)
-    return columns[:, 0], columns[:, 1], columns[:, 2]
-
-
-def _compared(threads: np.ndarray, top: np.ndarray, bottom: np.ndarray, since: Mask) -> Json:
-    """A recorded ratio on each side, and a 90% interval for its rise if there are cases enough."""
-    sides = ~since[threads], since[threads]
-    before, after = (
-        float(top[each].sum() / bottom[each].sum()) if each.any() else None for each in sides
-    )
-    enough = min(each.sum() for each in sides) >= LEAST_CASES
-    draws = (
-        [ratio_draws(top[each], bottom[each], seed) for seed, each in enumerate(sides)]
-        if enough
-        else []
-    )
-    return {
-        "before": before,
-        "after": after,
-        "interval": ends_of(draws[1] - draws[0]) if draws else None,
-    }
+    before, after = (float(top.sum() / per.sum()) if len(top) else None for top, per in sides)
+    if min(len(top) for top, _ in sides) < LEAST_CASES:
+        return BeforeAndAfter(before, after, None)
+    earlier, later = (ratio_draws(*each, seed) for seed, each in enumerate(sides))
+    return BeforeAndAfter(before, after, ends_of(later - earlier))

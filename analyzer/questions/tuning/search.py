@@ -1,128 +1,147 @@
-"""Finds the choice to advise: near the cheapest, changing and compacting as little as it can.
+"""Chooses the settings to advise, and tests each on sessions that it was not chosen on.
 
-It may not lose on any meter that applies, even if the agent reacts as live experiments show.
+One window is chosen for all models, on a smoothed curve to which the prior adds a few typical
+sessions. Any other entry must save more than luck would. Nothing may lose on a plan that applies,
+and all of it allows for the agent's reaction to a compaction.
 """
 
-from dataclasses import dataclass
-from itertools import product
+from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from analyzer.questions.tuning.space import KEEP, SESSIONS_FOR_A_WINDOW, Choice, Mask, Space
-from analyzer.results.tuning import EXTRA_REQUESTS
+from analyzer.experiment.comparison import Mask
+from analyzer.experiment.intervals import LEAST_SESSIONS
+from analyzer.experiment.smoothing import smoothed
+from analyzer.questions.tuning.costs import KEEP, WINDOW, Choice, Costs, Entry, Floats
+from analyzer.questions.tuning.prior import Prior
+from analyzer.results.tuning import PRIOR_SESSIONS
 
-NEAR_BEST = 0.02
-# A setting is worth changing only if it saves this share of the whole.
-WORTH_CHANGING = 0.005
-Z_90 = 1.645
-ROUNDS = 4
-
-Floats = NDArray[np.float64]
-
-
-@dataclass(frozen=True)
-class Found:
-    advised: Choice
-    cheapest: Choice
-    near_best: list[list[int]]  # by group: window options
+LEAST_SAVING = 0.01  # as a share of the bill, for a window or for any advice at all
+LEAST_FOR_AN_ENTRY = 0.005
+LEAST_FOR_A_MODEL = 0.05  # of its own bill, beyond what the common window saves it
+# The curve is flat near its best and steep below it, so the advice is the largest window that gets
+# this much of the best saving. One that fails on held-out sessions gives way to the next share.
+SHARES_OF_THE_BEST = (0.95, 0.8, 0.6)
+BANDWIDTH = 0.08  # any wider, and the steep side would drag the best windows down
+# Several entries are tried, so each must save this many standard errors.
+BEYOND_LUCK = 2.5
 
 
-def search(space: Space, threads: Mask) -> Found:
-    """Choose on `threads` alone. It goes on from its own advice until that would stand."""
-    searcher = _Searcher(space, threads)
-    first = found = searcher.improve(space.as_is)
-    for _ in range(ROUNDS):
-        found = searcher.improve(start := found.advised)
-        if found.advised == start:
-            break
-    return Found(found.advised, first.cheapest, found.near_best)
+class HeldOut(NamedTuple):
+    """The sessions' earlier and later halves, each under the choice that was made on the other."""
+
+    halves: tuple[Mask, Mask]
+    choices: tuple[Choice, Choice]  # made on each
+
+    def saved(self, costs: Costs, without: Entry | None = None) -> Floats:
+        """By plan and part."""
+        earlier, later = (costs.saved(each.without(without)) for each in self.choices)
+        return np.where(self.halves[0], later, earlier)
 
 
-class _Searcher:
-    def __init__(self, space: Space, threads: Mask) -> None:
-        self.space, self.threads = space, threads
-        reacted = space.spend * (1 + EXTRA_REQUESTS * space.compactions / space.requests.clip(1))
-        # Each case that may apply, as a share of what the threads cost today. Recent use first.
-        cases = np.concatenate([reacted * space.weight, reacted, space.spend]) * threads
-        today = space.pick(cases, space.as_is).sum(axis=1).clip(1)
-        self.cases: Floats = np.where(
-            space.failed & threads, np.inf, cases / today[:, None, None, None]
+class Search:
+    def __init__(self, costs: Costs) -> None:
+        self.costs, self.prior = costs, Prior(costs)
+        self._recency = costs.sessions.parts["weight"].to_numpy()
+
+    def advised(self, parts: Mask) -> tuple[Choice, HeldOut]:
+        """An entry that does not pay on held-out sessions is struck, and the choice made anew."""
+        sessions = np.unique(self.costs.session_of_part[parts])
+        earlier = parts & (self.costs.session_of_part <= sessions[(len(sessions) - 1) // 2])
+        later, struck = parts & ~earlier, Counter[Entry]()
+        while True:
+            choice = self.choose(parts, struck, sure=True)
+            on_each = self.choose(earlier, struck), self.choose(later, struck)
+            held_out = HeldOut((earlier, later), on_each)
+            unearned = [each for each in choice.entries() if not self._earns(each, held_out, parts)]
+            # An entry that only a half would choose must not decide the test of the others.
+            strays = {each for half in on_each for each in half.entries()} - {
+                *choice.entries(),
+                WINDOW,
+            }
+            if not (unearned or strays):
+                return choice, held_out
+            struck.update(strays or unearned[-1:])
+
+    def choose(self, parts: Mask, struck: Counter[Entry], sure: bool = False) -> Choice:
+        """With `sure`, an entry other than the common window must be past the reach of luck."""
+        costs = self.costs
+        choice = self._with_window(costs.as_is, parts, struck[WINDOW])
+        for setting in (each for each in range(len(costs.options)) if not struck[each]):
+            others = [choice.with_option(setting, n) for n in range(1, len(costs.options[setting]))]
+            costs.tried(others)  # as one job
+            if better := [each for each in others if self._adds(each, choice, parts, sure)]:
+                best = max(better, key=lambda each: self.shares(costs.saved(each), parts).mean())
+                choice = self._with_window(best, parts, struck[WINDOW])
+        for model in (each for each in costs.models_with_entries() if not struck[each]):
+            own = self._with_own_window(choice, model, parts & (costs.model_of_part == model))
+            if own != choice and self._adds(own, choice, parts, sure):
+                choice = own
+        return choice
+
+    def shares(self, saved: Floats, parts: Mask) -> Floats:
+        """By plan: as a share of the bill, with recent sessions weighing more."""
+        weights, today = self._recency[parts], self.costs.today.reacted[:, parts]
+        return np.asarray(saved[:, parts] @ weights / (today @ weights).clip(1))
+
+    def curve(self, options: tuple[int, ...], parts: Mask) -> dict[int, float]:
+        """The share of the bill that each window should save, as a mean over the plans. A window
+        that fails, or loses on one plan and gains on the other, is left out."""
+        costs, weights = self.costs, self._recency[parts]
+        saved = smoothed(
+            costs.windows, weights @ costs.saved_by_window(options)[:, parts], BANDWIDTH
         )
-        self.sums = {
-            role: self._by_group(self.cases, role) for role in (False, True)
-        }  # by case, window, mix and group
-        self.counts = {
-            role: self._by_group(space.compactions * threads, role) for role in (False, True)
+        expected, typical_cost = self.prior.saved_by_window(parts)
+        today = costs.today.reacted[:, parts] @ weights + PRIOR_SESSIONS * typical_cost
+        shares = (saved + PRIOR_SESSIONS * expected) / today.clip(1)[:, None]
+        # The window in force is smoothed too, or its own luck would argue for a change.
+        for in_force in np.flatnonzero((expected == 0).all(axis=0))[-1:]:
+            shares -= np.nan_to_num(shares[:, [in_force]])
+        usable = (shares >= 0).all(axis=0) | (shares <= 0).all(axis=0)
+        return {
+            w: float(s)
+            for w, s, ok in zip(costs.windows, shares.mean(axis=0), usable, strict=True)
+            if ok
         }
-        self.settable = [
-            group.in_use
-            and space.large_sessions(threads & (space.group == number)) >= SESSIONS_FOR_A_WINDOW
-            for number, group in enumerate(space.groups)
-        ]
 
-    def _by_group(self, values: np.ndarray, role: bool) -> np.ndarray:
-        space = self.space
-        members = ((space.group == g) & (space.subagent == role) for g in range(len(space.groups)))
-        return np.stack([values[..., each].sum(axis=-1) for each in members], axis=-1)
+    def _with_window(self, choice: Choice, parts: Mask, strikes: int) -> Choice:
+        if strikes >= len(SHARES_OF_THE_BEST):
+            return choice._replace(window=KEEP)
+        windows = near_best(self.curve(choice.options, parts), SHARES_OF_THE_BEST[strikes])
+        return choice._replace(window=max(windows, default=KEEP))
 
-    def _with(self, sums: dict[bool, np.ndarray], knobs: tuple[int, ...]) -> np.ndarray:
-        main, sub = (sums[role][..., self.space.mix(knobs, role), :] for role in (False, True))
-        return np.asarray(main + sub)
+    def _with_own_window(self, choice: Choice, model: str, its_parts: Mask) -> Choice:
+        """The prior is at the model's own prices, so they can call for one as well as its data."""
+        curve = self.curve(choice.options, its_parts) if its_parts.any() else {}
+        window = max(near_best(curve), default=KEEP)
+        if window == KEEP or curve[window] - curve.get(choice.window, 0) < LEAST_FOR_A_MODEL:
+            return choice
+        return choice._replace(own_windows=(*choice.own_windows, (model, window)))
 
-    def _total(self, choice: Choice) -> Floats:
-        """By case."""
-        groups = np.arange(len(choice.windows))
-        return np.asarray(
-            self._with(self.sums, choice.knobs)[:, list(choice.windows), groups].sum(axis=1)
+    def _adds(self, choice: Choice, simpler: Choice, parts: Mask, sure: bool) -> bool:
+        saved = self.costs.saved(choice) - self.costs.saved(simpler)
+        if not self._pays(saved, parts, LEAST_FOR_AN_ENTRY):
+            return False
+        _, sessions = np.unique(self.costs.session_of_part[parts], return_inverse=True)
+        gains = np.bincount(sessions, (saved[0] * self._recency)[parts])
+        if not sure or len(gains) < LEAST_SESSIONS:
+            return not sure
+        return bool(gains.mean() > BEYOND_LUCK * gains.std(ddof=1) / np.sqrt(len(gains)))
+
+    def _earns(self, entry: Entry, held_out: HeldOut, parts: Mask) -> bool:
+        saved = held_out.saved(self.costs) - held_out.saved(self.costs, without=entry)
+        in_each_half = entry == WINDOW or all(
+            self._pays(saved, each, 0) for each in held_out.halves
         )
+        return in_each_half and self._pays(saved, parts, LEAST_FOR_AN_ENTRY)
 
-    def _objective(self, cases: Floats) -> Floats:
-        return np.asarray(cases[: len(self.space.meters)].mean(axis=0))
+    def _pays(self, saved: Floats, parts: Mask, least: float) -> bool:
+        """On the user's own plan it saves at least that share, and on none does it lose or fail."""
+        shares = self.shares(saved, parts)
+        return bool(shares[0] >= least and (shares >= 0).all())
 
-    def _curves(self, knobs: tuple[int, ...], start: Choice) -> Floats:
-        """The objective by window and group; infinite where that would lose in some case."""
-        cases = self._with(self.sums, knobs)
-        kept = cases[:, list(start.windows), np.arange(len(start.windows))]
-        allowed = np.logical_and((cases <= kept[:, None]).all(axis=0), self.settable)
-        allowed[list(start.windows), np.arange(len(start.windows))] = True
-        return np.where(allowed, self._objective(cases), np.inf)
 
-    def _cheapest(self, knobs: tuple[int, ...], start: Choice) -> Choice:
-        return Choice(tuple(self._curves(knobs, start).argmin(axis=0).tolist()), knobs)
-
-    def improve(self, start: Choice) -> Found:
-        today = self._total(start)
-        every = (
-            self._cheapest(knobs, start)
-            for knobs in product(*(range(len(each)) for each in self.space.options))
-        )
-        safe = [each for each in every if (self._total(each) <= today).all()]
-        best = cheapest = min(safe, key=lambda each: float(self._objective(self._total(each))))
-        for knob in reversed(range(len(best.knobs))):
-            knobs = (*best.knobs[:knob], start.knobs[knob], *best.knobs[knob + 1 :])
-            if (simpler := self._cheapest(knobs, start)) in safe and not self._clearly_cheaper(
-                best, simpler
-            ):
-                best = simpler
-        curves, counts = self._curves(best.knobs, start), self._with(self.counts, best.knobs)
-        near = [
-            np.flatnonzero(curve <= curve.min() * (1 + NEAR_BEST)).tolist() for curve in curves.T
-        ]
-        windows = tuple(
-            kept
-            if kept in options
-            else min(options, key=lambda option: (counts[option, group], option != KEEP))
-            for group, (kept, options) in enumerate(zip(start.windows, near, strict=True))
-        )
-        mild = Choice(windows, best.knobs)
-        return Found(mild if (self._total(mild) <= today).all() else best, cheapest, near)
-
-    def _clearly_cheaper(self, choice: Choice, simpler: Choice) -> bool:
-        """Whether it loses in no case, and on the user's own meter saves more than luck would."""
-        space = self.space
-        before, after = (space.pick(self.cases, each) for each in (simpler, choice))
-        saved = np.bincount(space.session[self.threads], (before - after)[0, self.threads])
-        noise = Z_90 * saved.std() * np.sqrt(len(saved))
-        loses = ((before - after).sum(axis=1) < 0).any()
-        return bool(not loses and saved.sum() > max(noise, WORTH_CHANGING * before[0].sum()))
+def near_best(curve: dict[int, float], share: float = SHARES_OF_THE_BEST[0]) -> list[int]:
+    least = max(LEAST_SAVING, share * max(curve.values(), default=0))
+    return [window for window, saved in curve.items() if saved >= least]

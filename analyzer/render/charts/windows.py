@@ -1,59 +1,60 @@
-"""tune's chart: cost against the window, for each model."""
+"""tune's chart: what one window for all models would save, and the compactions that it takes."""
 
 from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.ticker import NullLocator, PercentFormatter
 
+from analyzer.model.plans import API
 from analyzer.render import text
 from analyzer.render.charts import style
 from analyzer.render.page import Chart
-from analyzer.results.tuning import CHANGE, TOO_LITTLE_DATA, Advice, AdviceExhibits
+from analyzer.results.tuning import Advice, AdviceExhibits
 
-MOST_MODELS = 6
-TICKS = (100_000, 150_000, 200_000, 300_000, 500_000, 1_000_000)
+TICKS = (60_000, 100_000, 150_000, 200_000, 300_000, 500_000, 1_000_000)
+LARGEST_LOSS_DRAWN = 0.3  # the smallest windows would flatten everything else
 
 
-def window_curves(found: Advice, result: AdviceExhibits) -> Iterator[Chart]:
-    today = {row.model: row.spend_usd or 0 for row in result.curves if row.window is None}
-    models = sorted(
-        (row for row in found.windows if today[row.model] and row.in_use),
-        key=lambda row: -today[row.model],
-    )
-    if not models:
-        return
-    figure, (cost, count) = style.new_figure(4.8, 1, 2, sharex=True, width_ratios=(3, 2))
-    for number, model in enumerate(models[:MOST_MODELS]):
-        rows = [row for row in result.curves if row.model == model.model and row.window]
-        windows = [row.window or 0 for row in rows]
-        changes = np.array([row.spend_usd for row in rows], float) / today[model.model] - 1
-        look = {"color": style.colour(number), "marker": style.MARKERS[number], "markersize": 3.5}
-        cost.plot(windows, changes, label=style.label(model.model), **look)  # type: ignore[arg-type]
-        compactions = np.where(np.isnan(changes), np.nan, [row.compactions for row in rows])
-        count.plot(windows, compactions, **look)  # type: ignore[arg-type]
-        if found.verdict == CHANGE and model.window in windows:
-            style.star(cost, model.window, changes[windows.index(model.window)], "advised")
-    cost.axhline(0, color=style.GREY, linestyle=":", label="the window in force")
-    unit = "cost" if found.plan == "api" else "subscription use"
-    cost.set_title(f"change in {unit}, simulated")
-    cost.yaxis.set_major_formatter(PercentFormatter(1))
-    count.set_title("compactions, simulated")
-    widest = max(row.window or 0 for row in result.curves)
-    for axes, ticks in ((cost, TICKS), (count, TICKS[::2])):
-        axes.set(
-            xscale="log",
-            xlabel=f"{result.window_name}, tokens",
-            xticks=[tick for tick in ticks if tick <= widest],
+def window_curve(found: Advice, shown: AdviceExhibits) -> Iterator[Chart]:
+    windows, simulated, expected, compactions = (
+        np.array(
+            [
+                (each.window, each.simulated, each.expected, each.compactions)
+                for each in shown.curve
+            ],
+            float,
         )
+        .reshape(-1, 4)
+        .T
+    )
+    if len(windows) < 2 or not simulated.any():
+        return
+    figure, (saving, count) = style.new_figure(4.8, 1, 2, sharex=True, width_ratios=(3, 2))
+    saving.plot(
+        windows, simulated, "o", color=style.BLUE, markersize=4, label="simulated on your sessions"
+    )
+    saving.plot(
+        windows, expected, color=style.GREEN, label="estimated: smoothed, with prior and reaction"
+    )
+    saving.axhline(0, color=style.GREY, linestyle=":", label="the settings in force")
+    for point in (each for each in shown.curve if each.window == shown.window):
+        style.star(saving, point.window, point.simulated, "advised")
+    saving.set_ylim(
+        max(saving.get_ylim()[0], -LARGEST_LOSS_DRAWN),
+        1.15 * max(0.01, np.nanmax([simulated, expected])),
+    )
+    saving.set_title(
+        "saving at API prices" if found.meters[0].meter == API else "saving in subscription use"
+    )
+    saving.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    count.plot(windows, compactions, "-o", color=style.BLUE, markersize=4)
+    count.set(title="compactions, simulated", ylim=(0, None))
+    for axes, ticks in ((saving, TICKS), (count, TICKS[1::2])):
+        shown_ticks = [tick for tick in ticks if windows.min() <= tick <= windows.max()]
+        axes.set(xscale="log", xlabel=f"{shown.window_name}, tokens", xticks=shown_ticks)
         axes.xaxis.set_minor_locator(NullLocator())
         style.in_tokens(axes.xaxis)
-    first = models[0]
-    finding = (
-        f"{result.title} on {style.label(first.model)}: cost is lowest at "
-        f"{text.tokens(first.cheapest_window)}"
-    )
-    if found.verdict == TOO_LITTLE_DATA:
-        finding += f", on {TOO_LITTLE_DATA} to advise"
-    elif first.near_best:
-        finding += f"; safe and near the best: {text.span(*map(text.tokens, first.near_best))}"
-    yield style.finish("windows", figure, finding, 4)
+    finding = f"{shown.title}: no other window is clearly and safely cheaper"
+    if shown.window:
+        finding = f"{shown.title}: {text.tokens(shown.window)} is the largest window near the best"
+    yield style.finish("windows", figure, finding, 2)

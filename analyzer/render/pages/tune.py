@@ -1,272 +1,177 @@
-"""The page of `analyze tune`: for each agent the advice, and further down the checks."""
+"""The page of `analyze tune`: what to set, what it saves, its price, and how sure that is."""
 
+import json
 from collections.abc import Iterator
 
 import polars as pl
 
-from analyzer.model.plans import API, SUBSCRIPTION, SUBSCRIPTION_READ_PERCENT
+from analyzer.model.plans import API, SUBSCRIPTION
 from analyzer.render import text
-from analyzer.render.page import Block, Chart, Code, Column, Page, Table, words
+from analyzer.render.page import Block, Chart, Code, Page
 from analyzer.render.pages import common
 from analyzer.render.pages.follow_up import follow_up_text
+from analyzer.render.pages.tune_checks import checks
 from analyzer.results.encoding import as_plain
-from analyzer.results.tuning import (
-    CHANGE,
-    EXTRA_REQUESTS,
-    KEEP_SETTINGS,
-    LEAST_SESSIONS,
-    Advice,
-    AdviceExhibits,
-    Tuning,
-)
+from analyzer.results.tuning import PRIOR_SESSIONS, Advice, AdviceExhibits, Tuning
+
+THIN_SESSIONS = 4 * PRIOR_SESSIONS  # below this, the prior has over a fifth of the say
+MOST_ENTRY_LINES = 8  # any more are shown on one line
+PEOPLE_NAMED = 3
 
 
-def tune_page(result: Tuning, applying: bool = False) -> Page:
-    sections = list(zip(result.agents, result.exhibits, strict=True))
-    advised = any(each.settings for each in result.agents)
+def tune_page(result: Tuning, explain: bool, applying: bool) -> Page:
+    """The agent at the result's top level comes first and in full, and the others briefly."""
+    sections = sorted(zip(result.agents, result.exhibits, strict=True), key=lambda e: e[0].agent != result.agent)
     blocks: list[Block] = [
-        follow_up_text(found.follow_up, shown.title) for found, shown in sections if found.follow_up
+        follow_up_text(found.follow_up, shown.title, explain)
+        for found, shown in sections
+        if found.follow_up and (explain or found is sections[0][0])
     ]
-    for found, shown in sections:
+    for found, shown in sections if explain else sections[:1]:
         blocks += _advice(found, shown)
-    if advised and not applying:
-        blocks.append(
-            "Nothing has been edited. `analyze tune --apply` makes the change, and `--undo` "
-            "takes it back."
-        )
+    blocks.append("" if explain else "\n".join(_in_brief(*each) for each in sections[1:]))
     for found, shown in sections:
-        telling = found.verdict == KEEP_SETTINGS and not advised
-        blocks += _checks(found, shown.title, not applying and bool(found.settings or telling))
-    blocks.append(common.trust_lines(result.trust))
-
-    def frames() -> dict[str, pl.DataFrame]:
-        tables: dict[str, list[dict[str, object]]] = {}
-        for found, shown in sections:
-            own = {
-                "windows": shown.curves,
-                "sensitivity": found.sensitivity,
-                "upper-bounds": found.upper_bounds,
-            }
-            for name, rows in as_plain(own).items():
-                for row in rows:
-                    tables.setdefault(name, []).append({"agent": found.agent, **row})
-        return {name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in tables.items()}
+        blocks += checks(found, shown, None if explain else 0)
+    blocks.append(common.trust_lines(result.trust) if explain else "")
 
     def charts() -> Iterator[Chart]:
-        from analyzer.render.charts import windows
+        from analyzer.render.charts.windows import window_curve
 
         for number, (found, shown) in enumerate(sections):
-            for chart in windows.window_curves(found, shown):
+            for chart in window_curve(found, shown):
                 yield chart._replace(name=f"{chart.name}-{found.agent}") if number else chart
 
-    overrides = [
-        f"{row.key} in {row.source} wins over the advised line: remove it, or there is no saving."
-        for found in result.agents
-        for row in found.overridden_by
-    ]
+    next_step = "" if applying else _next_step(result, explain)
     return Page(
-        "tune", str(blocks[0]), blocks[1:], frames, charts, overrides + result.trust.cautions
+        "tune",
+        str(blocks[0]),
+        blocks[1:],
+        lambda: _frames(result),
+        charts,
+        result.trust.cautions,
+        next_step,
     )
 
 
 def _advice(found: Advice, shown: AdviceExhibits) -> list[Block]:
-    title = shown.title
-    own = found.meters[0]
-    low, high = (text.percent(end, 0) for end in own.interval)
-    if found.verdict == KEEP_SETTINGS:
-        if found.overridden_by:
-            return [
-                f"{title}: your file has the right lines already, but something overrides them."
-            ]
-        return [
-            f"{title}: keep what you have. On {_sessions(found)}, no change is clearly and "
-            f"safely cheaper (simulated).",
-            _assumed(found).strip(),
-        ]
-    if found.verdict != CHANGE:
-        return [
-            f"{title}: too little data. Advice needs {LEAST_SESSIONS} sessions, and this is "
-            f"{found.sessions}.{_left_out(found)} With no path, `tune` reads all your history."
-        ]
-    what = "use {} less of your subscription" if own.meter == SUBSCRIPTION else "cost {} less"
+    if not found.settings:
+        return [f"{shown.title}: {_why_keep(found)}", _basis(found)]
+    where = (
+        f"a file for your administrator, {text.folder_name(found.file)}"
+        if shown.for_team
+        else found.file
+    )
+    fits = len(shown.entries.splitlines()) <= MOST_ENTRY_LINES
     return [
-        f"{title} would {what.format(text.percent(own.share, 0))} with these lines in "
-        f"{found.file} "
-        f"(simulated, recent use first; 90% interval {low} to {high}).",
-        Code(shown.entries),
-        "\n".join(filter(None, (_basis(found), _price(found), *_conditions(found)))),
+        f"{shown.title} would {_promise(found)} with this in {where}:",
+        Code(shown.entries if fits else json.dumps(found.settings)),
+        "\n".join(filter(None, (_price(found), _basis(found), *_conditions(found, shown)))),
     ]
 
 
-def _sessions(found: Advice) -> str:
-    every = text.plural(found.sessions + found.sessions_left_out, "session")
-    return f"{found.sessions:,} of {every}" if found.sessions_left_out else every
+def _in_brief(found: Advice, shown: AdviceExhibits) -> str:
+    if found.settings:
+        where = f"{_entries(found.settings)} in {text.folder_name(found.file)}"
+        return f"{shown.title} would {_promise(found)} with {where}."
+    return f"{shown.title}: keep what you have."
 
 
-def _left_out(found: Advice) -> str:
-    told = " Sessions with no usage or price, or that today's settings cannot finish, are left out."
-    return told if found.sessions_left_out else ""
-
-
-def _assumed(found: Advice) -> str:
-    if not found.plan_inferred:
-        return _left_out(found)
-    plan, other = (
-        ("a subscription", API) if found.plan == SUBSCRIPTION else ("API prices", SUBSCRIPTION)
+def _promise(found: Advice) -> str:
+    share, ends = text.percent(found.saving.share, 0), found.saving.interval.share
+    less = (
+        f"cost {share} less"
+        if found.meters[0].meter == API
+        else f"use {share} less of your subscription"
     )
-    return f" This assumes {plan}; if that is wrong, add --plan {other}.{_left_out(found)}"
+    return f"{less} (range {text.span(*(text.percent(end, 0) for end in ends))})"
 
 
-def _basis(found: Advice) -> str:
-    period, saving = found.period, found.saving
-    base = text.dollars(found.baseline.cost_usd + found.baseline.overhead_usd)
-    days = text.span(*filter(None, (period.first_day, period.last_day)))
-    monthly = (
-        ""
-        if period.monthly_usd is None
-        else (
-            f" At your latest rate that is {text.dollars(period.monthly_saving_usd)} of "
-            f"{text.dollars(period.monthly_usd)} a month."
+def _entries(settings: dict[str, object]) -> str:
+    """By the last part of each key."""
+    return ", ".join(
+        dict.fromkeys(
+            _entries(value) if isinstance(value, dict) else f"{key} {json.dumps(value)}"
+            for key, value in settings.items()
         )
     )
-    return (
-        f"Over {_sessions(found)}{f' of {days}' * bool(days)}, today's client "
-        f"and settings would cost {base} at API prices, and these lines save "
-        f"{text.dollars(saving.usd)} "
-        f"({text.percent(saving.share, 0)}).{monthly}{_assumed(found)}"
-    )
+
+
+def _why_keep(found: Advice) -> str:
+    if found.overridden_by:
+        first = found.overridden_by[0]
+        return f"your file is right already, but {first.key} in {first.source} overrides it."
+    if not found.why_not:
+        return "keep what you have. No setting that was tried changes these sessions."
+    return f"keep what you have. The best candidate, {_entries(found.best_found)}, {found.why_not}."
 
 
 def _price(found: Advice) -> str:
     def more(number: float, noun: str) -> str:
-        return f"{text.count(abs(number))} {'fewer' if number < 0 else 'more'} {noun}"
+        plural = "" if round(abs(number)) == 1 else "s"
+        return f"{text.count(abs(number))} {'fewer' if number < 0 else 'more'} {noun}{plural}"
 
     if not found.extra_compactions:
-        return ""
-    margins = [each.margin_requests for each in found.meters if each.margin_requests is not None]
-    cancelled = (
-        (
-            f" It would take {text.count(min(margins))} extra requests after each added "
-            "compaction to "
-            f"cancel the saving; experiments show about {EXTRA_REQUESTS}."
-        )
-        if margins
-        else ""
-    )
+        return "The price: no more compactions."
     return (
-        f"The price: {more(found.extra_compactions, 'compactions')}, "
-        f"{more(found.extra_wait_minutes, 'minutes')} of waiting, and "
-        f"{more(found.extra_needed_again, 'times')} that the agent goes back to something "
-        f"it no longer has.{cancelled}"
+        f"The price: {more(found.extra_compactions, 'compaction')}, "
+        f"{more(found.extra_wait_minutes, 'minute')} of waiting, and "
+        f"{more(found.extra_needed_again, 'call')} for something that the agent no longer has."
     )
 
 
-def _conditions(found: Advice) -> Iterator[str]:
-    if needs := found.needs_client:
-        names = ", ".join(
-            dict.fromkeys(f"{each.key.partition('.')[0]} needs {each.needs}" for each in needs)
+def _basis(found: Advice) -> str:
+    every = text.plural(found.sessions + found.sessions_left_out, "session")
+    sessions = f"{found.sessions:,} of {every}" if found.sessions_left_out else every
+    if changed := found.sessions_in_changed_format:
+        sessions += f" ({changed:,} left out for a log format that has changed)"
+    told = [f"How sure: simulated on {sessions}, without seeing answer quality."]
+    if found.settings and found.sessions < THIN_SESSIONS:
+        say = text.percent(PRIOR_SESSIONS / (PRIOR_SESSIONS + found.sessions), 0)
+        told.append(f"That is few, so {say} of the choice leans on public transcripts.")
+    if found.settings:
+        told.append("The range allows for luck and for the agent's reaction.")
+    if found.plan_inferred and found.agent == "claude-code":
+        plan, other = (
+            ("a subscription", API) if found.plan == SUBSCRIPTION else ("API prices", SUBSCRIPTION)
         )
-        yield f"Update the client first: yours is {needs[0].yours}, and {names}."
+        told.append(f"It assumes {plan}; if not, add --plan {other}.")
+    return " ".join(told)
+
+
+def _conditions(found: Advice, shown: AdviceExhibits) -> Iterator[str]:
+    for each in found.overridden_by[:1]:
+        remedy = "only your administrator can change that" if shown.locked else "remove it"
+        yield f"But {each.key} in {each.source} wins over this: {remedy}, or nothing is saved."
+    if needs := found.needs_client:
+        names = dict.fromkeys(f"{each.key.partition('.')[0]} needs {each.needs}" for each in needs)
+        yield f"Update the client first: yours is {needs[0].yours}, and {', '.join(names)}."
     if together := [each.key for each in found.lines if each.only_together]:
         yield f"Set them together: without the rest, {' and '.join(together)} can cost more."
-    if worse := found.worse_off:
-        names = ", ".join(
-            f"{each.by} {text.folder_name(each.name)} ({text.change(each.change)})"
-            for each in worse
-        )
-        yield f"Who pays more: {names}."
-    if window := found.subagent_window:
-        yield (
-            f"`autoCompactWindow: {window}` in each subagent's definition would save a little more."
-        )
+    if people := found.people:
+        gain, pay = ([e for e in people if sign * e.change > 0] for sign in (-1, 1))
+        for verb, some in (("gains", gain[::-1]), ("pays more", pay)):
+            names = dict.fromkeys(f"{text.inert(e.name)} {text.change(e.change, 0)}" for e in some)
+            yield f"Who {verb}: {common.listed(names, PEOPLE_NAMED) or 'nobody'}."
 
 
-def _checks(found: Advice, title: str, on_screen: bool) -> list[Block]:
-    rows = None if on_screen else 0
-    entry = words("entry"), Column("value")
-    return [
-        Table(
-            f"{title}'s settings in force",
-            (*entry, words("in"), Column("wins")),
-            [(e.key, e.value, e.source, "yes" if e.wins else "no") for e in found.in_force],
-            screen_rows=rows,
-        ),
-        Table(
-            "What each entry saves (simulated)",
-            (*entry, Column("alone", text.percent), Column("added to\nthe others", text.percent)),
-            [(each.key, each.value, each.alone, each.with_the_others) for each in found.lines],
-            screen_rows=rows,
-        ),
-        _windows_table(found, title, rows),
-        _holding_table(found, rows) if found.settings else "",
-        _headroom(found) if on_screen else "",
-    ]
+def _next_step(result: Tuning, explain: bool) -> str:
+    checks = "" if explain else " --explain shows the checks."
+    sections = zip(result.agents, result.exhibits, strict=True)
+    if not any(found.settings and not shown.locked for found, shown in sections):
+        return f"Next: `analyze usage` shows where the tokens went.{checks}"
+    does = "writes that file" if result.exhibits[0].for_team else "makes the change"
+    return f"Next: add --apply, which {does}; --undo takes it back.{checks}"
 
 
-def _windows_table(found: Advice, title: str, screen_rows: int | None) -> Table:
-    rows = [
-        (
-            row.model,
-            row.sessions,
-            row.window if found.settings and row.window else "as it is",
-            row.trigger if found.settings else None,
-            row.cheapest_window,
-            row.near_best or (),
-        )
-        for row in found.windows
-        if row.sessions and row.in_use
-    ]
-    columns = (
-        words("models in use"),
-        Column("large\nsessions", text.count),
-        Column("advised\nwindow", text.tokens),
-        Column("fires at", text.tokens),
-        Column("cheapest\nwindow", text.tokens),
-        Column("safe and near\nthe best", lambda ends: text.span(*map(text.tokens, ends)) or "-"),
-    )
-    note = (
-        f"The advice allows for {EXTRA_REQUESTS} extra requests after a compaction, and within 2% "
-        "of the best takes the fewest."
-    )
-    return Table(
-        f"{title}'s windows (simulated)", columns, rows, note, screen_rows, charts=["windows"]
-    ).without_empty_columns()
-
-
-def _holding_table(found: Advice, screen_rows: int | None) -> Table:
-    names = {
-        API: "at API prices",
-        SUBSCRIPTION: f"subscription: reads at {SUBSCRIPTION_READ_PERCENT}%, writes as input",
-    }
-    rows = [(names[each.meter], each.share, True) for each in found.meters]
-    if holdout := found.holdout:
-        earlier, later = holdout.earlier_sessions, holdout.later_sessions
-        label = f"chosen on the first {earlier} sessions, tried on the last {later}"
-        rows.append((label, holdout.share, holdout.holds))
-    rows += [
-        (f"{check.what} {'halved' if check.factor < 1 else 'doubled'}", check.share, check.holds)
-        for check in found.sensitivity
-    ]
-    holds = Column("holds", lambda holds: "yes" if holds else "NO")
-    columns = words("case"), Column("saving", text.percent), holds
-    return Table("Does it hold? (simulated)", columns, rows, screen_rows=screen_rows)
-
-
-def _headroom(found: Advice) -> str:
-    floor, lifetime = found.floor, found.lifetime
-    bounds = "; ".join(f"{bound.what}, {text.percent(bound.share)}" for bound in found.upper_bounds)
-    lines = [
-        f"The floor: full summaries placed with perfect hindsight would cost "
-        f"{text.dollars(floor.cost_usd)}, {text.percent(floor.share, 0)} less than today.",
-        f"Upper bounds on further savings, if the agent never missed what was cut: {bounds}.",
-    ]
-    if lifetime:
-        even, yours = (
-            text.percent(each, 0) for each in (lifetime.break_even_share, lifetime.your_share)
-        )
-        lines.insert(
-            0,
-            f"At API prices the 1-hour cache pays once pauses of 5 to 60 minutes cause {even} "
-            f"of cache writes. For you they cause {yours}.",
-        )
-    return "\n".join(lines)
+def _frames(result: Tuning) -> dict[str, pl.DataFrame]:
+    tables: dict[str, list[dict[str, object]]] = {}
+    for found, shown in zip(result.agents, result.exhibits, strict=True):
+        own = {
+            "windows": shown.curves,
+            "sensitivity": found.sensitivity,
+            "upper-bounds": found.upper_bounds,
+        }
+        for name, rows in as_plain(own).items():
+            for row in rows:
+                tables.setdefault(name, []).append({"agent": found.agent, **row})
+    return {name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in tables.items()}

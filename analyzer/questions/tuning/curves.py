@@ -1,0 +1,95 @@
+"""What the search saw, as results: cost against the window, and the test on held-out sessions."""
+
+import numpy as np
+
+from analyzer.agents.tunable import edited
+from analyzer.experiment.totals import usd
+from analyzer.questions.tuning.costs import KEEP, Choice, Costs, Tried
+from analyzer.questions.tuning.search import HeldOut, Search, near_best
+from analyzer.results.tuning import CurvePoint, Holdout, ModelWindow, PooledPoint, Saving
+
+
+def _by_window(costs: Costs, choice: Choice) -> dict[int, Tried]:
+    windows = (KEEP, *costs.windows)
+    return dict(
+        zip(windows, costs.tried([Choice(w, choice.options) for w in windows]), strict=True)
+    )
+
+
+def pooled_curve(search: Search, choice: Choice) -> list[PooledPoint]:
+    costs = search.costs
+    expected = search.curve(choice.options, np.ones(len(costs.model_of_part), np.bool_))
+    bill = max(1, costs.today.spend[0].sum())
+    kept = 1 - _by_window(costs, choice)[KEEP].spend[0].sum() / bill
+    return [
+        PooledPoint(
+            window,
+            float(1 - tried.spend[0].sum() / bill),
+            float(kept + expected[window]) if window in expected else None,
+            int(tried.compactions.sum()),
+        )
+        for window, tried in _by_window(costs, choice).items()
+        if window != KEEP and not np.isnan(tried.spend).any()
+    ]
+
+
+def curves_by_model(costs: Costs, choice: Choice) -> list[CurvePoint]:
+    points = []
+    for model in np.unique(costs.model_of_part).tolist():
+        own = costs.model_of_part == model
+        for window, tried in _by_window(costs, choice).items():
+            spent = tried.spend[0, own].sum()
+            in_usd = None if np.isnan(spent) else usd(spent)
+            points.append(
+                CurvePoint(model, window or None, in_usd, int(tried.compactions[own].sum()))
+            )
+    return points
+
+
+def windows_by_model(search: Search, choice: Choice) -> list[ModelWindow]:
+    costs, tunable = search.costs, search.costs.sessions.tunable
+    large = costs.sessions.threads["peak"] > costs.windows[-1] - tunable.headroom
+    tried = list(_by_window(costs, choice).values())[1:]
+    rows = []
+    for model in np.unique(costs.model_of_part).tolist():
+        own, threads = costs.model_of_part == model, costs.sessions.threads
+        window = dict(choice.own_windows).get(model, choice.window) or None
+        bills = np.nan_to_num([each.spend[0, own].sum() for each in tried], nan=np.inf)
+        near = near_best(search.curve(choice.options, own))
+        thread = threads.filter(model_name=model)["thread"][-1]
+        setup = costs.sessions.work.thread_setups[thread]
+        rows.append(
+            ModelWindow(
+                model,
+                in_use=any(each.name == model for each in costs.models),
+                sessions=threads.filter(large, model_name=model)["session"].n_unique(),
+                window=window,
+                trigger=window
+                and costs.sessions.work.resolver.trigger(costs.policy(choice), setup),
+                cheapest_window=costs.windows[int(bills.argmin())],
+                near_best=[min(near), max(near)] if near else None,
+            )
+        )
+    return rows
+
+
+def cheapest_saving(costs: Costs) -> Saving:
+    """At API prices, which are the last plan."""
+    before, after = (each.spend[-1].sum() for each in costs.tried([costs.as_is, costs.cheapest()]))
+    return Saving(usd=usd(before - after), share=float((before - after) / max(1, before)))
+
+
+def holdout(search: Search, held_out: HeldOut) -> Holdout:
+    """It allows for the agent's reaction, as the search does."""
+    costs, every = search.costs, held_out.halves[0] | held_out.halves[1]
+    saved = held_out.saved(costs)
+    shares = search.shares(saved, every)
+    earlier, later = (len(np.unique(costs.session_of_part[each])) for each in held_out.halves)
+    return Holdout(
+        earlier,
+        later,
+        holds=bool(shares[0] > 0 and (shares >= 0).all()),
+        settings=edited({}, costs.edits(held_out.choices[0])),
+        usd=usd(np.nan_to_num(saved[-1].sum())),
+        share=float(np.nan_to_num(shares[0])),
+    )

@@ -1,0 +1,175 @@
+"""What a window should save on sessions like this user's, before their own lengths are known.
+
+The fixed prefix, the growth per request and the prices fix the shape of the curve, and a few
+sessions show them well. What a few sessions cannot show is how long sessions get, and how often the
+cache is lost: those come from the public transcripts. This estimate only steers the choice. Every
+saving that `tune` shows is simulated.
+"""
+
+from functools import cache, partial
+from math import sqrt
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from analyzer.experiment.comparison import Mask
+from analyzer.experiment.scenario import Prices
+from analyzer.model import codes
+from analyzer.model.settings import number_in
+from analyzer.questions.tuning.costs import KEEP, Choice, Costs, Floats
+from analyzer.results.tuning import EXTRA_REQUESTS, PRIOR_SESSIONS
+from analyzer.running.tables import Table
+
+
+class PublicSessions(NamedTuple):
+    """Fitted by tests/benchmarks/regret.py."""
+
+    median_growth: int  # of a session's main thread, in tokens; taken as log-normal
+    spread: float  # the standard deviation of its logarithm
+    prefix_spread: int  # the standard deviation of the fixed prefix between sessions
+    rewritten_share: float  # of prompt tokens, through cache breaks that no compaction caused
+
+
+PUBLIC = PublicSessions(196_000, 0.67, 16_000, 0.016)
+
+
+@cache
+def _normal_quantiles(count: int) -> Floats:
+    return np.array([NormalDist().inv_cdf((each + 0.5) / count) for each in range(count)])
+
+
+class _Shape(NamedTuple):
+    """A session in outline, in tokens."""
+
+    prefix: float
+    prefix_spread: float
+    growth: float  # a request
+    output: float
+    rewritten_share: float
+    restart: float  # beyond the prefix after a compaction, with what the agent reads again
+    kept_share: float  # of the conversation, on top of that
+    summary: float  # the output of a summary call
+    call_is_cached: bool
+
+
+class Prior:
+    def __init__(self, costs: Costs) -> None:
+        self.costs, sessions = costs, costs.sessions
+        self._known: dict[bytes, Floats] = {}
+        lost = (pl.min_horizontal("cached_before", "cached") - pl.col("read")).clip(0)
+        sums = (
+            sessions.work.trace.steps.filter("is_request")
+            .group_by("thread")
+            .agg(
+                pl.sum("growth", "output", "prompt"),
+                requests=pl.len(),
+                rewritten=lost.filter("broke", pl.col("recorded_layer") == codes.NO_LAYER).sum(),
+                last_step=pl.last("step"),
+                hourly=(pl.col("lifetime_ms") == codes.HOUR_MS).mean(),
+            )
+        )
+        threads = sessions.threads.select(
+            "thread", "role", "part", "model_name", "prefix", "weight"
+        )
+        self._threads = threads.join(sums, on="thread", maintain_order="left").filter(
+            pl.col("role") == pl.min("role")
+        )
+
+    def saved_by_window(self, parts: Mask) -> tuple[Floats, Floats]:
+        """For one session like those of `parts`: its saving by plan and window, and its cost."""
+        if (key := parts.tobytes()) not in self._known:
+            self._known[key] = self._expected(parts)
+        return self._known[key][:, :1] - self._known[key][:, 1:], self._known[key][:, 0]
+
+    def _expected(self, parts: Mask) -> Floats:
+        own = self._threads.filter(pl.Series(parts).gather(self._threads["part"]))
+        # With no session to choose on, the sizes may still be known. They do not tell its length.
+        own = (own if own.height else self._threads).with_columns(
+            use=pl.col("weight") * pl.col("requests")
+        )
+        expected = np.zeros((len(self.costs.sessions.plans), 1 + len(self.costs.windows)))
+        for _, of_model in own.group_by("model_name", maintain_order=True):
+            share = float(of_model["use"].sum()) / float(own["use"].sum())
+            expected += share * self._costs_on(of_model.sort("use").row(-1, named=True), own)
+        return expected
+
+    def _costs_on(self, example: dict[str, int], threads: pl.DataFrame) -> Floats:
+        """By plan and window, the one in force first, on the model of the `example` thread."""
+        costs, work, step = self.costs, self.costs.sessions.work, example["last_step"]
+        setup, limit = work.inference.steps["setup"][step], work.trace.steps["model_window"][step]
+        choices = (Choice(each, costs.as_is.options) for each in (KEEP, *costs.windows))
+        triggers = np.array(
+            [work.resolver.trigger(costs.policy(e), setup) or limit for e in choices]
+        )
+        shape, tariff = (
+            self._shape(example["thread"], setup, threads),
+            work.packed.steps["tariff"][step],
+        )
+        return np.array(
+            [
+                _expected_cost(
+                    shape,
+                    Prices(plan).applied_to(work.tariffs.table())[tariff],
+                    example["hourly"],
+                    triggers,
+                )
+                for plan in costs.sessions.plans
+            ]
+        )
+
+    def _shape(self, thread: int, setup: int, threads: pl.DataFrame) -> _Shape:
+        sessions = self.costs.sessions
+        stated = partial(number_in, sessions.work.resolver.values(sessions.baseline, setup))
+        learned = sessions.work.demand.calibrations[thread]
+        sums = threads.select(pl.sum("growth", "output", "prompt", "requests", "rewritten")).row(
+            0, named=True
+        )
+        prefix = float(np.median(threads["prefix"])) + stated("window.prefix_change_tokens")
+        summary = stated("summary.tokens", learned["summary"])
+        brought_back = stated("restore.other_tokens", learned["remainder"]) + stated(
+            "summary.keep_tokens"
+        )
+        shares = sums["rewritten"] / max(1, sums["prompt"]), PUBLIC.rewritten_share
+        return _Shape(
+            prefix,
+            PUBLIC.prefix_spread * sqrt(1 + PRIOR_SESSIONS / threads.height),
+            max(1, sums["growth"] / sums["requests"]),
+            sums["output"] / sums["requests"],
+            float(np.average(shares, weights=(threads.height, PRIOR_SESSIONS))),
+            summary + brought_back + stated("summary.reread_tokens", learned["reread"]),
+            stated("summary.keep_percent") / 100,
+            summary + stated("summary.analysis_tokens", learned["analysis"]),
+            bool(stated("summary.share_cache")),
+        )
+
+
+def _expected_cost(shape: _Shape, tariff: Table, hourly: float, triggers: Floats) -> Floats:
+    """By trigger. The context rises from the prefix to the trigger, and then again and again from
+    its size after a compaction."""
+    read, write = tariff["read"], hourly * tariff["write_1h"] + (1 - hourly) * tariff["write"]
+    per_request = shape.growth * write + shape.output * tariff["output"]
+    per_token = read + shape.rewritten_share * (write - read)
+    long_above = tariff["long_above"] or np.inf
+
+    def rising_to(tokens: Floats) -> Floats:
+        """The cost of the requests that take a context from nothing to that size."""
+        whole, short = (
+            (per_request * each + per_token * each**2 / 2) / shape.growth
+            for each in (tokens, np.minimum(tokens, long_above))
+        )
+        return np.asarray(short + (whole - short) * tariff["long_input_percent"] / 100)
+
+    # The axes are the session's prefix, its length, and the trigger.
+    prefix = (shape.prefix + shape.prefix_spread * _normal_quantiles(9)[:, None, None]).clip(0)
+    length = PUBLIC.median_growth * np.exp(PUBLIC.spread * _normal_quantiles(100)[:, None])
+    restart = prefix + shape.restart + shape.kept_share * (triggers - prefix)
+    room = (triggers - restart).clip(shape.growth)
+    compactions = np.ceil((prefix + length - triggers).clip(0) / room)
+    call = triggers * (read if shape.call_is_cached else tariff["input"])
+    call = call + shape.summary * tariff["output"] + (restart - prefix) * write
+    cycle = call + rising_to(triggers) - rising_to(triggers - room)
+    cost = rising_to(prefix + length - compactions * room) - rising_to(prefix) + compactions * cycle
+    reaction = 1 + EXTRA_REQUESTS * compactions * shape.growth / length
+    return np.asarray((cost * reaction).mean(axis=(0, 1)))
