@@ -17,6 +17,7 @@ from analyzer.transcripts.records import Drift, Holds
 
 KINDS_LISTED = 20  # for one file; the rest are counted together
 ROWS_SAMPLED = 50  # of a table
+REPEATS = 3  # of one complaint in a file, from which it is no longer taken for damage
 DEPTH = 8
 
 _NAME = re.compile(r"[$@]?[A-Za-z][\w./:$-]{0,79}", re.ASCII)
@@ -29,11 +30,22 @@ _NOT_A_COUNT = re.compile(
 _MESSAGE = re.compile(
     r"(?i)role|messages?|contents?|parts|text|output|arguments|tool_?(calls?|results?)"
 )
+# Beside complete counts, these only break them down, add them up or price them.
+_BREAKDOWN = re.compile(r"(?i)total|details|reasoning|thinking|thought|cost|context|estimat")
+_TOKENS = re.compile(r"(?i)(token|cache)[^.]*$")
 _EDIT = re.compile(
-    r"(?i)^\$|compact|compress|condens|summar|rewind|rewound|roll(ed)?_?back|revert|prun|truncat"
-    r"|(?<!dis)patch|replace|snip(?!pet)|collaps|clear|tombstone|remov|delet|drop|evict|mask"
-    r"|(context|history|message)[_-]?(edit|reset|rewrit|trim)"
+    r"(?i)^\$|compact|compress|condens|summar|rewind|rewound|roll(ed)?[_-]?back|prun|truncat"
+    r"|(?<!dis)patch|snip(?!pet)|collaps|tombstone|evict|mask"
 )
+# These verbs tell of an edit only with something to apply it to.
+_CHANGE = re.compile(r"(?i)revert|replace|clear|remov|delet|drop|edit|reset|rewrit|trim|supersed")
+_CHANGED = re.compile(r"(?i)message|context|history|conversation|content|result|turn|target|ids$")
+_ALWAYS_COUNTED = re.compile(r"(?i)(^|\.)(in|out|prompt|completion|candidates)[^.]*$")
+_RESHAPED = re.compile(
+    r"(Expected `[^`]*`, got `\w+`|Object missing required field `(?P<field>\w+)`)"
+    r"( - at `\$\.(?P<at>[\w.]+)`)?"
+)
+_INDEX = re.compile(r"\[[\d.]+\]")
 # What a person, a model or a tool wrote may have any keys, and they are conversation text.
 _WRITTEN = re.compile(r"content|parts|args|arguments|toolCalls|tool_calls|toolUseResult")
 
@@ -68,15 +80,27 @@ def _is_count(path: str, value: Any) -> bool:
     return is_number and bool(_COUNT.search(path)) and not _NOT_A_COUNT.search(path)
 
 
+def _first_of(paths: list[str]) -> str:
+    """Zeros are not looked at, so a count of output or input names the kind alike in every row."""
+    return min(
+        paths, key=lambda path: (not _ALWAYS_COUNTED.search(path), "out" not in path.lower(), path)
+    )
+
+
 def signs_in(name: str, content: Any) -> set[Holds]:
     """What a row of this name looks as if it holds."""
-    signs: set[Holds] = {"edits"} if _EDIT.search(name) else set()
+    changes = _CHANGE.search(name)
+    edits = _EDIT.search(name) or (changes and _CHANGED.search(name))
+    signs: set[Holds] = {"edits"} if edits else set()
     for path, key, value in _fields(_parsed(content), "usage." if _COUNT.search(name) else ""):
         if _is_count(path, value):
             signs.add("usage")
         elif _MESSAGE.fullmatch(key) and isinstance(value, str | list | dict):
             signs.add("messages")
-        elif _EDIT.search(key) and isinstance(value, list | dict):
+        if (changes and _CHANGED.search(key)) or (
+            isinstance(value, list | dict)
+            and (_EDIT.search(key) or (_CHANGE.search(key) and _CHANGED.search(key)))
+        ):
             signs.add("edits")
     return signs
 
@@ -90,7 +114,11 @@ class DriftWatch:
         self.session = ""  # of the rows being fed, where a file holds many
         self._rows: Counter[tuple[str, str, str]] = Counter()  # by kind, version and session
         self._holds: dict[str, set[Holds]] = {}
+        self._misshapen: Counter[str] = Counter()
         self._responses = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._rows)
 
     def note(self, kind: str, holds: Collection[Holds], rows: int = 1) -> None:
         """`kind` completes "12 rows ...", with each name from the file put through `named`."""
@@ -100,13 +128,14 @@ class DriftWatch:
             self._holds.setdefault(kind, set()).update(holds)
             self._rows[kind, self.version, self.session] += rows
 
-    def check_counts(self, known: Collection[str], complete: bool) -> None:
+    def check_counts(self, known: Collection[str], complete: bool, sampled: bool = True) -> None:
         """Look in a response's row for counts outside the `known` dotted paths.
 
-        A format changes for good, so rows with every expected count are only sampled.
+        A format changes for good, so `complete` rows, which count the prompt and the output, are
+        only sampled. Turn that off for one that lacks an optional count.
         """
         self._responses += 1
-        if complete and not self._holds and self._responses.bit_count() > 1:
+        if complete and sampled and not self and self._responses.bit_count() > 1:
             return
         unknown = [
             path
@@ -114,11 +143,27 @@ class DriftWatch:
             if _is_count(path, value)
             and path not in known
             and not any(path.startswith(f"{each}.") for each in known)
+            and not (complete and (_BREAKDOWN.search(path) or not _TOKENS.search(path)))
         ]
         if unknown:
-            parents = {path.rpartition(".")[0] for path in unknown}
-            place = min(unknown) if complete or len(unknown) == 1 else min(parents) or min(unknown)
-            self.note(f"with unknown counts in {named(place)}", ["usage"])
+            self.note(f"with the unknown count {named(_first_of(unknown))}", ["usage"])
+
+    def check_message(self) -> None:
+        """For a row whose message has no content where it should."""
+        for path, key, value in _fields(_parsed(self.row)):
+            is_content = isinstance(value, list) or (key != "role" and _MESSAGE.fullmatch(key))
+            if is_content and path == f"message.{key}":
+                self.note(f"with the unknown field {named(path)}", ["messages"])
+                return
+
+    def check_shape(self, complaint: str) -> None:
+        """For a row that its reader could not decode. Damage is rare; a new shape repeats."""
+        if found := _RESHAPED.fullmatch(_INDEX.sub("", complaint)):
+            place = ".".join(filter(None, (found["at"], found["field"])))
+            kind = f"{'without' if found['field'] else 'with a new shape of'} {named(place)}"
+            self._misshapen[kind] += 1
+            if (rows := self._misshapen[kind]) >= REPEATS:
+                self.note(kind, signs_in("", self.row), rows if rows == REPEATS else 1)
 
     def check_tables(self, database: sqlite3.Connection, known: Collection[str]) -> None:
         """Nothing says whose rows an unknown table holds, so every session is in doubt."""

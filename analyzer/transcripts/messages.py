@@ -1,16 +1,23 @@
 """Content blocks and usage as the Anthropic and OpenAI APIs shape them."""
 
 import re
+from functools import cache
 from typing import Any
 
 from msgspec import Struct, field
 
 from analyzer.transcripts.builder import NAME_CHARS, Content, ThreadBuilder, canonical_json
+from analyzer.transcripts.drift import DriftWatch, named
 from analyzer.transcripts.reader import Count
 from analyzer.transcripts.records import Request, SidePass, Usage
 from analyzer.transcripts.tokens import count_tokens, rough_tokens
 
 _MEDIA = frozenset({"image", "document", "image_url", "input_image", "input_file", "file"})
+_READ_BLOCKS = frozenset(
+    {"text", "thinking", "tool_use", "toolCall", "tool_result", "compaction", *_MEDIA}
+)
+# A tool that the API runs itself: the growth of the next prompt holds what it added.
+_SERVER_BLOCKS = ("_tool_use", "_tool_result", "search_result")
 _ANSWERS = (None, "message", "fallback_message")
 # An attempt that is declined before any output is free, except for these reasons.
 _CHARGED_REFUSALS = ("bio", "frontier_llm", "reasoning_extraction")
@@ -67,6 +74,17 @@ def content_of(content: Blocks | dict[str, Any]) -> Content:
     blocks = blocks_of(content)
     text = "".join(block.text for block in blocks if block.text)
     return Content(text, tuple(_base64(block) for block in blocks if block.type in _MEDIA))
+
+
+def check_blocks(drift: DriftWatch, content: Blocks) -> None:
+    """Notes a block of an unknown type that holds something other than plain text."""
+    if content is None:
+        drift.check_message()
+    for block in content if isinstance(content, list) else ():
+        if isinstance(block, Block) and block.type not in _READ_BLOCKS:
+            holds = block.content or block.input or block.arguments or block.thinking
+            if holds and not block.type.endswith(_SERVER_BLOCKS):
+                drift.note(f"with the unknown content block {named(block.type)}", ["messages"])
 
 
 def _base64(block: Block) -> str:
@@ -146,6 +164,12 @@ class ApiUsage(Struct):
     prompt_tokens_details: CacheDetails | None = None
     input_tokens_details: CacheDetails | None = None
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether it counts both the prompt and the output. The cache is optional."""
+        anthropic = self.input_tokens is not None and self.output_tokens is not None
+        return anthropic or (self.prompt_tokens is not None and self.completion_tokens is not None)
+
     def counts(self) -> Usage:
         output = self.output_tokens or self.completion_tokens or 0
         details = self.prompt_tokens_details or self.input_tokens_details
@@ -163,6 +187,28 @@ class ApiUsage(Struct):
             output,
             "none" if write is None and read is None else "explicit",
         )
+
+
+@cache
+def _known_counts(within: str, has_hits: bool) -> frozenset[str]:
+    names = set(ApiUsage.__struct_fields__) - {"cache_creation"}
+    names |= {f"cache_creation.ephemeral_{lifetime}_input_tokens" for lifetime in ("5m", "1h")}
+    # Gateways repeat some counts under names of their own.
+    names |= {"claude_cache_creation_5_m_tokens", "claude_cache_creation_1_h_tokens"}
+    names |= {"prompt_cache_miss_tokens"}
+    names |= {"cached_tokens", "prompt_cache_hit_tokens"} if has_hits else set()
+    places = {"diagnostics", "context_management", *(f"usage.{name}" for name in names)}
+    return frozenset(within + place for place in places)
+
+
+def check_usage(drift: DriftWatch, usage: ApiUsage | None, within: str = "") -> None:
+    """Notes counts that a response's row has outside `usage`, which lies at the path `within`."""
+    usage = usage or ApiUsage()
+    details = usage.prompt_tokens_details or usage.input_tokens_details
+    hits = details.cached_tokens if details else usage.cache_read_input_tokens
+    has_writes = details is not None or usage.cache_creation_input_tokens is not None
+    known = _known_counts(within, bool(hits))
+    drift.check_counts(known, usage.is_complete, sampled=hits is not None and has_writes)
 
 
 def inclusive_usage(prompt: int | None, write: int | None, read: int | None, output: int) -> Usage:

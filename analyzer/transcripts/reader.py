@@ -85,21 +85,39 @@ class Reader(ABC, Generic[RowT]):
                     value = msgspec.json.decode(text, type=kind, strict=False)
             except (msgspec.DecodeError, RecursionError) as error:
                 self.losses.append(f"skipped {what} {number}: {without_value(error)}")
+                self.drift.check_shape(str(error))
             else:
                 yield value
 
     def needs(self, row_type: str) -> bool:
         return self.needed_types is None or row_type in self.needed_types
 
-    def pass_over(self, name: str, what: str = "type", content: Any = None) -> None:
-        """Leave a row unread. It is drift unless it is `harmless` or seems to hold nothing.
+    def unneeded_name(self, row: dict[str, Any]) -> str | None:
+        """For a row that does not fit `row_type`: its name, if it is of a kind that is not read."""
+        kind = row.get("type")
+        return kind if isinstance(kind, str) and not self.needs(kind) else None
+
+    def pass_over(
+        self, name: str, what: str = "type", content: Any = None, shown: bool = False
+    ) -> None:
+        """Count a row that is left unread, and check it."""
+        self.other_rows += 1
+        self.check_unread(name, what, content, shown)
+
+    def check_unread(
+        self, name: str, what: str = "type", content: Any = None, shown: bool = False
+    ) -> None:
+        """What is left unread is drift, unless it is `harmless` or seems to hold nothing.
 
         Name a subtype with its type, as in "system/informational". `content` is what to look at,
-        as JSON text or decoded, if not the whole row.
+        as JSON text or decoded, if not the whole row. Text that is only `shown` is no message.
         """
-        self.other_rows += 1
         if name not in self.harmless:
             holds = signs_in(name, self.drift.row if content is None else content)
+            if shown:
+                holds.discard("messages")
+            if name != name.lower() and name.lower() in (self.needed_types or ()):
+                holds = holds or {"usage"}
             kind = f"of the unknown {what} {named(name)}" if name else f"with no {what}"
             self.drift.note(kind, holds)
 

@@ -26,10 +26,6 @@ Line = tuple[int, str | None]
 Readers = Sequence[type[Reader[Any]]]
 
 
-class _Typed(msgspec.Struct):
-    type: Any = None
-
-
 def read_transcript(path: Path, stem: str, readers: Readers) -> Transcript:
     """Read `path` with the first reader that knows one of its rows.
 
@@ -208,12 +204,13 @@ class _Feeder:
 
     def _misshapen(self, line: str, error: msgspec.ValidationError) -> None:
         try:
-            kind = msgspec.json.decode(line, type=_Typed).type
+            name = self.reader.unneeded_name(msgspec.json.decode(line, type=dict[str, Any]))
         except msgspec.ValidationError:
-            kind = None
-        if isinstance(kind, str) and not self.reader.needs(kind):
-            self.reader.pass_over(kind)
+            name = None
+        if name is not None:
+            self.reader.pass_over(name)
         else:
+            self.reader.drift.check_shape(str(error))
             self._note(f"skipped a record with an unusable value: {without_value(error)}")
 
     def _repair(self, line: str) -> None:

@@ -7,9 +7,16 @@ from msgspec import Meta, Raw, Struct
 
 from analyzer.agents.claude_code.conversation import Conversation, Message
 from analyzer.agents.claude_code.exits import Exits
-from analyzer.agents.claude_code.totals import ModelUsage, statements_of
+from analyzer.agents.claude_code.harmless import HARMLESS_ROWS
+from analyzer.agents.claude_code.totals import ModelUsage, check_totals, statements_of
 from analyzer.transcripts.builder import NAME_CHARS, Content, canonical_json
-from analyzer.transcripts.messages import Blocks, content_of, record_usage
+from analyzer.transcripts.messages import (
+    Blocks,
+    check_blocks,
+    check_usage,
+    content_of,
+    record_usage,
+)
 from analyzer.transcripts.reader import Count, Reader, RunningCount, Timestamp
 from analyzer.transcripts.records import Request, Role, Thread, ToolResult
 from analyzer.transcripts.tokens import rough_tokens
@@ -40,6 +47,7 @@ class Metadata(Struct, rename="camel"):
 
 
 class Progress(Struct, rename="camel"):
+    type: str | None = None
     agent_id: str | None = None
     message: Raw = Raw()
 
@@ -105,6 +113,7 @@ class ClaudeCodeReader(Reader[Row]):
     name = agent = "claude-code"
     row_type = Row
     needed_types = frozenset({"user", "assistant", "system", "progress", "cost-state"})
+    harmless = HARMLESS_ROWS
 
     def __init__(self, stem: str) -> None:
         super().__init__(stem)
@@ -124,6 +133,7 @@ class ClaudeCodeReader(Reader[Row]):
         return speaks or ("type" in row and any(mark in row for mark in marks))
 
     def feed(self, row: Row) -> None:
+        self.drift.version = row.version or self.drift.version
         if row.uuid and row.uuid in self._places:
             self._repeated(row, relayed=False)
         elif row.type in ("user", "assistant", "system", "attachment"):
@@ -147,13 +157,14 @@ class ClaudeCodeReader(Reader[Row]):
             self._exits.note(builder, row.start_time, row.total_duration)
         elif row.type == "api-request-route":
             self._keyed = row.credential == "key"
-        elif row.message and row.message.usage:
-            self.doubts.append("did not count the usage in a row whose type is not `assistant`")
+        elif row.type == "progress":
+            self.pass_over(f"progress/{row.data and row.data.type}", shown=True)
         else:
-            self.other_rows += 1
+            self.pass_over(row.type)
 
     def _take_costs(self, row: Row, thread: Thread) -> None:
         thread.client_cost_usd = row.total_cost_usd
+        check_totals(self.drift, row.model_usage)
         if thread.requests:
             seq, since_ms = thread.requests[-1].seq, row.start_time or 0
             thread.statements += statements_of(row.model_usage, seq, since_ms)
@@ -161,6 +172,7 @@ class ClaudeCodeReader(Reader[Row]):
     def _relay(self, carrier: Row, progress: Progress) -> None:
         """Some subagent responses are logged only inside their caller's progress rows."""
         row = _decode_row(progress.message)
+        self.drift.row = progress.message
         if row.type == "progress" and row.data and bytes(row.data.message).startswith(b"{"):
             self._relay(carrier, row.data)
         elif row.uuid and row.uuid in self._relayed:
@@ -171,6 +183,8 @@ class ClaudeCodeReader(Reader[Row]):
             row.timestamp = row.timestamp or carrier.timestamp
             agent = progress.agent_id or carrier.parent_tool_use_id or "inline"
             self._take(row, self._conversation(carrier, agent, secondhand=True), None)
+        elif row.type not in ("progress", "attachment"):
+            self.pass_over(row.type)
 
     def _repeated(self, row: Row, relayed: bool) -> None:
         """A row appended again adds no content, though it may carry a later count."""
@@ -216,7 +230,10 @@ class ClaudeCodeReader(Reader[Row]):
         """Feed `row` to its conversation, and return the request that its children continue."""
         builder = conversation.builder
         time_ms = self.time_ms(row.timestamp)
+        if row.message and row.type != "system":
+            check_blocks(self.drift, row.message.content)
         if row.type == "assistant" and row.message:
+            check_usage(self.drift, row.message.usage, "message.")
             if request := conversation.assistant(row.message, time_ms, parent):
                 request.version = (row.version or "")[:NAME_CHARS]
                 request.keyed = self._keyed
@@ -277,10 +294,12 @@ class ClaudeCodeReader(Reader[Row]):
             boundary.cleared_results = len(facts.compacted_tool_ids or [])
         elif row.subtype == "api_error":
             builder.upcoming.disturbance = "retry"
-        elif isinstance(row.content, str) and row.subtype != "away_summary":
-            if row.subtype == "local_command":
-                builder.upcoming.disturbance = "command"
-            conversation.notice(row.content)
+        else:
+            self.check_unread(f"system/{row.subtype}", shown=row.message is None)
+            if isinstance(row.content, str) and row.subtype != "away_summary":
+                if row.subtype == "local_command":
+                    builder.upcoming.disturbance = "command"
+                conversation.notice(row.content)
 
     def _take_attachment(self, row: Row, conversation: Conversation) -> None:
         builder = conversation.builder

@@ -6,12 +6,16 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import astuple
 
 from analyzer.agents.claude_code.conversation import Conversation, Message
-from analyzer.agents.claude_code.totals import ModelUsage, statements_of
+from analyzer.agents.claude_code.harmless import HARMLESS_EVENTS
+from analyzer.agents.claude_code.totals import ModelUsage, check_totals, statements_of
 from analyzer.transcripts.builder import NAME_CHARS
-from analyzer.transcripts.messages import ApiUsage, content_of
+from analyzer.transcripts.drift import signs_in
+from analyzer.transcripts.messages import ApiUsage, check_blocks, check_usage, content_of
 from analyzer.transcripts.reader import Count, Reader, RunningCount, Timestamp
 from analyzer.transcripts.records import Request, Role, Statement, Thread
 from analyzer.transcripts.tools import PATH_CHARS
+
+_READ_SUBTYPES = ("system/init", "system/status", "system/compact_boundary")
 
 
 class Metadata(Struct):
@@ -56,6 +60,7 @@ class StreamJsonReader(Reader[Row]):
     name, agent = "stream-json", "claude-code"
     row_type = Row
     needed_types = frozenset({"user", "assistant", "system", "result", "stream_event"})
+    harmless = HARMLESS_EVENTS
 
     def __init__(self, stem: str) -> None:
         super().__init__(stem)
@@ -86,7 +91,11 @@ class StreamJsonReader(Reader[Row]):
         conversation = self._conversation_of(row)
         builder = conversation.builder
         time_ms = self.time_ms(row.timestamp)
+        self.drift.version, self.drift.session = self._version, builder.thread.session
+        if row.type in ("user", "assistant") and row.message:
+            check_blocks(self.drift, row.message.content)
         if row.type == "assistant" and row.message:
+            check_usage(self.drift, row.message.usage, "message.")
             if request := conversation.assistant(row.message, time_ms):
                 request.version, request.keyed, request.headless = self._version, self._keyed, True
                 self._failures_told = 0
@@ -109,8 +118,17 @@ class StreamJsonReader(Reader[Row]):
             builder.latest.output = max(builder.latest.output, row.event.usage.output_tokens or 0)
         elif row.type == "result":
             self._settle(row, conversation)
+        elif row.type == "system":
+            self.pass_over(f"system/{row.subtype}", shown=row.message is None)
+        elif row.type in ("user", "assistant"):
+            self.drift.note(f"of type `{row.type}` without `message`", signs_in("", self.drift.row))
         else:
-            self.other_rows += 1
+            self.pass_over(row.type)
+
+    def unneeded_name(self, row: dict[str, Any]) -> str | None:
+        name = f"system/{row.get('subtype')}"
+        unread = row.get("type") == "system" and name not in _READ_SUBTYPES
+        return name if unread else super().unneeded_name(row)
 
     def _conversation_of(self, row: Row) -> Conversation:
         key = row.session_id, row.parent_tool_use_id
@@ -127,6 +145,8 @@ class StreamJsonReader(Reader[Row]):
         """Rows are logged before their output is counted, and some calls print none at all."""
         thread, used = conversation.builder.thread, row.usage or RunUsage()
         thread.client_cost_usd = row.total_cost_usd
+        if row.model_usage or used.output_tokens is None:  # older clients state only `usage`
+            check_totals(self.drift, row.model_usage)
         if not thread.requests:
             return
         run, last = self._unsettled.pop(thread.session, []), thread.requests[-1]

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct, field
 
 from analyzer.transcripts.builder import NAME_CHARS
+from analyzer.transcripts.drift import DriftWatch, signs_in
 from analyzer.transcripts.reader import Count, RunningCount
 from analyzer.transcripts.records import Statement
 
@@ -16,6 +17,13 @@ class ModelUsage(Struct, rename="camel"):
     cache_creation_input_tokens: RunningCount = None
     hourly: RunningCount = field(default=None, name="cacheCreationEphemeral1hInputTokens")
     web_search_requests: Count = None
+
+
+def check_totals(drift: DriftWatch, totals: Mapping[str, ModelUsage] | None) -> None:
+    """Notes a row of totals that has counts, but not where they are read."""
+    counts = [(each.input_tokens, each.output_tokens) for each in (totals or {}).values()]
+    if not counts or any(None in each for each in counts):
+        drift.note("of totals that have no counts by model", signs_in("", drift.row) & {"usage"})
 
 
 def statements_of(

@@ -11,7 +11,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from analyzer.agents.codex.harmless import HARMLESS
 from analyzer.transcripts.builder import NAME_CHARS, ThreadBuilder, request_key
+from analyzer.transcripts.drift import named, signs_in
 from analyzer.transcripts.messages import Block, content_of, inclusive_usage
 from analyzer.transcripts.reader import TOKEN_LIMIT, Count, Reader, RunningCount, Timestamp
 from analyzer.transcripts.records import Request, Thread, Usage
@@ -26,6 +28,8 @@ _HEADER_CHARS = 200
 _WRAPPING_BYTES = 650
 _FAST_TIERS, _STANDARD_TIERS = ("priority", "fast"), ("default", "auto")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
+_READ_EVENTS = ("token_count", "thread_settings_applied", "task_complete", "thread_rolled_back")
+_ROLES = ("user", "assistant", "developer", "system")
 
 
 class Tokens(Struct, frozen=True):
@@ -34,6 +38,10 @@ class Tokens(Struct, frozen=True):
     cache_write_input_tokens: RunningCount = None
     output_tokens: RunningCount = None
     reasoning_output_tokens: RunningCount = None
+
+    @property
+    def is_complete(self) -> bool:
+        return None not in (self.input_tokens, self.cached_input_tokens, self.output_tokens)
 
     def usage(self) -> Usage:
         if max(self.input_tokens or 0, self.output_tokens or 0) > TOKEN_LIMIT:
@@ -106,6 +114,12 @@ class CodexReader(Reader[Row]):
             "token_usage_record",
         }
     )
+    harmless = HARMLESS
+    known_counts = frozenset(
+        f"payload.{place}.{name}"
+        for place in ("info.last_token_usage", "info.total_token_usage", "usage")
+        for name in (*Tokens.__struct_fields__, "total_tokens")
+    ) | {"payload.turn_token_usage", "payload.thread_token_usage"}
 
     def __init__(self, stem: str) -> None:
         super().__init__(stem)
@@ -126,8 +140,11 @@ class CodexReader(Reader[Row]):
 
     def feed(self, row: Row) -> None:
         payload = row.payload
-        if payload is None or not self.needs(row.type):
-            self.other_rows += 1
+        if not self.needs(row.type):
+            self.pass_over(row.type)
+            return
+        if payload is None:
+            self.drift.note("without `payload`", signs_in("", self.drift.row))
             return
         builder = self._builder or self._begin(payload if row.type == "session_meta" else Payload())
         time_ms = self.time_ms(row.timestamp)
@@ -139,9 +156,18 @@ class CodexReader(Reader[Row]):
         elif row.type == "compacted":
             self._take_compaction(builder, payload, time_ms)
         elif row.type == "token_usage_record":
+            self.check_counts(bool(payload.usage and payload.usage.is_complete))
+            if self._last_record and self._last_record.response_id != payload.response_id:
+                self.drift.note("of type `token_usage_record` with no `token_count`", ["usage"])
             self._last_record = payload
         elif row.type == "event_msg":
             self._take_event(builder, payload, time_ms)
+
+    def unneeded_name(self, row: dict[str, Any]) -> str | None:
+        match row:
+            case {"type": "event_msg", "payload": {"type": str(kind)}} if kind not in _READ_EVENTS:
+                return f"event_msg/{kind}"
+        return super().unneeded_name(row)
 
     def _begin(self, meta: Payload) -> ThreadBuilder:
         self._id = meta.id or self.stem
@@ -159,6 +185,7 @@ class CodexReader(Reader[Row]):
                 builder.system_text(text)
         self._provider = (meta.model_provider or "")[:NAME_CHARS]
         self._builder, self._version = builder, (meta.cli_version or "")[:NAME_CHARS]
+        self.drift.version = self._version
         return builder
 
     def _take_compaction(self, builder: ThreadBuilder, row: Payload, time_ms: int | None) -> None:
@@ -199,6 +226,8 @@ class CodexReader(Reader[Row]):
             builder.attachment(content_of(item.content))
         elif kind == "message" and item.role != "assistant":
             content = content_of(item.content)
+            if item.role not in _ROLES:
+                self.drift.note(f"of the unknown role {named(item.role)}", ["messages"])
             if item.role == "user" and not _INJECTED.match(content.text):
                 self._open = None
                 latest = builder.upcoming.seq - 1
@@ -224,9 +253,12 @@ class CodexReader(Reader[Row]):
             if isinstance(arguments, str) and (most := _OUTPUT_ASKED_FOR.search(arguments)):
                 self._asked_for[item.call_id or ""] = int(most[1])
         else:
-            self.other_rows += 1
+            self.pass_over(f"response_item/{kind}")
 
     def _take_event(self, builder: ThreadBuilder, event: Payload, time_ms: int | None) -> None:
+        if event.type == "token_count":
+            counts = event.info and (event.info.last_token_usage or event.info.total_token_usage)
+            self.check_counts(bool(counts and counts.is_complete))
         if event.type == "token_count" and event.info:
             self._take_usage(builder, event.info, time_ms)
         elif event.thread_settings:
@@ -239,7 +271,7 @@ class CodexReader(Reader[Row]):
             self._rewound_to = self._turn_starts[kept]
             del self._turn_starts[kept:]
         else:
-            self.other_rows += 1
+            self.pass_over(f"event_msg/{event.type}")
 
     def _take_usage(self, builder: ThreadBuilder, info: TokenInfo, time_ms: int | None) -> None:
         if info.model_context_window:
@@ -286,6 +318,6 @@ class CodexReader(Reader[Row]):
         """A session that Codex imported from another agent logs zeros: it made no request."""
         threads = super().threads()
         billed = [each for each in threads if any(request.prompt for request in each.requests)]
-        if len(billed) < len(threads):
+        if len(billed) < len(threads) and not self.drift:
             self.doubts.append("logs no usage but zeros, as an imported session does: not counted")
         return billed

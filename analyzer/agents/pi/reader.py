@@ -6,7 +6,14 @@ from typing import Any
 from msgspec import Struct, field
 
 from analyzer.transcripts.builder import NAME_CHARS, Content, ThreadBuilder, request_key
-from analyzer.transcripts.messages import Blocks, add_reply, content_of, tells_of_overflow
+from analyzer.transcripts.drift import named
+from analyzer.transcripts.messages import (
+    Blocks,
+    add_reply,
+    check_blocks,
+    content_of,
+    tells_of_overflow,
+)
 from analyzer.transcripts.reader import Count, Reader, Timestamp
 from analyzer.transcripts.records import Caching, Request, Thread, Usage
 
@@ -15,6 +22,11 @@ TRIGGER_SLACK = 3_000
 # A cut inside a turn gets a summary of its own, which follows a rule.
 _SECOND_PART = re.compile(r"\n---\s+\*\*Turn Context")
 _EMPTY_PART_CHARS = 100
+# Read as attachments. The last three are from agents built on pi.
+_OTHER_ROLES = (
+    *("system", "bashExecution", "custom", "hookMessage", "branchSummary", "compactionSummary"),
+    *("developer", "fileMention", "pythonExecution"),
+)
 _CHECKS_MID_TURN_MS = 1_787_875_200_000  # 2026-08-28, as in behaviour.toml
 
 
@@ -24,6 +36,10 @@ class PiUsage(Struct, rename="camel"):
     cache_read: Count = None
     cache_write: Count = None
     cache_write1h: Count = field(default=None, name="cacheWrite1h")
+
+    @property
+    def is_complete(self) -> bool:
+        return None not in (self.input, self.output, self.cache_read, self.cache_write)
 
     def counts(self, caching: Caching = "explicit") -> Usage:
         write = self.cache_write or 0
@@ -73,6 +89,13 @@ class PiReader(Reader[Row]):
     needed_types = frozenset(
         {"session", "message", "compaction", "custom_message", "branch_summary", "usage"}
     )
+    # A `custom` entry is an extension's own state.
+    harmless = frozenset({"session", "model_change", "label", "session_info", "custom"})
+    known_counts = frozenset(
+        f"{place}.{name}"
+        for place in ("usage", "message.usage")
+        for name in (*PiUsage.__struct_encode_fields__, "reasoning", "totalTokens", "cost")
+    ) | {"tokensBefore", "details", "message.details", "message.diagnostics"}
 
     def __init__(self, stem: str) -> None:
         super().__init__(stem)
@@ -90,7 +113,7 @@ class PiReader(Reader[Row]):
     def feed(self, row: Row) -> None:
         if self._builder is None:
             if not self.needs(row.type):  # the header need not come first
-                self.other_rows += 1
+                self.pass_over(row.type)
                 return
             self._builder = self.begin_thread(row.id if row.type == "session" else None, row.cwd)
         if row.id and row.id in self._places:
@@ -111,8 +134,10 @@ class PiReader(Reader[Row]):
             builder.upcoming.disturbance = "edit"
         elif row.type == "thinking_level_change":
             self._mode = (row.thinking_level or "")[:20]
-        elif not row.usage:
-            self.other_rows += 1
+        elif row.type != "usage":
+            self.pass_over(row.type)
+        if row.type in ("usage", "compaction", "branch_summary"):
+            self.check_counts(bool(row.usage and row.usage.is_complete))
         self._take_side_call(builder, row)
         if row.id:
             self._places[row.id] = builder.upcoming.seq if builder.open_boundary else place
@@ -136,6 +161,10 @@ class PiReader(Reader[Row]):
             builder.summary_call(usage, row.model or self._model)
 
     def _take_input(self, builder: ThreadBuilder, message: Message, time_ms: int | None) -> None:
+        if message.role in ("user", "toolResult"):
+            check_blocks(self.drift, message.content)
+        elif message.role not in _OTHER_ROLES:
+            self.drift.note(f"of the unknown role {named(message.role)}", ["messages"])
         if message.role == "user":
             builder.human(content_of(message.content), time_ms)
         elif message.role == "toolResult":
@@ -148,6 +177,8 @@ class PiReader(Reader[Row]):
         self, builder: ThreadBuilder, message: Message, time_ms: int | None, parent: int
     ) -> int:
         self._model = message.model or self._model
+        self.check_counts(bool(message.usage and message.usage.is_complete))
+        check_blocks(self.drift, message.content)
         used = message.usage.counts() if message.usage else Usage()
         builder.logs_usage |= message.usage is not None
         refused = tells_of_overflow(message.error_message or "")

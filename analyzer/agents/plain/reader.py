@@ -6,12 +6,15 @@ import msgspec
 from msgspec import Struct
 
 from analyzer.transcripts.builder import NAME_CHARS, request_key
+from analyzer.transcripts.drift import named, signs_in
 from analyzer.transcripts.messages import (
     ApiUsage,
     Blocks,
     ContextManagement,
     add_reply,
     blocks_of,
+    check_blocks,
+    check_usage,
     content_of,
     record_edits,
     record_usage,
@@ -62,8 +65,10 @@ class PlainReader(Reader[Row]):
     def feed(self, row: Row) -> None:
         builder, role = self._builder, row.role.strip().lower()
         if role not in _ROLES:
+            self.drift.note(f"of the unknown role {named(row.role)}", signs_in("", self.drift.row))
             raise msgspec.ValidationError(f"`role` is not one of {', '.join(_ROLES)}")
         time_ms = self.time_ms(row.timestamp)
+        check_blocks(self.drift, row.content)
         content = content_of(row.content)
         usage = row.usage and row.usage.counts()
         self._history_key = request_key(self._history_key, row.id, time_ms, content.text, usage)
@@ -84,8 +89,14 @@ class PlainReader(Reader[Row]):
         else:
             builder.system_text(content.text)
 
+    def unneeded_name(self, row: dict[str, Any]) -> str | None:
+        """A program may log events of its own between the messages."""
+        kind = row.get("type")
+        return kind if isinstance(kind, str) and kind != "message" and "role" not in row else None
+
     def _take_response(self, row: Row, time_ms: int | None) -> None:
         builder = self._builder
+        check_usage(self.drift, row.usage)
         request = builder.respond(self._model, time_ms)
         if row.usage:
             record_usage(builder, request, row.usage)
