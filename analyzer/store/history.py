@@ -19,9 +19,11 @@ from analyzer.store.anonymising import write_anonymised
 from analyzer.store.batch import printable
 from analyzer.store.database import Connection, Notify, append, fetch, is_store, open_store
 from analyzer.store.drift import drift_warnings, with_drifted
+from analyzer.store.links import linked
 from analyzer.store.loading import (
     File,
     Progress,
+    files_to_read_again,
     is_pooled,
     load_files,
     merge_store,
@@ -30,7 +32,6 @@ from analyzer.store.loading import (
 )
 from analyzer.store.rows import THREAD_PARTS
 from analyzer.transcripts import databases, discovery, lines
-from analyzer.transcripts.ancestry import roots_of
 from analyzer.transcripts.reading import holds_document
 
 STDIN = "-"
@@ -118,8 +119,7 @@ class _Inputs:
             self.remembered.append(printable(path.resolve()))
         elif path.is_file():
             self.remembered.append(_stored_name(discovery.subagent_folder(path)))
-            for file in self._sessions.of(path):
-                self._add_file(file)
+            self.add_session(path)
         elif path.is_fifo():
             self._spool(scratch.enter_context(path.open("rb")), path.name, scratch)
         elif path.exists():
@@ -127,6 +127,13 @@ class _Inputs:
         else:
             self.missing.append(path)
             self.remembered += map(_stored_name, (path, discovery.subagent_folder(path)))
+
+    def add_session(self, path: Path) -> None:
+        for file in self._sessions.of(path):
+            self._add_file(file)
+
+    def sorted_files(self) -> list[File]:
+        return [self.files[name] for name in sorted(self.files)]
 
     def _add_folder(self, folder: Path) -> None:
         self.remembered.append(_stored_name(folder))
@@ -209,10 +216,14 @@ def read_history(
             raise InputError(f"The store {store} does not exist.")
         if store and store.resolve() in inputs.stores:
             raise UsageError(f"{store} cannot be merged into itself.")
-        found = [inputs.files[name] for name in sorted(inputs.files)]
+        found = inputs.sorted_files()
 
         def wanted(connection: Connection) -> list[File]:
-            return [] if not paths and person is None and is_pooled(connection) else found
+            if not paths and person is None and is_pooled(connection):
+                return []
+            for path in files_to_read_again(connection) if update and not paths else ():
+                inputs.add_session(path)
+            return inputs.sorted_files()
 
         def changes(connection: Connection) -> bool:
             return bool(
@@ -223,13 +234,13 @@ def read_history(
             _check_remembered(connection, inputs.missing)
             for other in inputs.stores:
                 merge_store(connection, other, person)
-            if (files := wanted(connection)) != found:
+            if not (files := wanted(connection)) and found:
                 notify("This store holds only other people's sessions, so yours were not added.")
             read = load_files(connection, files, workers, progress)
             if person is not None:
-                name_owner(connection, files, person)
+                name_owner(connection, found, person)
             if anonymised:
-                write_anonymised(connection, anonymised, notify)
+                write_anonymised(connection, anonymised, person, notify)
             return _select(connection, inputs, everything=not paths, read=read)
 
 
@@ -265,7 +276,7 @@ def _select(connection: Connection, inputs: _Inputs, everything: bool, read: set
     people = fetch(connection, "SELECT thread, person FROM threads JOIN sources ON id = source")
     tables["threads"] = tables["threads"].join(people, on="thread", maintain_order="left")
     drift = fetch(connection, f"FROM drift {where}")
-    tables["threads"] = _under_top_sessions(with_drifted(tables["threads"], drift))
+    tables = linked(tables | {"threads": with_drifted(tables["threads"], drift)})
     drifted = [Notice(message, skipped=True) for message in drift_warnings(drift)]
     sources = connection.sql("SELECT id, format <> '', other_rows FROM sources").fetchall()
     usable = [other_rows for source, known, other_rows in sources if known and source in chosen]
@@ -280,14 +291,6 @@ def _select(connection: Connection, inputs: _Inputs, everything: bool, read: set
         passed_over=tuple(inputs.passed_over),
         stores_merged=len(inputs.stores),
     )
-
-
-def _under_top_sessions(threads: pl.DataFrame) -> pl.DataFrame:
-    """In a file of its own, a subagent's subagent names only its parent."""
-    subagents = threads.filter(pl.col("role") == "subagent")
-    own = subagents.select(pl.col("name").str.strip_prefix(pl.col("session") + "/"), "session")
-    nested = own.filter(pl.col("name").is_in(own["session"].implode())).sort(pl.all())
-    return threads.with_columns(pl.col("session").replace(roots_of(dict(nested.rows()))))
 
 
 def _problems(

@@ -1,5 +1,6 @@
 """Brings a store up to date with files, a batch to a transaction, and merges other stores."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,10 @@ PATH_COLUMNS = pl.Schema(
         "current": pl.Boolean(),
     }
 )
+_SHARED_NAMES = (
+    *("", "history", "analyze", "share", ".local"),
+    *("Application Support", "Library", "Local", "AppData"),
+)
 
 Progress = Callable[[int, int], None]  # work done, of how much
 
@@ -37,6 +42,12 @@ def stale_files(connection: Connection, files: Sequence[File]) -> list[File]:
     query = "SELECT path, size, modified_ns FROM paths WHERE current"
     known = set(connection.sql(query).fetchall())
     return [file for file in files if (file.name, file.size, file.modified_ns) not in known]
+
+
+def files_to_read_again(connection: Connection) -> list[Path]:
+    """Those that a migration marked and that still exist, wherever they were loaded from."""
+    query = "SELECT path FROM paths WHERE current AND modified_ns < 0"
+    return [Path(name) for (name,) in connection.sql(query).fetchall() if os.path.isfile(name)]  # noqa: PTH113
 
 
 def load_files(
@@ -84,9 +95,10 @@ def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
 
     One with no recorded usage may have been read unfinished, unless the log is a plain one, so it
     is not missed in a longer file. Nor is any, where a migration has the same file read again.
+    A database can lose rows and keep its size, so only its time shows that it is the same.
     """
     with as_table(connection, "incoming", paths):
-        connection.execute("CREATE TEMP TABLE latest AS SELECT path, source, size FROM incoming")
+        connection.execute("CREATE TEMP TABLE latest AS FROM incoming")
     connection.execute(
         """
         UPDATE sources SET person = earlier.person
@@ -104,7 +116,10 @@ def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
         WHERE latest.size < old.size
             OR latest.source IN (SELECT id FROM sources WHERE format = '')
             OR NOT (
-                (old.current AND old.modified_ns = -1 AND old.size = latest.size)
+                (
+                    old.current AND old.modified_ns < 0 AND old.size = latest.size
+                    AND (old.modified_ns = -latest.modified_ns OR old.path NOT LIKE '%.db')
+                )
                 OR (threads.agent <> 'plain' AND threads.estimated)
                 OR earlier.input + earlier.write + earlier.read = 0
             );
@@ -126,9 +141,7 @@ def merge_store(connection: Connection, other: Path, person: str | None = None) 
     """Copy in what another store holds. Its files are listed as if inside that store's file."""
     stored = list(_source_ids(connection))
     owner = (
-        pl.lit(person).alias("person")
-        if person
-        else pl.col("person").replace("", printable(Path(other.stem)))
+        pl.lit(person).alias("person") if person else pl.col("person").replace("", _owner_of(other))
     )
     with migrated_copy(other) as theirs, transaction(connection):
         for table in ("sources", *SOURCE_TABLES):
@@ -140,6 +153,12 @@ def merge_store(connection: Connection, other: Path, person: str | None = None) 
         )
         ours = fetch(connection, "FROM paths")
         append(connection, "paths", paths.join(ours, on=["path", "source"], how="anti"))
+
+
+def _owner_of(store: Path) -> str:
+    """A store's name. Everyone's lasting store has the same one, so its folder's name is taken."""
+    names = (store.stem, *(folder.name for folder in store.parents))
+    return printable(next((name for name in names if name not in _SHARED_NAMES), store.stem))
 
 
 def name_owner(connection: Connection, files: Sequence[File], person: str) -> None:

@@ -99,6 +99,20 @@ def _with_copies_keyed(requests: pl.DataFrame) -> pl.DataFrame:
     return requests.with_columns(pl.col("key").replace({key: first(key) for key in original_of}))
 
 
+def _with_models_named(requests: pl.DataFrame) -> pl.DataFrame:
+    """A log that names no model takes that of a copy, and keeps it up to the next."""
+    model = pl.col("model")
+    if not (requests["model"] == "").any():
+        return requests
+    copied = pl.when(pl.col("key") != 0, model.max().over("key") != "").then(
+        model.max().over("key")
+    )
+    requests = requests.with_columns(copied=pl.when(model == "").then(copied))
+    nearest = pl.col("copied").forward_fill().backward_fill().over("thread", order_by="seq")
+    named = pl.when(model == "").then(nearest).fill_null(model)
+    return requests.with_columns(model=named).drop("copied")
+
+
 def assign_owners(history: History, filters: Filters) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The threads that own a wanted response, and all of their requests, both in order.
 
@@ -106,11 +120,11 @@ def assign_owners(history: History, filters: Filters) -> tuple[pl.DataFrame, pl.
     """
     spans = history.requests.group_by("thread").agg(length=pl.len(), start_ms=pl.min("started_ms"))
     threads = history.threads.join(spans, on="thread").with_columns(code_of("role", ROLES))
-    threads = threads.sort("name", "length", "thread", descending=[False, True, False])
+    threads = threads.sort("name", -pl.col("length").cast(pl.Int64), "outdated", "thread")
     precedence = threads.with_row_index("rank").select(
         "thread", "rank", "secondhand", "role", "project", "person", "session"
     )
-    requests = _with_copies_keyed(history.requests)
+    requests = _with_models_named(_with_copies_keyed(history.requests))
     # The other columns are put in order once, at the end.
     deciding = ("thread", "seq", "key", "started_ms", "model", "searches", "stated", *USAGE)
     claims = (

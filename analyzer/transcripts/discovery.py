@@ -4,18 +4,22 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePath
 
 _TRANSCRIPT_SUFFIX = re.compile(r"\.(jsonl|ndjson)(\.gz|\.zst)?$", re.IGNORECASE)
 _DOCUMENT_SUFFIX = re.compile(r"\.json(\.gz|\.zst)?$", re.IGNORECASE)
 _SESSION_ID = re.compile(rb'"sessionId":\s*"([^"]*)"')
 
 
-def stem_of(path: Path) -> str:
+def stem_of(path: PurePath) -> str:
     return _DOCUMENT_SUFFIX.sub("", _TRANSCRIPT_SUFFIX.sub("", path.name))
 
 
 def subagent_folder(session_file: Path) -> Path:
+    """Below a folder of the session's name or, for a file in `chats/`, beside that folder."""
+    chats = Path(os.path.abspath(session_file)).parent  # noqa: PTH100
+    if chats.name == "chats":
+        return chats.parent / "subagents" / stem_of(session_file)
     return session_file.parent / stem_of(session_file) / "subagents"
 
 

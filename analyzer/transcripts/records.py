@@ -53,7 +53,7 @@ class Request(Usage):
     seq: int = 0
     parent: int = -1  # the request that this one continues; after a rewind not seq - 1
     key: int = 0  # equal in every copy of the response
-    # Where a copy lacks part of `key`: this response in its own session, and in the one forked.
+    # Where a copy cannot have the same `key`: the original's `own_key` is the copy's `forked_key`.
     own_key: int = 0
     forked_key: int = 0
     message_id: str = ""
@@ -153,7 +153,11 @@ class Thread(Struct):
     agent: str
     role: Role = "main"
     project: str = ""
-    secondhand: bool = False  # pieced together from another thread's progress rows
+    secondhand: bool = False  # pieced together from another thread's progress or telemetry rows
+    converted: bool = False  # perhaps made from an agent's own log, which then takes precedence
+    # Keys, spaced apart: those that it is known by, and those of its compactions' calls.
+    aliases: str = ""
+    summary_calls: str = ""
     estimated: bool = False  # no usage was recorded
     midway: bool = False  # its first row names a parent that the file lacks
     window: int = 0  # where the file states one

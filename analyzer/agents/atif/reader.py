@@ -1,117 +1,45 @@
-"""ATIF trajectories, versions 1.0 to 1.8: one document of steps, with subagents inside or apart.
+"""ATIF trajectories, versions 1.0 to 1.8: one document of steps, with subagents inside or apart."""
 
-The prompt count includes the cache. Writes have no field, so converters put them in `extra`.
-"""
+from pathlib import PurePosixPath
+from typing import Any
 
-from typing import Annotated, Any
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
 
-from msgspec import Meta, Raw, Struct, field
-from msgspec.structs import astuple, replace
-
+from analyzer.agents.atif.counting import Counting
+from analyzer.agents.atif.rows import (
+    KNOWN_COUNTS,
+    KNOWN_FIELDS,
+    Extra,
+    FinalMetrics,
+    Harness,
+    Metrics,
+    Step,
+    Trajectory,
+)
 from analyzer.transcripts.builder import NAME_CHARS, ThreadBuilder, request_key
-from analyzer.transcripts.messages import Blocks, Lifetimes, content_of, inclusive_usage
-from analyzer.transcripts.reader import Count, Reader, RunningCount, Timestamp
-from analyzer.transcripts.records import Request, SidePass, Statement, Usage
+from analyzer.transcripts.discovery import stem_of
+from analyzer.transcripts.drift import named, signs_in
+from analyzer.transcripts.messages import content_of
+from analyzer.transcripts.reader import Reader
+from analyzer.transcripts.records import Request, Role, SidePass, Statement, Usage
 
 _COUNTS = ("input", "write", "write_1h", "read", "output")
-
-
-class Extra(Struct):
-    cache_creation_input_tokens: RunningCount = None
-    cache_creation_tokens: RunningCount = None
-    cache_write_input_tokens: RunningCount = None
-    cache_write_tokens: RunningCount = None
-    total_cache_creation_input_tokens: RunningCount = None
-    cache_creation: Lifetimes | int | None = None
-
-    @property
-    def write(self) -> int:
-        counts = (each for each in astuple(self) if isinstance(each, int))
-        return max((0, *counts))
-
-
-class Metrics(Struct):
-    prompt_tokens: Count = None
-    completion_tokens: Count = None
-    cached_tokens: Count = None
-    extra: Extra | None = None
-
-    def usage(self, model: str) -> Usage:
-        extra = self.extra or Extra()
-        cached = self.cached_tokens or (0 if extra.write else self.cached_tokens)
-        used = inclusive_usage(self.prompt_tokens, extra.write, cached, self.completion_tokens or 0)
-        if isinstance(extra.cache_creation, Lifetimes):
-            used.write_1h = min(used.write, extra.cache_creation.ephemeral_1h_input_tokens or 0)
-        if "claude" in model and used.caching != "none":
-            used.caching = "explicit"
-        return used
-
-
-class FinalMetrics(Struct):
-    total_prompt_tokens: RunningCount = None
-    total_completion_tokens: RunningCount = None
-    total_cached_tokens: RunningCount = None
-    total_cost_usd: Annotated[float, Meta(ge=0, le=1e9)] | None = None
-    extra: Extra | None = None
-
-
-class ToolCall(Struct):
-    tool_call_id: str = ""
-    function_name: str = ""
-    arguments: Any = None
-
-
-class Result(Struct):
-    source_call_id: str | None = None
-    content: Blocks = None
-    subagent_trajectory_ref: list[Any] | None = None
-
-
-class Observation(Struct):
-    results: list[Result] = []
-
-
-class Step(Struct):
-    source: str
-    timestamp: Timestamp = None
-    model_name: str | None = None
-    message: Blocks = None
-    reasoning_content: str | None = None
-    tool_calls: list[ToolCall] | None = None
-    observation: Observation | None = None
-    metrics: Metrics | None = None
-    is_copied_context: bool | None = None
-    llm_call_count: Annotated[int, Meta(ge=0, le=10_000)] | None = None
-    extra: dict[str, Any] | None = None
-
-    @property
-    def results(self) -> list[Result]:
-        return self.observation.results if self.observation else []
-
-
-class Harness(Struct):
-    version: str | None = None
-    model_name: str | None = None
-
-
-class Trajectory(Struct):
-    steps: list[Raw]
-    session_id: str | None = None
-    trajectory_id: str | None = None
-    agent: Harness = field(default_factory=Harness)
-    final_metrics: FinalMetrics | None = None
-    continued_trajectory_ref: str | None = None
-    subagent_trajectories: "list[Trajectory] | None" = None
+_MANAGEMENT = ("compaction", "pruning", "injection")
+_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 class AtifReader(Reader[Trajectory]):
     name = agent = "atif"
     row_type = Trajectory
     document_marks = (('"ATIF-v',), ('"step_id"', '"source"'))
+    known_counts = KNOWN_COUNTS
 
     def __init__(self, stem: str) -> None:
         super().__init__(stem)
         self._history_key = 0  # steps have no id, so one is known by all up to and including it
+        self._counting = Counting(False, False, False)
 
     @staticmethod
     def recognises(row: dict[str, Any]) -> bool:
@@ -120,13 +48,28 @@ class AtifReader(Reader[Trajectory]):
         )
 
     def feed(self, row: Trajectory) -> None:
-        self._take(row, self.begin_thread(row.session_id or row.trajectory_id, None))
+        self.drift.version = str(row.schema_version).removeprefix("ATIF-")
+        self._check_fields()
+        self._take(row, self._begin(row.session_id or row.trajectory_id), self.stem)
 
-    def _take(self, trajectory: Trajectory, builder: ThreadBuilder) -> None:
-        steps = list(self.decoded(trajectory.steps, Step, "step"))
+    def _begin(self, session: str | None, subagent: str = "") -> ThreadBuilder:
+        role: Role = "subagent" if subagent else "main"
+        builder = self.begin_thread(session, None, subagent, role)
+        builder.thread.converted = True
+        return builder
+
+    def _take(self, trajectory: Trajectory, main: ThreadBuilder, stem: str | None) -> None:
+        thread, session = main.thread, trajectory.session_id or main.thread.session
+        steps = [self._checked(step) for step in self.decoded(trajectory.steps, Step, "step")]
+        metrics = [step.metrics for step in steps if step.metrics]
+        self._counting = Counting.shown_by(metrics, trajectory.agent)
         self._history_key = request_key(trajectory.session_id, trajectory.trajectory_id)
+        thread.aliases = " ".join(_aliases(session, trajectory.trajectory_id, stem, True))
+        builders = {"": main}
         for step in steps:
-            self._take_step(builder, step, trajectory.agent)
+            if step.subagent not in builders:
+                builders[step.subagent] = self._begin(thread.session, f"agent-{step.subagent}")
+            self._take_step(builders[step.subagent], step, trajectory.agent)
         # Otherwise the totals may hold what other trajectories log.
         stands_alone = not (
             trajectory.subagent_trajectories
@@ -134,11 +77,36 @@ class AtifReader(Reader[Trajectory]):
             or any(step.is_copied_context for step in steps)
             or any(each.subagent_trajectory_ref for step in steps for each in step.results)
         )
-        if trajectory.final_metrics and stands_alone and builder.thread.role == "main":
-            _take_totals(builder, trajectory.final_metrics)
+        if trajectory.final_metrics and stands_alone and thread.role == "main":
+            self._take_totals(list(builders.values()), trajectory.final_metrics, metrics)
         for number, child in enumerate(trajectory.subagent_trajectories or [], 1):
             name = child.trajectory_id or f"subagent-{number}"
-            self._take(child, self.begin_thread(builder.thread.session, None, name, "subagent"))
+            self._take(child, self._begin(thread.session, name), None)
+
+    def _checked(self, step: Step) -> Step:
+        has_unknown_fields = self._check_fields()
+        if step.source == "agent" and not step.is_copied_context and not has_unknown_fields:
+            metrics = step.metrics or Metrics()
+            complete = None not in (metrics.prompt_tokens, metrics.completion_tokens)
+            # A step's `extra` may repeat the agent's own row, with its counts.
+            known = KNOWN_COUNTS | {"extra"} if step.metrics else KNOWN_COUNTS
+            self.drift.check_counts(known, complete, sampled=metrics.cached_tokens is not None)
+        if step.source not in ("system", "user", "agent"):
+            self.check_unread(step.source, "source")
+        return step
+
+    def _check_fields(self) -> bool:
+        """Whether it noted one: the format allows nothing of a converter's own outside `extra`."""
+        try:
+            fields = _decode_fields(self.drift.row)
+        except (msgspec.DecodeError, UnicodeError):
+            return False
+        noted = False
+        for name in sorted(fields.keys() - KNOWN_FIELDS):
+            holds = signs_in("", msgspec.json.encode({name: fields[name]}))
+            self.drift.note(f"with the unknown field {named(name)}", holds)
+            noted |= bool(holds)
+        return noted
 
     def _take_step(self, builder: ThreadBuilder, step: Step, harness: Harness) -> None:
         time_ms, content = self.time_ms(step.timestamp), content_of(step.message)
@@ -146,12 +114,16 @@ class AtifReader(Reader[Trajectory]):
         model = step.model_name or harness.model_name or ""
         match step.extra:
             case {"context_management": {"type": "compaction"}} if not step.is_copied_context:
-                summary = "".join(content_of(each.content).text for each in step.results)
-                builder.boundary("auto", time_ms)
-                builder.summary(summary or content.text, time_ms)
-                if step.metrics and (used := step.metrics.usage(model)).prompt:
-                    builder.summary_call(used, model).responses = 1
+                self._take_compaction(builder, step, model, time_ms)
                 return
+            case {"context_management": {"type": "pruning"}} if not step.is_copied_context:
+                builder.boundary("micro_size", time_ms)
+                if step.source != "agent":  # its text tells of the pruning, and was not sent
+                    if step.metrics:
+                        builder.side_call(self._counting.usage(step.metrics, model), model)
+                    return
+            case {"context_management": {"type": kind}} if kind not in _MANAGEMENT:
+                self.drift.note(f"of the unknown context management {named(kind)}", ["edits"])
         if step.source == "agent" and not step.is_copied_context and step.llm_call_count != 0:
             request = builder.respond(model, time_ms)
             request.version = (harness.version or "")[:NAME_CHARS]
@@ -170,6 +142,24 @@ class AtifReader(Reader[Trajectory]):
             unanswered = [each for each in unanswered if each != call_id]
             builder.result(call_id, content_of(result.content), None)
 
+    def _take_compaction(
+        self, builder: ThreadBuilder, step: Step, model: str, time_ms: int | None
+    ) -> None:
+        thread = builder.thread
+        summary = "".join(content_of(each.content).text for each in step.results)
+        builder.boundary("auto", time_ms)
+        builder.summary(summary or content_of(step.message).text, time_ms)
+        if step.metrics and (used := self._counting.usage(step.metrics, model)).prompt:
+            builder.summary_call(used, model).responses = 1
+        calls = thread.summary_calls.split()
+        for ref in (ref for each in step.results for ref in each.subagent_trajectory_ref or []):
+            if isinstance(ref, dict):
+                session = ref.get("session_id") or thread.session
+                file = PurePosixPath(str(ref.get("trajectory_path") or "").replace("\\", "/"))
+                stem, is_own = stem_of(file), session != thread.session
+                calls += _aliases(session, ref.get("trajectory_id"), stem, is_own)
+        thread.summary_calls = " ".join(calls)
+
     def _take_response(self, builder: ThreadBuilder, request: Request, step: Step) -> None:
         calls = step.tool_calls or []
         request.key = request_key(self._history_key, [call.tool_call_id for call in calls])
@@ -187,7 +177,7 @@ class AtifReader(Reader[Trajectory]):
         self, builder: ThreadBuilder, request: Request, metrics: Metrics, calls: int
     ) -> None:
         """A step that sums several calls is shared out evenly among them."""
-        used = metrics.usage(request.model)
+        used = self._counting.usage(metrics, request.model)
         if calls > 1 and used.prompt:
             self.doubts.append("a step sums several calls: the size of each is taken as their mean")
             share = {name: getattr(used, name) // calls for name in _COUNTS}
@@ -197,28 +187,39 @@ class AtifReader(Reader[Trajectory]):
             builder.thread.passes += [replace(other, **share) for _ in range(calls - 1)]
         request.absorb(used)
 
+    def _take_totals(
+        self, builders: list[ThreadBuilder], totals: FinalMetrics, steps: list[Metrics]
+    ) -> None:
+        """Some harnesses state usage only here."""
+        thread = builders[0].thread
+        thread.client_cost_usd = totals.total_cost_usd
+        requests = [request for each in builders for request in each.thread.requests]
+        models = {request.model for request in requests}
+        if not totals.total_prompt_tokens or len(models) != 1 or not thread.requests:
+            return
+        logged: list[Usage] = [*requests, *(one for each in builders for one in each.thread.passes)]
+        stated = totals.extra or Extra()
+        extra = Extra(
+            cache_write_tokens=max(stated.write, sum(each.write for each in logged)),
+            reasoning_tokens=max(
+                stated.reasoning, sum(each.extra.reasoning for each in steps if each.extra)
+            ),
+        )
+        read = max(totals.total_cached_tokens or 0, sum(each.read for each in logged))
+        whole = Metrics(totals.total_prompt_tokens, totals.total_completion_tokens, read, extra)
+        counting = self._counting if steps else Counting.shown_by([whole], Harness())
+        statement = Statement(
+            seq=thread.requests[-1].seq, model=models.pop(), run=thread.requests[0].key
+        )
+        statement.absorb(counting.usage(whole, ""))
+        thread.statements.append(statement)
+        for builder in builders:
+            builder.logs_usage = True
+        for request in requests:
+            request.stated = True
 
-def _take_totals(builder: ThreadBuilder, totals: FinalMetrics) -> None:
-    """Some harnesses state usage only here."""
-    thread = builder.thread
-    thread.client_cost_usd = totals.total_cost_usd
-    models = {request.model for request in thread.requests}
-    if not totals.total_prompt_tokens or len(models) != 1:
-        return
-    logged = sum(each.write for each in (*thread.requests, *thread.passes))
-    write = max(logged, (totals.extra or Extra()).write)
-    read = max(
-        totals.total_cached_tokens or 0,
-        sum(each.read for each in (*thread.requests, *thread.passes)),
-    )
-    used = inclusive_usage(
-        totals.total_prompt_tokens, write, read, totals.total_completion_tokens or 0
-    )
-    statement = Statement(
-        seq=thread.requests[-1].seq, model=models.pop(), run=thread.requests[0].key
-    )
-    statement.absorb(used)
-    thread.statements.append(statement)
-    builder.logs_usage = True
-    for request in thread.requests:
-        request.stated = True
+
+def _aliases(session: object, trajectory: object, stem: str | None, is_own: bool) -> list[str]:
+    """Keys by which a trajectory may be referred to. A session id does only if it `is_own`."""
+    names = [("id", trajectory), ("file", stem), ("session", is_own)]
+    return [f"{request_key(session, *each):x}" for each in names if each[1]]

@@ -7,5 +7,15 @@ CREATE TABLE drift (
 ALTER TABLE requests ADD COLUMN resumed BOOLEAN DEFAULT false;
 ALTER TABLE requests ADD COLUMN open_ms BIGINT;
 
--- Files that still exist are read again.
-UPDATE paths SET modified_ns = -1;
+-- How threads of different files belong together.
+ALTER TABLE threads ADD COLUMN converted BOOLEAN DEFAULT false;
+ALTER TABLE threads ADD COLUMN aliases TEXT DEFAULT '';
+ALTER TABLE threads ADD COLUMN summary_calls TEXT DEFAULT '';
+UPDATE threads SET converted = true WHERE agent = 'atif';
+
+-- Of two readings of one thread, as after its file moved, the later readers' one is used.
+ALTER TABLE threads ADD COLUMN outdated BOOLEAN DEFAULT false;
+UPDATE threads SET outdated = true;
+
+-- Files that still exist are read again. The time is kept, to tell whether one has changed.
+UPDATE paths SET modified_ns = -abs(modified_ns);

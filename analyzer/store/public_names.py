@@ -1,0 +1,66 @@
+"""The names that an anonymised store may keep: those that agents and their makers publish."""
+
+import re
+from collections.abc import Callable
+
+from analyzer.model.catalog import Catalog, plain_name
+from analyzer.transcripts.tools import claude_code_name
+
+Hashed = Callable[[str], str]
+
+# Beside those that `claude_code_name` knows.
+_TOOLS = """
+    Agent Task TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate AskUserQuestion BashOutput
+    KillShell KillBash EnterPlanMode ExitPlanMode LSP Monitor MultiEdit NotebookEdit NotebookRead
+    PowerShell ScheduleWakeup SendMessage Skill SlashCommand TodoRead TodoWrite ToolSearch Workflow
+    update_plan request_user_input spawn_agent close_agent wait_agent list_agents send_input
+    send_message followup_task wait list_mcp_resources question patch write_todos todo_write
+    save_memory activate_skill ask_user
+    Bash Read Write Edit Grep Glob WebFetch WebSearch
+"""
+_PROVIDERS = """
+    anthropic openai openai-codex azure google google-vertex vertex_ai amazon-bedrock bedrock
+    github-copilot opencode openrouter ollama
+"""
+# Thinking modes, efforts and service tiers.
+_MODES = """
+    plain thinking off none minimal low medium high xhigh max ultra flex scale batch ultrafast
+"""
+_PUBLIC = frozenset(f"{_PROVIDERS} {_MODES}".split())
+_PUBLIC_TOOLS = frozenset(_TOOLS.lower().split())
+_REGION = re.compile(r"(?<![\w-])(?:global|us-gov|us|eu|jp|au|ca|apac)\.(?:anthropic|openai)\.")
+_DATED = r"(?:[-@]\d{8}|-\d{4}-\d\d-\d\d|-v\d(?::\d)?|-latest|-fast|\[1m\])*"
+_NUMBER = re.compile(r"v?\d{1,6}(\.\d{1,6}){0,3}(-(alpha|beta|rc)[.\d]*)?")
+
+
+def tool(name: str, hashed: Hashed) -> str:
+    """Only Claude Code marks which part of a name is an MCP server's."""
+    kind, *parts = name.split("__")
+    if kind == "mcp":
+        return "__".join([kind, *map(hashed, parts)])
+    return name if claude_code_name(name).lower() in _PUBLIC_TOOLS else hashed(name)
+
+
+def words(text: str, hashed: Hashed) -> str:
+    return " ".join(word if word.lower() in _PUBLIC else hashed(word) for word in text.split(" "))
+
+
+def version(text: str, hashed: Hashed) -> str:
+    number = _NUMBER.match(text)
+    if number and number[0] != text:
+        return f"{number[0]}+{hashed(text)}"
+    return text if number else hashed(text)
+
+
+def model(model_id: str, hashed: Hashed) -> str:
+    """An id with the same prices and window. What a gateway or an account adds becomes a hash."""
+    name, lowered = plain_name(model_id), model_id.lower()
+    long = "[1m]" * ("[1m]" in lowered)
+    if name not in Catalog().models:
+        return hashed(model_id) + long
+    spelled = re.escape(name).replace(r"\-", "[-.]")
+    maker = f"(?:(?:{'|'.join(_PROVIDERS.split())})[/.])*"
+    if re.fullmatch(f"{maker}(?:{_REGION.pattern})?{spelled}{_DATED}", lowered):
+        return model_id
+    region = _REGION.search(lowered)
+    return f"{hashed(model_id)}/{region[0] if region else ''}{name}{long}"
