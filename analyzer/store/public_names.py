@@ -62,5 +62,5 @@ def model(model_id: str, hashed: Hashed) -> str:
     maker = f"(?:(?:{'|'.join(_PROVIDERS.split())})[/.])*"
     if re.fullmatch(f"{maker}(?:{_REGION.pattern})?{spelled}{_DATED}", lowered):
         return model_id
-    region = _REGION.search(lowered)
-    return f"{hashed(model_id)}/{region[0] if region else ''}{name}{long}"
+    region, fast = _REGION.search(lowered), "-fast" * ("-fast" in lowered and "-fast" not in name)
+    return f"{hashed(model_id)}/{region[0] if region else ''}{name}{fast}{long}"

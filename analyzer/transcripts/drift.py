@@ -63,13 +63,13 @@ def _parsed(content: Any) -> Any:
 
 
 def _fields(value: Any, path: str = "", depth: int = DEPTH) -> Iterator[tuple[str, str, Any]]:
-    """The dotted path, key and value of each field that is not empty. Lists add no step."""
+    """The dotted path, key and value of each field that is zero or not empty. Lists add no step."""
     if isinstance(value, list) and depth:
         for item in value:
             yield from _fields(item, path, depth - 1)
     elif isinstance(value, dict) and depth:
         for key, item in value.items():
-            if item:
+            if item or item == 0:
                 yield f"{path}{key}", key, item
                 if isinstance(item, dict | list) and not _WRITTEN.fullmatch(key):
                     yield from _fields(item, f"{path}{key}.", depth - 1)
@@ -80,8 +80,8 @@ def _is_count(path: str, value: Any) -> bool:
     return is_number and bool(_COUNT.search(path)) and not _NOT_A_COUNT.search(path)
 
 
-def _first_of(paths: list[str]) -> str:
-    """Zeros are not looked at, so a count of output or input names the kind alike in every row."""
+def _first_of(paths: Collection[str]) -> str:
+    """The count that names a kind. Rows may leave out zeros, so it is of output or input."""
     return min(
         paths, key=lambda path: (not _ALWAYS_COUNTED.search(path), "out" not in path.lower(), path)
     )
@@ -93,6 +93,8 @@ def signs_in(name: str, content: Any) -> set[Holds]:
     edits = _EDIT.search(name) or (changes and _CHANGED.search(name))
     signs: set[Holds] = {"edits"} if edits else set()
     for path, key, value in _fields(_parsed(content), "usage." if _COUNT.search(name) else ""):
+        if not value:
+            continue
         if _is_count(path, value):
             signs.add("usage")
         elif _MESSAGE.fullmatch(key) and isinstance(value, str | list | dict):
@@ -137,22 +139,22 @@ class DriftWatch:
         self._responses += 1
         if complete and sampled and not self and self._responses.bit_count() > 1:
             return
-        unknown = [
-            path
+        unknown = {
+            path: value
             for path, _, value in _fields(_parsed(self.row))
             if _is_count(path, value)
             and path not in known
             and not any(path.startswith(f"{each}.") for each in known)
             and not (complete and (_BREAKDOWN.search(path) or not _TOKENS.search(path)))
-        ]
-        if unknown:
+        }
+        if any(unknown.values()):
             self.note(f"with the unknown count {named(_first_of(unknown))}", ["usage"])
 
     def check_message(self) -> None:
         """For a row whose message has no content where it should."""
         for path, key, value in _fields(_parsed(self.row)):
             is_content = isinstance(value, list) or (key != "role" and _MESSAGE.fullmatch(key))
-            if is_content and path == f"message.{key}":
+            if is_content and value and path == f"message.{key}":
                 self.note(f"with the unknown field {named(path)}", ["messages"])
                 return
 
