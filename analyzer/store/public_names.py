@@ -28,8 +28,9 @@ _MODES = """
 """
 _PUBLIC = frozenset(f"{_PROVIDERS} {_MODES}".split())
 _PUBLIC_TOOLS = frozenset(_TOOLS.lower().split())
-_REGION = re.compile(r"(?<![\w-])(?:global|us-gov|us|eu|jp|au|ca|apac)\.(?:anthropic|openai)\.")
+_REGION = re.compile(r"(?:[a-z]{2}|apac|us-gov|global)\.(?:anthropic|openai|qwen)\.")
 _DATED = r"(?:[-@]\d{8}|-\d{4}-\d\d-\d\d|-v\d(?::\d)?|-latest|-fast|\[1m\])*"
+_FAST = re.compile(rf"-fast{_DATED}$")
 _NUMBER = re.compile(r"v?\d{1,6}(\.\d{1,6}){0,3}(-(alpha|beta|rc)[.\d]*)?")
 
 
@@ -62,5 +63,6 @@ def model(model_id: str, hashed: Hashed) -> str:
     maker = f"(?:(?:{'|'.join(_PROVIDERS.split())})[/.])*"
     if re.fullmatch(f"{maker}(?:{_REGION.pattern})?{spelled}{_DATED}", lowered):
         return model_id
-    region, fast = _REGION.search(lowered), "-fast" * ("-fast" in lowered and "-fast" not in name)
+    own = lowered.rpartition("/")[2].partition("@")[0]
+    region, fast = _REGION.match(own), "-fast" * (bool(_FAST.search(own)) and "-fast" not in name)
     return f"{hashed(model_id)}/{region[0] if region else ''}{name}{fast}{long}"

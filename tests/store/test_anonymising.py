@@ -18,7 +18,14 @@ def hashed(name):
 
 @pytest.mark.parametrize(
     "model",
-    [ARN, "acme/gpt-5.4", "acme-claude-opus-4-6[1m]", "claude-opus-4-5@acme", "acme-tuned[1m]", "acme/claude-opus-4-6-fast"],
+    [
+        ARN,
+        "acme/gpt-5.4",
+        "acme-claude-opus-4-6[1m]",
+        "claude-opus-4-5@acme",
+        "acme-tuned[1m]",
+        "acme/claude-opus-4-6-fast",
+    ],
 )
 def test_a_model_loses_its_account_and_keeps_its_prices(model):
     kept = public_names.model(model, hashed)

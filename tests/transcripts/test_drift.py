@@ -74,7 +74,14 @@ def test_a_changed_format_is_named_once_with_its_rows(make, old, new, named, row
 
 @pytest.mark.parametrize(
     "make",
-    [agents.claude_code, agents.stream_json, agents.codex, agents.pi, agents.qwen_code, agents.plain_openai],
+    [
+        agents.claude_code,
+        agents.stream_json,
+        agents.codex,
+        agents.pi,
+        agents.qwen_code,
+        agents.plain_openai,
+    ],
 )
 @pytest.mark.parametrize(
     ("row", "holds"),
