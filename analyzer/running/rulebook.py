@@ -18,6 +18,7 @@ _BILLING_ONLY = (
         "write_cache",
         "send_prefix",
         "send_kept_tokens",
+        "send_all_buffer_tokens",
         "model",
         "retries",
         "failure_rate",

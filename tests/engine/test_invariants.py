@@ -18,6 +18,7 @@ from analyzer.running.job import interpret_keeping_state
 from analyzer.running.runner import Runner
 from tests.support import SAMPLES, simulation, workload
 from tests.synthetic.chance import VALUES, chances, random_policy, random_session
+from tests.synthetic.gemini_patches import PatchedChat
 from tests.synthetic.other_builders import Rollout
 
 USAGE = ["prompt", "input", "write", "write_1h", "read"]
@@ -123,9 +124,10 @@ def test_a_blocked_request_is_never_billed(chance):
     work = workload(random_session(chance))
     requests = work.trace.steps["is_request"].to_numpy()
     for policy in possible_policies(work, chance, 12):
-        outcome = simulation(
-            work, policy.changed({"window.model_tokens": 75_000, "window.blocks": False})
-        ).outcome
+        tight = policy.changed({"window.model_tokens": 75_000, "window.blocks": False})
+        if work.resolver.conflict(tight):
+            continue
+        outcome = simulation(work, tight).outcome
         too_long = requests & (outcome.usage["prompt"] > 75_000)
         assert not outcome.usage["cost"][too_long].any()
         assert outcome.totals["blocked_requests"].sum() == too_long.sum()
@@ -160,7 +162,9 @@ def varied(tmp_path_factory):
     chance = random.Random(0)
     rollout = Rollout().human().reply(reasoning=9_000).human().commands(45)
     sessions = [random_session(chance, f"s{n}") for n in range(1, 7)]
-    work = workload(*sessions, rollout.write(tmp_path_factory.mktemp("codex")), engine="compiled")
+    chat = PatchedChat("chat").human().commands(3).reply().resume().human().reply()
+    others = [log.write(tmp_path_factory.mktemp("logs")) for log in (rollout, chat)]
+    work = workload(*sessions, *others, engine="compiled")
     tight = {"window.model_tokens": 75_000, "window.blocks": False, "auto.trigger_tokens": 74_000}
     policies = possible_policies(work, chance, 400)
     overflowing = tight | {"auto.enabled": True, "summary.instruction_tokens": 5_000}

@@ -3,7 +3,9 @@
 from datetime import timedelta
 
 from tests.synthetic.builder import START, Session, words
+from tests.synthetic.gemini_patches import PatchedChat
 from tests.synthetic.newer_builders import GeminiChat, OpenCodeSession, QwenChat, Trajectory
+from tests.synthetic.opencode_2 import OpenCode2Session
 
 
 def _time(seconds):
@@ -108,6 +110,14 @@ def gemini_cli():
     return _three_requests(GeminiChat())
 
 
+def opencode_2():
+    return _three_requests(OpenCode2Session())
+
+
+def gemini_patches():
+    return _three_requests(PatchedChat())
+
+
 def qwen_code():
     return _three_requests(QwenChat())
 
@@ -124,6 +134,8 @@ FORMATS = {
     pi: (3, 9, 18_000, 5_000, 120),
     opencode: (4, 0, 14_100 + 5_000, 20_100, 2_300),
     gemini_cli: (3, 14_100, 0, 20_100, 300),
+    opencode_2: (4, 0, 14_100 + 1_000, 20_100 + 12_100, 2_300),
+    gemini_patches: (3, 14_100, 0, 20_100, 300),
     qwen_code: (3, 14_100, 0, 20_100, 300),
     atif: (3, 0, 14_100, 20_100, 300),
     plain_openai: (2, 7_220 - 2_048, 0, 2_048, 40),

@@ -35,6 +35,7 @@ VALUES = {
     "summary.failure_rate": (0.0, 0.5, 1.0),
     "summary.seed": (0, 7),
     "summary.keep_tokens": (0, 10_000),
+    "summary.quote_tokens": ("none", "none", "none", 0, 10_000),
     "summary.keep_percent": (0, 30),
     "summary.keep_human_tokens": (0, 2_000),
     "summary.carry_tokens": (0, 500),
