@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec import Struct
 
 from analyzer.agents.in_force import with_settings
+from analyzer.api.alerts import alerts_of
 from analyzer.errors import InputError, UsageError
 from analyzer.experiment.scenario import Prices, Scenario
 from analyzer.experiment.workload import Workload
@@ -23,7 +24,7 @@ from analyzer.model.policy import Policy, load_policy
 from analyzer.model.user_layer import UserLayer
 from analyzer.process import usable_cores
 from analyzer.questions import listings
-from analyzer.results.common import Answer, Inputs, InputWarning
+from analyzer.results.common import SETTING, Alert, Answer, Inputs, InputWarning
 from analyzer.results.listings import Loaded, Policies, PolicyListing, QueryRows
 from analyzer.results.replay import Inspection, Replay
 from analyzer.results.sweep import PolicyComparison, Sweep
@@ -41,7 +42,7 @@ from analyzer.trace.ownership import Filters, zone_named
 if TYPE_CHECKING:
     from analyzer.apply.changes import Change
 
-SKIPS_NAMED = 8
+SKIPS_NAMED = 2
 ResultT = TypeVar("ResultT", bound=Struct)
 Progress = Callable[[int, int], None]
 
@@ -127,12 +128,19 @@ class Analysis:
         found = sweep(self.work, Scenario(policy, prices), grid, by)
         return self._answer(found, [policy], found.exhibits.policies)
 
-    def keep_sweep(self, found: Sweep) -> None:
-        """Saves its rows in the store, if there is one and they are in dollars, as its columns say."""
+    def keep_sweep(self, answer: Answer[Sweep]) -> Answer[Sweep]:
+        """Saves its rows in any store, if they are in dollars. A failure becomes a warning."""
         from analyzer.questions.sweep import stored_rows
 
-        if self.store and found.plan == API:
-            save_sweep(self.store, stored_rows(found), self.notify)
+        try:
+            if self.store and answer.result.plan == API:
+                save_sweep(self.store, stored_rows(answer.result), self.notify)
+        except InputError as error:
+            message = f"This sweep was not saved. {error}"
+            warnings = [*answer.warnings, InputWarning(None, None, message)]
+            alerts = [Alert(SETTING, [message]), *answer.alerts]
+            return Answer(answer.result, answer.inputs, warnings, alerts)
+        return answer
 
     def compare(self, policies: Sequence[Policy], plan: str = API) -> Answer[PolicyComparison]:
         from analyzer.questions.compare import compare_policies
@@ -229,7 +237,7 @@ class Analysis:
             int(threads["estimated"].sum()),
             work.history.other_rows,
         )
-        return _with_notices(result, [*work.notices, *ignored, *map(Notice, told)], inputs)
+        return _with_notices(result, work.notices, [*ignored, *map(Notice, told)], inputs)
 
 
 def _prices(plan: str) -> Prices:
@@ -239,8 +247,11 @@ def _prices(plan: str) -> Prices:
 
 
 def _with_notices(
-    result: ResultT, notices: Sequence[Notice], inputs: Inputs | None = None
+    result: ResultT,
+    about_input: Sequence[Notice],
+    about_settings: Sequence[Notice] = (),
+    inputs: Inputs | None = None,
 ) -> Answer[ResultT]:
+    notices = (*about_input, *about_settings)
     warnings = [InputWarning(each.file, each.line, each.message) for each in notices]
-    told = (warning for warning, each in zip(warnings, notices, strict=True) if each.told)
-    return Answer(result, inputs, warnings, frozenset(told))
+    return Answer(result, inputs, warnings, alerts_of(about_input, about_settings))

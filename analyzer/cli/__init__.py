@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +13,7 @@ from analyzer.errors import AnalyzeError, UsageError
 from analyzer.version import VERSION
 
 MESSAGE_CHARS = 1_000
+_CHANGE_NO_RESULT = ("engine", "workers")
 
 
 def _failure(message: str, code: int = 1) -> click.ClickException:
@@ -24,6 +26,16 @@ def _failure(message: str, code: int = 1) -> click.ClickException:
     return failure
 
 
+def _refuse_repeats(command: click.Command, arguments: list[str]) -> None:
+    """click would keep the last value, and drop the others without a word."""
+    parser = command.make_parser(click.Context(command, resilient_parsing=True))
+    for option, times in Counter(parser.parse_args([*arguments])[2]).items():
+        takes_one = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+        if times > 1 and takes_one and option.name not in _CHANGE_NO_RESULT:
+            hint = " `analyze compare` takes several." * (option.name in ("policy", "settings"))
+            raise UsageError(f"{command.name} takes one {option.opts[0]}, not {times}.{hint}")
+
+
 class _Commands(click.Group):
     def main(self, *arguments: Any, **options: Any) -> Any:
         try:
@@ -33,6 +45,14 @@ class _Commands(click.Group):
             with suppress(OSError):
                 _failure(f"{subject} cannot be used ({error.strerror or error}).").show()
             sys.exit(1)
+
+    def resolve_command(
+        self, context: click.Context, arguments: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(context, arguments)
+        if command and not context.resilient_parsing:
+            _refuse_repeats(command, rest)
+        return name, command, rest
 
     def invoke(self, context: click.Context) -> Any:
         try:

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections.abc import Sequence
 
 import click
 
@@ -11,18 +10,10 @@ from analyzer.render.text import inert
 QUIET_SECONDS = 1.0
 # A log file gets a line now and then; a terminal gets one line that keeps changing.
 LOG_SECONDS, TERMINAL_SECONDS = 5.0, 0.1
-WARNINGS_SHOWN = 8
 
 
 def notify(message: str) -> None:
     click.echo(inert(message), err=True)
-
-
-def warn(warnings: Sequence[object], most: int = WARNINGS_SHOWN) -> None:
-    for warning in warnings[:most]:
-        notify(f"warning: {warning}")
-    if len(warnings) > most:
-        notify(f"warning: {len(warnings) - most:,} more like these; --json lists them all.")
 
 
 class Progress:

@@ -15,9 +15,9 @@ from analyzer.api.wiring import Analysis, choose_policy
 from analyzer.cli import console
 from analyzer.model.policy import SHORTHANDS, Policy
 from analyzer.model.user_layer import UserLayer, declare, run_file
-from analyzer.render import terminal, text
+from analyzer.render import terminal, text, warnings
 from analyzer.render.page import Page
-from analyzer.results.common import Answer
+from analyzer.results.common import CAUTION, Alert, Answer
 from analyzer.results.encoding import answer_json
 
 
@@ -26,12 +26,14 @@ class Invocation:
         self,
         as_json: bool,
         report: Path | None,
+        every_warning: bool,
         settings: Path | None = None,
         layer_files: Sequence[Path] = (),
         changes: dict[str, str] | None = None,
         **options: Any,
     ) -> None:
         self.as_json, self.report, self.settings = as_json, report, settings
+        self.every_warning = every_warning
         shorthands = {key: options.pop(key, None) for key in SHORTHANDS}
         self.stated = {k: v for k, v in shorthands.items() if v is not None} | (changes or {})
         self.ask = Analysis(
@@ -57,17 +59,18 @@ class Invocation:
 
     def show(self, answer: Answer[Struct], page: Page, printed: str | None = None) -> None:
         """Print the page, or `printed` in its place, and write the report."""
-        fresh = [each for each in answer.warnings if each not in answer.told_before]
-        console.warn([each for each in fresh if each.file])
-        if answer.told_before:
-            warnings = text.plural(len(answer.told_before), "earlier warning")
-            files = text.plural(len({each.file for each in answer.told_before}), "file")
-            console.notify(f"{warnings} about {files} in the store; --json lists them.")
-        console.warn([*(each for each in fresh if not each.file), *page.cautions], most=100)
+        width = max(terminal.WIDTH, shutil.get_terminal_size().columns)
+        if self.every_warning:
+            lines = [f"{warnings.LEAD}{each}" for each in (*answer.warnings, *page.cautions)]
+        else:
+            cautions = (Alert(CAUTION, [each]) for each in page.cautions)
+            lines = warnings.folded([*answer.alerts, *cautions], width)
+        for line in lines:
+            console.notify(line)
         if self.as_json:
             printed = answer_json(answer)
         elif printed is None:
-            printed = terminal.render(page, max(terminal.WIDTH, shutil.get_terminal_size().columns))
+            printed = terminal.render(page, width)
         click.echo(printed.rstrip("\n"), self._stdout)
         if self.report:
             from analyzer.render.report import write_report
@@ -76,7 +79,7 @@ class Invocation:
 
     def _record(self, answer: Answer[Struct]) -> dict[str, list[str]]:
         """What was run, for the foot of a report."""
-        ask, warnings = self.ask, answer.warnings
+        ask, told = self.ask, answer.warnings
         names = ("since", "until", "timezone", "project", "person", "model")
         filters = {name: getattr(ask, name) for name in names}
         inputs = [*map(str, ask.paths[:50])] or (
@@ -94,6 +97,6 @@ class Invocation:
                 )
                 for policy in self._policies
             ],
-            "Warnings": [*map(str, warnings[:20])]
-            + [f"and {len(warnings) - 20:,} more"] * (len(warnings) > 20),
+            "Warnings": [*map(str, told[:20])]
+            + [f"and {len(told) - 20:,} more"] * (len(told) > 20),
         }

@@ -95,6 +95,9 @@ changes = _together(
         "--window", metavar="SIZE", help="The compaction window, such as 200k. Turns auto on."
     ),
     click.option("--buffer", metavar="SIZE", help="Auto's buffer, such as 13k. Turns auto on."),
+    click.option(
+        "--threshold", metavar="SIZE", help="Where auto fires, such as 150k. Turns it on."
+    ),
     click.option("--ttl", metavar="5m|1h", help="The main thread's cache lifetime."),
     click.option(
         "--engine",
@@ -131,6 +134,7 @@ def policy_or(default: str | None, shown: str = "") -> Callable[[CommandT], Comm
 policy = policy_or("inferred")
 output = _together(
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+    click.option("--warnings", "every_warning", is_flag=True, help="Print every warning in full."),
     click.option(
         "--report",
         type=click.Path(file_okay=False, path_type=Path),

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from analyzer.cli import options
-from analyzer.errors import InputError
 from analyzer.model.splits import SWEEP_SPLITS
 
 
@@ -42,7 +41,6 @@ def command(
     **shared: Any,
 ) -> None:
     """How results move over a grid of settings."""
-    from analyzer.cli import console
     from analyzer.cli.invocation import Invocation
     from analyzer.render import exports
     from analyzer.render.pages.sweep import sweep_page
@@ -54,11 +52,7 @@ def command(
     answer = run.ask.sweep(
         run.policy(policy or ("inferred" if run.settings else "today")), vary, by, plan
     )
-    rows = answer.result.rows
+    answer, rows = run.ask.keep_sweep(answer), answer.result.rows
     run.show(answer, sweep_page(answer), exports.to_csv(sweep_frame(rows)) if as_csv else None)
     if output:
         exports.write_rows(sweep_frame(rows), output)
-    try:
-        run.ask.keep_sweep(answer.result)
-    except InputError as error:
-        console.warn([f"This sweep was not saved. {error}"])

@@ -9,21 +9,30 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from analyzer.experiment.intervals import LEAST_SESSIONS, ends_of, ratio_draws
+from analyzer.experiment.groups import numbered_groups
 from analyzer.experiment.scenario import Scenario
 from analyzer.experiment.totals import spend, summed
 from analyzer.experiment.workload import Workload
-from analyzer.running.job import Outcome
+from analyzer.running.job import Job, Outcome
 from analyzer.running.runner import combining
 from analyzer.running.tables import Table
 
 BASELINE = 0  # its place among a comparison's scenarios
 Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+
+
+class Cells(NamedTuple):
+    """Threads that share a session and a group, and in which the baseline completes."""
+
+    spend: Numbers  # by scenario and cell
+    sessions: Numbers  # by cell, rising
+    groups: Numbers
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,7 @@ class Comparison:
     newly_failed: Mask  # by scenario and thread: it fails there, and the baseline does not
     left_out: Mask  # by thread: the baseline fails there
     groups: Numbers  # by thread
+    cells: Cells
 
     @cached_property
     def ranked_groups(self) -> set[int]:
@@ -54,14 +64,14 @@ class Comparison:
             totals=summed(self.totals)[:, None],
             spend=self.spend.sum(axis=1, keepdims=True),
             groups=np.zeros_like(self.groups),
+            cells=self.cells._replace(groups=np.zeros_like(self.cells.groups)),
         )
 
-    def interval(self, scenario: int) -> list[float] | None:
-        """A 90% interval for the scenario's change as a share, from resampling the groups."""
-        if len(self.ranked_groups) < LEAST_SESSIONS:
-            return None
-        base, own = self.spend[[BASELINE, scenario]][:, sorted(self.ranked_groups)]
-        return ends_of(ratio_draws(own - base, base))
+    def spend_by_session(self, group: int, scenarios: slice) -> Numbers:
+        """By scenario and session. It takes a comparison that was made `by_session`."""
+        own = np.flatnonzero(self.cells.groups == group)
+        starts = np.unique(self.cells.sessions[own], return_index=True)[1]
+        return np.add.reduceat(self.cells.spend[scenarios][:, own], starts, axis=1)
 
 
 def compare(
@@ -72,42 +82,73 @@ def compare(
     threads: Sequence[int] | None = None,
     groups: Numbers | None = None,
     local: bool = False,
+    by_session: bool = False,
 ) -> Comparison:
     """Runs `threads`, or else all. `groups` numbers each one's row of totals.
 
-    With `local`, no cluster is used, as suits a few scenarios.
+    With `local`, no cluster is used, as suits a few scenarios. With `by_session`, each session's
+    spend is kept too, for intervals.
     """
     chosen = np.arange(work.trace.threads.height) if threads is None else np.array(threads)
     groups = np.zeros(len(chosen), np.int64) if groups is None else groups
+    sessions = numbered_groups(work.trace.threads, "session" if by_session else None)[1][chosen]
 
-    def run(alike: Sequence[Scenario], rows: Numbers, local: bool) -> Outcome:
+    def job(alike: Sequence[Scenario], rows: Numbers) -> Job:
         row_of_thread = np.zeros(work.trace.threads.height, np.int64)
         row_of_thread[chosen] = rows
-        runner = work.local if local else work.runner
-        return runner.totals(work.job_of(alike, row_of_thread, threads))
+        return work.job_of(alike, row_of_thread, threads)
 
-    base = run([baseline], np.arange(len(chosen)), local=True)
+    base = work.local.totals(job([baseline], np.arange(len(chosen))))
     left_out = base.failed[0]
-    # Each group has two rows: for the threads that the baseline completes, and for the rest.
-    rows = 2 * groups + left_out
-    totals = np.zeros((1 + len(scenarios), 2 * (groups.max() + 1)), base.totals.dtype)
-    tallies, failed = base.tallies.repeat(len(totals), 0), base.failed.repeat(len(totals), 0)
-    for name in totals.dtype.names or ():
-        combining(name).at(totals[BASELINE][name], rows, base.totals[0][name])
+    distinct, cell_of_thread = np.unique([sessions, groups, left_out], axis=1, return_inverse=True)
+    cell_sessions, cell_groups, cell_left_out = distinct
+    totals = np.zeros((1 + len(scenarios), groups.max() + 1), base.totals.dtype)
+    spent = np.zeros((len(totals), len(cell_groups)), np.int64)
+    tallies = np.zeros((len(totals), base.tallies.shape[1]), base.tallies.dtype)
+    failed = base.failed.repeat(len(totals), 0)
+
+    def add(places: Numbers, cells: Numbers, part: Outcome) -> None:
+        """Of a cell's totals only the spend is kept, since all of them could fill the memory."""
+        _fold(np.add, spent, places, cells, spend(part.totals))
+        for name in totals.dtype.names or ():
+            _fold(combining(name), totals[name], places, cell_groups[cells], part.totals[name])
+        for name in tallies.dtype.names or ():
+            tallies[name][places, : part.tallies.shape[1]] += part.tallies[name]
+
+    add(np.array([BASELINE]), cell_of_thread.ravel(), base)
     for numbers in _batches(scenarios):
-        outcome, places = run([scenarios[each] for each in numbers], rows, local), 1 + numbers
-        totals[places, : rows.max() + 1] = outcome.totals
-        tallies[places], failed[places] = outcome.tallies, outcome.failed
-    halves = totals.reshape(len(totals), -1, 2)
+        batch = job([scenarios[each] for each in numbers], cell_of_thread.ravel())
+        for some, policies, cells, part in (work.local if local else work.runner).shards(batch):
+            add(1 + numbers[policies], np.arange(cells.start, cells.stop), part)
+            failed[1 + numbers[policies], some] = part.failed
+    completed = cell_left_out == 0
+    kept = Cells(
+        spent if completed.all() else spent[:, completed],
+        cell_sessions[completed],
+        cell_groups[completed],
+    )
+    by_group = np.zeros(totals.shape, np.int64)
+    _fold(np.add, by_group, np.arange(len(totals)), kept.groups, kept.spend)
     return Comparison(
         [baseline, *scenarios],
-        summed(halves),
-        spend(halves[:, :, 0]),
+        totals,
+        by_group,
         tallies,
         failed & ~left_out,
         left_out,
         groups,
+        kept,
     )
+
+
+def _fold(
+    combine: np.ufunc, target: Numbers, rows: Numbers, columns: Numbers, values: Numbers
+) -> None:
+    """Combines `values` into those rows and columns of `target`. A column may be named often."""
+    order = np.argsort(columns, kind="stable")
+    distinct, starts = np.unique(columns[order], return_index=True)
+    place = np.ix_(rows, distinct)
+    target[place] = combine(target[place], combine.reduceat(values[:, order], starts, axis=1))
 
 
 def _batches(scenarios: Sequence[Scenario]) -> list[Numbers]:

@@ -1,20 +1,40 @@
 """How much a figure depends on which sessions happened to be recorded."""
 
+from functools import lru_cache
+
 import numpy as np
 
 RESAMPLES = 2_000
 DRAWN_AT_ONCE = 1_000_000
 LEAST_SESSIONS = 5  # with fewer, resampling says too little
+PERCENTILES = (5, 95)
+
+
+@lru_cache(maxsize=2)
+def _resamples(sessions: int, seed: int) -> list[np.ndarray]:
+    """How often each resample draws each session, in blocks of resamples."""
+    generator, blocks = np.random.default_rng(seed), []
+    for size in np.diff([*range(0, RESAMPLES, max(1, DRAWN_AT_ONCE // sessions)), RESAMPLES]):
+        drawn = generator.integers(sessions, size=(size, sessions))
+        counts = np.bincount(
+            (drawn + sessions * np.arange(size)[:, None]).ravel(), None, drawn.size
+        )
+        blocks.append(counts.reshape(size, sessions).astype(np.uint8))
+    return blocks
+
+
+def resampled_sums(values: np.ndarray, seed: int = 0) -> np.ndarray:
+    """The last axis goes from sessions to resamples, which are the same for every row."""
+    exact = np.asarray(values, np.float64)  # for any bill below $900,000
+    blocks = _resamples(exact.shape[-1], seed)
+    return np.concatenate([exact @ each.T.astype(np.float64) for each in blocks], axis=-1)
 
 
 def ratio_draws(top: np.ndarray, bottom: np.ndarray, seed: int = 0) -> np.ndarray:
-    """The ratio of their sums, over seeded resamples."""
-    generator = np.random.default_rng(seed)
-    sizes = np.diff([*range(0, RESAMPLES, max(1, DRAWN_AT_ONCE // len(top))), RESAMPLES])
-    draws = (generator.integers(len(top), size=(size, len(top))) for size in sizes)
-    return np.concatenate([top[each].sum(1) / bottom[each].sum(1).clip(1) for each in draws])
+    """The ratio of their sums, over seeded resamples. `top` may have a row for each scenario."""
+    return np.asarray(resampled_sums(top, seed) / resampled_sums(bottom, seed).clip(1))
 
 
 def ends_of(draws: np.ndarray) -> list[float]:
     """A 90% interval."""
-    return [round(float(end), 6) for end in np.percentile(draws, (5, 95))]
+    return [round(float(end), 6) for end in np.percentile(draws, PERCENTILES)]

@@ -4,7 +4,14 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from analyzer.experiment.resolution import Resolver
-from analyzer.model.plans import API, SUBSCRIPTION_READ_PERCENT
+from analyzer.model.plans import (
+    API,
+    MONEY_PER_TOKEN,
+    SUBSCRIPTION_READ_PERCENT,
+    TOKEN_WEIGHTS,
+    TOKENS,
+    USD,
+)
 from analyzer.model.policy import Policy
 from analyzer.running.tables import Table, with_fields
 
@@ -29,8 +36,16 @@ class Prices(NamedTuple):
 
     plan: str = API
     read_factor: float = 1.0  # on the price of a cache read
+    in_tokens: bool = False  # every model has the same price, so that one with none counts
+
+    @property
+    def unit(self) -> str:
+        return TOKENS if self.in_tokens else USD if self.plan == API else self.plan
 
     def applied_to(self, tariffs: Table) -> Table:
+        if self.in_tokens:
+            flat = {kind: round(weight * MONEY_PER_TOKEN) for kind, weight in TOKEN_WEIGHTS.items()}
+            tariffs = with_fields(tariffs, long_above=0, **flat)
         if self.plan != API:
             plain = tariffs["input"]
             read = plain * SUBSCRIPTION_READ_PERCENT // 100

@@ -26,6 +26,8 @@ ESTIMATED_IN_RECORDED = (
     "unseen_results_dropped",
     "wait_seconds",
 )
+# A compaction ends a streak of failures, and the failures on its step came before it.
+ATTEMPT = (of_previous("recorded_compactions").fill_null(1) > 0).cum_sum()
 
 
 def summed(totals: Table) -> Table:
@@ -96,10 +98,8 @@ def stated_totals(work: Workload, requests: pl.DataFrame) -> Table:
     """For each thread, counted from the recording and not by the engine."""
     sent = pl.col("is_request")
     priced = pl.lit(pl.Series(work.tariffs.table()["priced"]).gather(requests["tariff"]))
-    # A compaction ends a streak, and the failures on its step came before it.
-    attempt = (of_previous("recorded_compactions").fill_null(1) > 0).cum_sum()
     stated = (
-        requests.with_columns(attempt=attempt, unpriced=sent & ~priced)
+        requests.with_columns(attempt=ATTEMPT, unpriced=sent & ~priced)
         .with_columns(streak=pl.col("failures").cum_sum().over("attempt"))
         .filter("billed")
         .group_by("thread")

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from analyzer.engine.records import OK, Calibration
 from analyzer.errors import InputError, UsageError
 from analyzer.experiment.calibration import Calibrator, describe_calibration
 from analyzer.experiment.inference.settings import Inference, infer
 from analyzer.experiment.resolution import Resolver, Setup
-from analyzer.experiment.scenario import Demand, Scenario
+from analyzer.experiment.scenario import Demand, Prices, Scenario
 from analyzer.experiment.unknowables import unknowables
 from analyzer.model.catalog import Catalog
 from analyzer.model.checks import ineffective_settings
@@ -22,7 +23,7 @@ from analyzer.model.policy import Policy, load_policy, nested
 from analyzer.results.common import CalibratedValue, PolicyInForce
 from analyzer.running.encoding import Encoder
 from analyzer.running.job import Job
-from analyzer.running.packing import pack
+from analyzer.running.packing import bills_at, pack
 from analyzer.running.runner import Runner
 from analyzer.running.tables import Table, blank_table, with_fields
 from analyzer.running.tariffs import Tariffs
@@ -106,6 +107,20 @@ class Workload:
         return list(self.inference.steps["setup"][threads["first_step"] + threads["steps"] - 1])
 
     @cached_property
+    def largest_setup(self) -> int:
+        """That of the largest request, where a policy's trigger matters most."""
+        return int(self.inference.steps["setup"][self.trace.steps["prompt"].arg_max() or 0])
+
+    @cached_property
+    def tokens_by_pricing(self) -> NDArray[np.int64]:
+        """For each thread, the prompt tokens that it sent to models with no price, and with one."""
+        steps, tokens = self.trace.steps, np.zeros((self.trace.threads.height, 2), np.int64)
+        priced = self.tariffs.table()["priced"][self.packed.steps["tariff"]].astype(np.int64)
+        sent = (steps["prompt"] * steps["billed"]).to_numpy()
+        np.add.at(tokens, (steps["thread"].to_numpy(), priced), sent)
+        return tokens
+
+    @cached_property
     def compacted_threads(self) -> list[int]:
         recorded = self.trace.steps.filter(pl.col("recorded_compactions") > 0)
         return recorded["thread"].unique(maintain_order=True).to_list()
@@ -143,7 +158,10 @@ class Workload:
         for edit in scenarios[0].edits:
             demand = edit.applied_to(demand)
         job = self.job([each.policy for each in scenarios], groups, only, demand)
-        return replace(job, tariffs=scenarios[0].prices.applied_to(job.tariffs))
+        if scenarios[0].prices == Prices():
+            return job
+        tariffs = scenarios[0].prices.applied_to(job.tariffs)
+        return replace(job, tariffs=tariffs, bills=bills_at(self.packed, tariffs))
 
     @cached_property
     def _labels(self) -> Labels:

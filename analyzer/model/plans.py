@@ -4,3 +4,9 @@ API, SUBSCRIPTION = PLANS = ("api", "subscription")
 # As users have measured a subscription's limits: a cache read counts for this much of plain input,
 # and a cache write for all of it.
 SUBSCRIPTION_READ_PERCENT = 1
+
+# What a comparison's amounts are in: dollars, a subscription's units, or weighted tokens.
+USD, TOKENS = "usd", "tokens"
+# Where models have no price, a token of each kind counts for this much of plain input.
+TOKEN_WEIGHTS = {"input": 1, "read": 0.1, "write": 1.25, "write_1h": 2, "output": 5}
+MONEY_PER_TOKEN = 10_000  # the engine counts weighted tokens as money, at $1 a million

@@ -19,8 +19,14 @@ FILE_FORMAT = 1
 FILE_LIMIT_CHARS = 10_000_000
 PRESET_FOLDER = Path(__file__).with_name("presets")
 PRESETS = tuple(sorted(path.stem for path in PRESET_FOLDER.glob("*.toml")))
-SHORTHANDS = {"window": "window.tokens", "buffer": "auto.buffer_tokens", "ttl": "cache.ttl"}
-_TURN_AUTO_ON = ("window", "buffer")
+SHORTHANDS = {
+    "window": "window.tokens",
+    "buffer": "auto.buffer_tokens",
+    "threshold": "auto.trigger_tokens",
+    "trigger": "auto.trigger_tokens",
+    "ttl": "cache.ttl",
+}
+_TURN_AUTO_ON = ("window", "buffer", "threshold", "trigger")
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +108,9 @@ def full_key(key: str, known: Mapping[str, Setting] = SETTINGS) -> str:
     key = SHORTHANDS.get(key, key)
     if key not in known:
         same_name = [each for each in known if each.partition(".")[2] == key]
-        hint = f"Did you mean {same_name[0]}?" if same_name else _nearest(key, known)
+        hint = (
+            f"Did you mean {same_name[0]}?" if same_name else _nearest(key, [*known, *SHORTHANDS])
+        )
         raise UsageError(f"Unknown setting {key!r}. {hint or 'See `analyze policies`.'}")
     return key
 
@@ -209,5 +217,5 @@ def _line_of(path: Path, key: str) -> str:
 
 
 def _nearest(word: str, known: Iterable[str]) -> str:
-    matches = difflib.get_close_matches(word, list(known), n=1, cutoff=0.5)
+    matches = difflib.get_close_matches(word, list(known), n=1, cutoff=0.6)
     return f"Did you mean {matches[0]}?" if matches else ""

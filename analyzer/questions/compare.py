@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict
 
-from analyzer.experiment.comparison import compare
-from analyzer.experiment.groups import numbered_groups
 from analyzer.experiment.scenario import Scenario
 from analyzer.experiment.simulation import simulate
 from analyzer.experiment.workload import Workload
-from analyzer.questions.ranking import standings
-from analyzer.questions.series import run_series
+from analyzer.questions.ranking import Ranker
+from analyzer.questions.series import recorded_streaks, run_series
 from analyzer.questions.validation.trust import assess_comparison
 from analyzer.results.sweep import PolicyComparison, PolicyRow
 
@@ -21,15 +19,12 @@ def compare_policies(
     for each in scenarios:
         work.check(each.policy)
     threads, names = work.trace.threads, scenarios[-1].policy.layer_names
-    _, sessions = numbered_groups(threads, "session")
-    by_session = compare(work, scenarios[0], scenarios, groups=sessions)
-    found = by_session.pooled()
-    ranked = standings(found, threads["name"])
-    first = asdict(ranked[0].simulated)
+    ranker = Ranker(work, scenarios[0], scenarios)
+    found, ranking = ranker.found, ranker.of_all()
+    first = asdict(ranking.baseline.simulated)
     rows = [
         PolicyRow(
             policy=work.described(found.scenarios[number].policy),
-            interval=None if row.change is None else by_session.interval(number),
             difference={
                 name: round(value - first[name], 10)
                 for name, value in asdict(row.simulated).items()
@@ -41,12 +36,15 @@ def compare_policies(
             },
             **asdict(row),
         )
-        for number, row in enumerate(ranked, 1)
+        for number, row in enumerate(ranking.rows, 1)
     ]
     runs = {each.policy.name: simulate(work, each) for each in scenarios if charts}
     return PolicyComparison(
         scenarios[0].prices.plan,
+        ranking.baseline.unit,
         rows,
+        ranking.jaggedness,
+        max(recorded_streaks(work.trace.steps), default=0),
         threads["name"].filter(found.left_out).to_list(),
         assess_comparison(work, found),
         work.calibration,

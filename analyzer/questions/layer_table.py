@@ -9,6 +9,7 @@ from analyzer.experiment.workload import Workload
 from analyzer.model.layers import LAYERS
 from analyzer.model.policy import Policy, load_policy
 from analyzer.model.settings import DEFAULTS, SETTINGS
+from analyzer.questions.ranking import in_tokens, mostly_unpriced
 from analyzer.results.replay import LayerEffect
 
 
@@ -24,7 +25,9 @@ def _trial(policy: Policy, name: str) -> Policy:
 
 
 def layer_table(work: Workload, scenario: Scenario) -> list[LayerEffect]:
-    policy = scenario.policy
+    """Where models have no price, `cost_change` is a share of weighted tokens."""
+    policy, unpriced = scenario.policy, mostly_unpriced(work)
+    scenario = in_tokens(scenario) if unpriced else scenario
     trials = {
         name: _trial(policy, name) for name in (*(each.name for each in policy.layers), *LAYERS)
     }
@@ -53,7 +56,7 @@ def layer_table(work: Workload, scenario: Scenario) -> list[LayerEffect]:
             tokens_rewritten=int(totals["rewritten_tokens"] - base["rewritten_tokens"]),
             needed_again=int(totals["needed_again"] - base["needed_again"]),
             wait_minutes=int(totals["wait_seconds"] - base["wait_seconds"]) / 60,
-            cost_change_usd=None if change is None else usd(change),
+            cost_change_usd=None if change is None or unpriced else usd(change),
             cost_change=None if change is None else change / base_spend,
             fails=fails,
         )

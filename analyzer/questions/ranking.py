@@ -1,43 +1,112 @@
-"""Ranks the scenarios of a comparison, cheapest first."""
+"""Ranks scenarios against a baseline, cheapest first, and says how sure that is."""
 
-import polars as pl
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from analyzer.experiment.comparison import BASELINE, Comparison
-from analyzer.experiment.totals import as_totals, usd
+from analyzer.experiment import uncertainty
+from analyzer.experiment.comparison import BASELINE, Comparison, Mask, Numbers, compare
+from analyzer.experiment.scenario import Scenario
+from analyzer.experiment.totals import as_totals, spend, usd
+from analyzer.experiment.workload import Workload
+from analyzer.model.plans import MONEY_PER_TOKEN
 from analyzer.model.policy import Policy
 from analyzer.model.settings import SETTINGS
-from analyzer.results.sweep import Standing
+from analyzer.results.sweep import Ranking, Standing
 
 THREADS_LISTED = 20
 _ASSUMPTIONS = [key for key, each in SETTINGS.items() if each.assumes]
 
 
-def standings(found: Comparison, thread_names: pl.Series, group: int = 0) -> list[Standing]:
-    """One for each scenario but the baseline."""
-    rows = [_standing(found, thread_names, n, group) for n in range(1, len(found.scenarios))]
-    ranked = [row for row in rows if row.change_usd is not None and not row.assumes]
-    # Among equals, the later value is usually the larger window, which interferes least.
-    ranked.reverse()
-    ranked.sort(key=lambda row: (row.change_usd, row.simulated.compactions))
-    for rank, row in enumerate(ranked, 1):
-        row.rank = rank
-    return rows
+def mostly_unpriced(work: Workload, threads: Mask | None = None) -> bool:
+    """Whether most of the prompt tokens that those threads sent went to models with no price."""
+    unpriced, priced = work.tokens_by_pricing[slice(None) if threads is None else threads].sum(0)
+    return bool(unpriced > priced)
 
 
-def _standing(found: Comparison, thread_names: pl.Series, scenario: int, group: int) -> Standing:
-    totals, base = found.totals[scenario, group], found.totals[BASELINE, group]
-    failing, change = found.failing_threads(scenario, group), found.change(scenario, group)
-    how = "thrashes" if totals["thrashing_threads"] > base["thrashing_threads"] else "blocks"
-    ranked = not failing and group in found.ranked_groups
-    return Standing(
-        status=how if failing else "ok",
-        rank=None,
-        change_usd=usd(change) if ranked else None,
-        change=change / max(1, int(found.spend[BASELINE, group])) if ranked else None,
-        failing_threads=[thread_names[thread] for thread in failing[:THREADS_LISTED]],
-        assumes=_assumed(found.scenarios[scenario].policy, found.scenarios[BASELINE].policy),
-        simulated=as_totals(totals),
-    )
+def in_tokens(scenario: Scenario) -> Scenario:
+    return replace(scenario, prices=scenario.prices._replace(in_tokens=True))
+
+
+@dataclass(frozen=True)
+class Ranker:
+    """Ranks in money or, where models have no price, in weighted tokens."""
+
+    work: Workload
+    baseline: Scenario
+    scenarios: Sequence[Scenario]
+    groups: Numbers | None = None
+
+    @cached_property
+    def found(self) -> Comparison:
+        return compare(
+            self.work, self.baseline, self.scenarios, groups=self.groups, by_session=True
+        )
+
+    @cached_property
+    def _found_in_tokens(self) -> Comparison:
+        baseline, *scenarios = map(in_tokens, (self.baseline, *self.scenarios))
+        return compare(self.work, baseline, scenarios, groups=self.groups, by_session=True)
+
+    @cached_property
+    def _triggers(self) -> list[int | None]:
+        trigger, setup = self.work.resolver.trigger, self.work.largest_setup
+        return [trigger(each.policy, setup) for each in self.found.scenarios]
+
+    def of_all(self) -> Ranking:
+        measured = self._found_in_tokens if mostly_unpriced(self.work) else self.found
+        return self._ranking(self.found.pooled(), measured.pooled(), 0, probe=True)
+
+    def of_group(self, group: int) -> Ranking:
+        unpriced = mostly_unpriced(self.work, self.found.groups == group)
+        measured = self._found_in_tokens if unpriced else self.found
+        return self._ranking(self.found, measured, group, probe=False)
+
+    def _ranking(self, found: Comparison, measured: Comparison, group: int, probe: bool) -> Ranking:
+        rows = [self._standing(found, measured, n, group) for n in range(len(found.scenarios))]
+        # Among equals, the later value is usually the larger window, which interferes least.
+        order = sorted(
+            (n for n, row in enumerate(rows) if n and row.change is not None and not row.assumes),
+            key=lambda n: (measured.spend[n, group], rows[n].simulated.compactions, -n),
+        )
+        for rank, number in enumerate(order, 1):
+            rows[number].rank = rank
+        best = None
+        if order:
+            best = order[0] if measured.change(order[0], group) < 0 else BASELINE
+        luck = uncertainty.from_sessions(measured, group, best)
+        if luck.intervals is None and best is not None and probe:
+            luck = uncertainty.from_jaggedness(self.work, measured, best, self._triggers)
+        for number, row in enumerate(rows):
+            if row.change is not None and luck.intervals:
+                row.interval = luck.intervals[number]
+            if (row.rank or number == BASELINE) and luck.ties:
+                row.ties_with_best = luck.ties[number]
+        return Ranking(rows[BASELINE], rows[1:], luck.jaggedness)
+
+    def _standing(
+        self, found: Comparison, measured: Comparison, scenario: int, group: int
+    ) -> Standing:
+        totals, base = found.totals[scenario, group], found.totals[BASELINE, group]
+        failing, names = found.failing_threads(scenario, group), self.work.trace.threads["name"]
+        how = "thrashes" if totals["thrashing_threads"] > base["thrashing_threads"] else "blocks"
+        ranked = not failing and group in found.ranked_groups
+        change = measured.change(scenario, group) / max(1, int(measured.spend[BASELINE, group]))
+        prices = measured.scenarios[scenario].prices
+        return Standing(
+            status=how if failing else "ok",
+            rank=None,
+            change_usd=usd(found.change(scenario, group)) if ranked else None,
+            change=change if ranked else None,
+            failing_threads=[names[thread] for thread in failing[:THREADS_LISTED]],
+            assumes=_assumed(found.scenarios[scenario].policy, self.baseline.policy),
+            simulated=as_totals(totals),
+            unit=prices.unit,
+            weighted_tokens=int(spend(measured.totals[scenario, group])) // MONEY_PER_TOKEN
+            if prices.in_tokens
+            else None,
+            trigger_tokens=self._triggers[scenario],
+        )
 
 
 def _assumed(policy: Policy, baseline: Policy) -> list[str]:

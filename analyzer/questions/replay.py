@@ -9,9 +9,11 @@ from analyzer.experiment.simulation import Simulation, simulate
 from analyzer.experiment.totals import as_totals, recorded_requests, recorded_totals, spend, summed
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
+from analyzer.model.plans import TOKENS, USD
 from analyzer.questions import payback
 from analyzer.questions.diagnosis import diagnose
 from analyzer.questions.layer_table import layer_table
+from analyzer.questions.ranking import mostly_unpriced
 from analyzer.questions.series import run_series
 from analyzer.questions.validation.trust import assess_simulation
 from analyzer.results.replay import Approach, CacheBreaks, Replay, ReplayExhibits
@@ -36,6 +38,7 @@ def replay(work: Workload, scenario: Scenario, charts: bool = False) -> Replay:
         simulated=as_totals(summed(simulated)),
         events=named_events(work, run),
         layers=layer_table(work, scenario),
+        layers_unit=TOKENS if mostly_unpriced(work) else USD,
         paybacks=payback.paybacks(work, run.events, run.requests),
         compact_before_pause_tokens=payback.size_to_compact_before_a_pause(work),
         sessions=_sessions(work, recorded, simulated),

@@ -7,7 +7,7 @@ import polars as pl
 from analyzer.engine.records import OK
 from analyzer.experiment.breaks import by_cause, list_breaks
 from analyzer.experiment.simulation import Simulation
-from analyzer.experiment.totals import recorded_requests
+from analyzer.experiment.totals import ATTEMPT, recorded_requests
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.layers import LAYERS
@@ -17,6 +17,7 @@ from analyzer.trace.expressions import name_of
 
 POLICIES_IN_DETAIL, THREADS_CHARTED = 6, 3
 SHORTEST_CHARTED = 11  # requests, for any thread but the first
+VISIBLE_SHARE = 0.05  # of the context; freeing less does not show on a timeline
 
 
 def run_series(work: Workload, runs: Mapping[str, Simulation]) -> RunSeries:
@@ -27,22 +28,37 @@ def run_series(work: Workload, runs: Mapping[str, Simulation]) -> RunSeries:
         [_timeline(work, recorded, shown, each) for each in _worth_charting(recorded, shown)],
         {"recorded": recorded.filter("billed", automatic)["demand"].to_list()}
         | {name: _trigger_points(run.events) for name, run in runs.items()},
-        {name: _streak_lengths(run.events) for name, run in shown.items()},
+        {"recorded": recorded_streaks(recorded)}
+        | {name: _streak_lengths(run.events) for name, run in shown.items()},
         {name: by_cause(list_breaks(work, run.requests)) for name, run in shown.items()},
     )
 
 
 def _worth_charting(recorded: pl.DataFrame, runs: Mapping[str, Simulation]) -> list[int]:
     """The threads that fail, then the costliest one, then those in which layers act."""
-    threads = recorded.filter("billed").group_by("thread").agg(pl.sum("cost", "prompt"), pl.len())
+    threads = (
+        recorded.filter("billed")
+        .group_by("thread")
+        .agg(pl.sum("cost", "prompt", "recorded_compactions", "is_request"), pl.first("role"))
+    )
     failed = next(iter(runs.values())).outcome.failed[0]
     fails = pl.col("thread").is_in(failed.nonzero()[0].tolist())
-    acting = pl.sum_horizontal(
-        pl.col("thread").is_in(run.events["thread"].unique().to_list()) for run in runs.values()
+    visible = (pl.col("outcome") != OK) | (
+        pl.col("tokens_after") < (1 - VISIBLE_SHARE) * pl.col("tokens_before")
     )
+    acting = pl.sum_horizontal(
+        pl.col("thread").is_in(run.events.filter(visible)["thread"].unique().to_list())
+        for run in runs.values()
+    )
+    eventful = fails | (acting > 0) | (pl.col("recorded_compactions") > 0)
+    threads = threads.filter((pl.col("role") == codes.MAIN) | eventful, pl.col("is_request") > 1)
     order = fails, pl.col("cost") == pl.max("cost"), acting, "cost", "prompt", "thread"
-    first, *rest = threads.sort(order, descending=True).head(THREADS_CHARTED).to_dicts()
-    return [each["thread"] for each in (first, *(e for e in rest if e["len"] >= SHORTEST_CHARTED))]
+    chosen = threads.sort(order, descending=True).head(THREADS_CHARTED)["thread", "is_request"]
+    return [
+        thread
+        for place, (thread, requests) in enumerate(chosen.rows())
+        if not place or requests >= SHORTEST_CHARTED
+    ]
 
 
 def _timeline(
@@ -93,3 +109,12 @@ def _streak_lengths(events: pl.DataFrame) -> list[int]:
     failures = events.filter(pl.col("extends_streak"))
     ends = (pl.col("streak").shift(-1).over("thread") <= pl.col("streak")).fill_null(True)
     return failures.filter(ends)["streak"].to_list()
+
+
+def recorded_streaks(recorded: pl.DataFrame) -> list[int]:
+    streaks = recorded.with_columns(attempt=ATTEMPT).filter("billed", pl.col("failures") > 0)
+    return (
+        streaks.group_by("attempt", maintain_order=True)
+        .agg(pl.sum("failures"))["failures"]
+        .to_list()
+    )

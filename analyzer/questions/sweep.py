@@ -10,25 +10,24 @@ import polars as pl
 from msgspec.structs import asdict
 
 from analyzer.errors import UsageError
-from analyzer.experiment.comparison import BASELINE, Comparison, compare
 from analyzer.experiment.groups import numbered_groups
 from analyzer.experiment.scenario import Scenario
-from analyzer.experiment.totals import as_totals
 from analyzer.experiment.workload import Workload
-from analyzer.model import codes
 from analyzer.model.catalog import STANDARD_WINDOW
 from analyzer.model.grid import Grid
-from analyzer.model.kinds import Value
 from analyzer.model.policy import Policy, full_key, load_policy, nested
-from analyzer.model.settings import SETTINGS
 from analyzer.model.splits import SWEEP_SPLITS
-from analyzer.questions.ranking import standings
+from analyzer.questions import curves
+from analyzer.questions.ranking import Ranker
+from analyzer.questions.today import as_today, usual_value
 from analyzer.questions.validation.trust import assess_comparison
 from analyzer.results.sweep import (
     GroupBaseline,
     Impossible,
+    Ranking,
     Sweep,
     SweepExhibits,
+    SweepGroup,
     SweepRow,
     SweepTotal,
 )
@@ -36,6 +35,7 @@ from analyzer.results.sweep import (
 ROW_LIMIT = 200_000
 DEFAULT_BUFFERS = "5k,13k,20k,30k,45k"
 DEFAULT_WINDOWS, LONG_WINDOWS = "100k:200k:20k", "300k,400k,600k,1M"
+_HEADROOM = ("auto.buffer_tokens", "auto.reserve_tokens")
 
 
 def default_grid(work: Workload) -> Grid:
@@ -46,7 +46,8 @@ def default_grid(work: Workload) -> Grid:
 
 def sweep(work: Workload, scenario: Scenario, grid: Grid | None, by: str | None) -> Sweep:
     policy, threads = scenario.policy, work.trace.threads
-    base = policy if grid else policy.changed({"auto.enabled": True})
+    implied = {} if grid else {"auto.enabled": True}
+    base = policy.changed(implied) if implied else policy
     grid = grid or default_grid(work)
     impossible: Counter[str] = Counter()
     trials = []
@@ -60,7 +61,6 @@ def sweep(work: Workload, scenario: Scenario, grid: Grid | None, by: str | None)
         raise UsageError(f"Every combination is impossible: {'; '.join(impossible)}.")
     baseline = load_policy("inferred", policy.layers) if work.resolver.conflict(policy) else policy
     baseline = baseline.without_layers()
-    today = {key: _today(work, baseline, full_key(key, policy.known)) for key in grid.axes}
     if by not in (None, *SWEEP_SPLITS):
         raise UsageError(f"A sweep can be split by {', '.join(SWEEP_SPLITS)}; not by {by!r}.")
     names, groups = numbered_groups(threads, by)
@@ -70,50 +70,46 @@ def sweep(work: Workload, scenario: Scenario, grid: Grid | None, by: str | None)
         )
     work.check(baseline)
     scenarios = [replace(scenario, policy=trial) for trial, _ in trials]
-    found = compare(work, replace(scenario, policy=baseline), scenarios, groups=groups)
+    ranker = Ranker(work, replace(scenario, policy=baseline), scenarios, groups)
+    axes, smoothed_over = grid.axes, curves.axis_to_smooth(grid.axes)
 
-    def rows(found: Comparison, group: int, name: str | None) -> list[SweepRow]:
-        ranked = zip(trials, standings(found, threads["name"], group), strict=True)
-        return [SweepRow(settings, name, **asdict(row)) for (_, settings), row in ranked]
+    def group_of(name: str | None, ranking: Ranking) -> SweepGroup:
+        ranked = zip(trials, ranking.rows, strict=True)
+        rows = [SweepRow(settings, name, **asdict(row)) for (_, settings), row in ranked]
+        if smoothed_over:
+            curves.smooth(rows, smoothed_over, full_key(smoothed_over, policy.known) in _HEADROOM)
+        return SweepGroup(name, ranking.baseline, rows)
 
-    total = None
-    if by:
-        pooled = found.pooled()
-        total = SweepTotal(as_totals(pooled.totals[BASELINE, 0]), rows(pooled, 0, None))
+    ranking = ranker.of_all()
+    whole = group_of(None, ranking)
+    split = [group_of(name, ranker.of_group(n)) for n, name in enumerate(names) if by]
+    usual = {key: usual_value(work, baseline, full_key(key, policy.known)) for key in axes}
     return Sweep(
         plan=scenario.prices.plan,
+        unit=whole.baseline.unit,
         policy=work.described(baseline),
-        today=today,
-        baselines=[
-            GroupBaseline(name, as_totals(found.totals[BASELINE, group]))
-            for group, name in enumerate(names)
-        ],
-        rows=[row for group, name in enumerate(names) for row in rows(found, group, name)],
-        total=total,
+        today={key: as_today(work, ranker.baseline, key, usual[key], implied) for key in axes},
+        baselines=[GroupBaseline(each.name, each.baseline.simulated) for each in split or [whole]],
+        rows=[row for each in split or [whole] for row in each.rows],
+        total=SweepTotal(whole.baseline.simulated, whole.rows) if by else None,
+        baseline_ties_with_best=whole.baseline.ties_with_best,
+        jaggedness=ranking.jaggedness,
+        smoothed_over=smoothed_over,
+        at_edge=curves.edges(whole.rows, axes),
+        without_effect=curves.without_effect(whole.rows, axes),
         impossible=[Impossible(*each) for each in impossible.items()],
-        left_out_of_ranking=threads["name"].filter(found.left_out).to_list(),
-        trust=assess_comparison(work, found),
+        left_out_of_ranking=threads["name"].filter(ranker.found.left_out).to_list(),
+        trust=assess_comparison(work, ranker.found),
         calibration=work.calibration,
-        exhibits=SweepExhibits(grid.axes, baseline, [trial for trial, _ in trials]),
+        exhibits=SweepExhibits(
+            axes,
+            baseline,
+            [trial for trial, _ in trials],
+            usual,
+            whole,
+            sorted(split, key=lambda each: -each.baseline.simulated.spend_usd),
+        ),
     )
-
-
-def _today(work: Workload, baseline: Policy, key: str) -> Value:
-    """Where threads differ, the value under which most tokens were sent."""
-    steps = work.trace.steps
-    if key not in SETTINGS:
-        return "off"  # the baseline runs none of the user's layers
-    if key == "cache.ttl" and baseline[key] == "recorded":
-        hourly = steps.filter(pl.col("lifetime_ms") == codes.HOUR_MS)["prompt"].sum()
-        return "1h" if 2 * hourly > steps["prompt"].sum() else "5m"
-    weights: Counter[Value] = Counter()
-    sent = steps.group_by(work.inference.steps["setup"]).agg(pl.sum("prompt"))
-    for number, tokens in sent.sort("setup").rows():
-        weights[work.resolver.values(baseline, number)[key]] += tokens
-    value = weights.most_common(1)[0][0]
-    if key == "window.tokens" and value == "none":
-        return int(steps.select(pl.max("model_window")).item())  # the first that limits nothing
-    return value
 
 
 def stored_rows(result: Sweep) -> pl.DataFrame:

@@ -1,6 +1,8 @@
 """A page as plain text that fits 80 columns and needs no colour."""
 
+import sys
 import textwrap
+from dataclasses import replace
 from itertools import zip_longest
 
 from rich.cells import cell_len, set_cell_size
@@ -45,15 +47,22 @@ def render_table(table: Table, width: int = WIDTH) -> str:
         if not left[widest] or widths[widest] <= NARROWEST:
             break
         widths[widest] -= max(1, min(excess, widths[widest] - NARROWEST) // 2)
+    gap = GAP if excess <= 0 else 1
     lines = [paragraph(table.title, width)] if table.title else []
     for row in cells:
         fitted = (_fit(*cell) for cell in zip(row, widths, left, strict=True))
-        lines.append((" " * GAP).join(fitted).rstrip())
+        lines.append((" " * gap).join(fitted).rstrip())
     if more := len(table.rows) - len(shown) + table.omitted:
         lines.append(f"... and {more:,} more (--json, --report)")
     if table.note:
         lines.append(paragraph(table.note, width))
     return "\n".join(lines)
+
+
+def width_of(table: Table) -> int:
+    """With no name cut, and the full gap between columns."""
+    lines = render_table(replace(table, title="", note="", omitted=0), sys.maxsize).split("\n")
+    return max(map(cell_len, lines))
 
 
 def _fit(text: str, width: int, left: bool) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from analyzer.model.kinds import Value
+from analyzer.model.plans import TOKENS, USD
 
 # Control and format characters, and line separators: all can act on a terminal or reorder text.
 _ACTIVE = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
@@ -49,6 +50,13 @@ def dollars(amount: float | None) -> str:
     if amount is None:
         return "-"
     return f"{'-' if amount <= -0.005 else ''}${abs(amount):,.2f}"
+
+
+def amount_in(unit: str) -> Callable[[float | None], str]:
+    """The format for a comparison's unit. Only dollars get a sign."""
+    if unit == USD:
+        return dollars
+    return tokens if unit == TOKENS else lambda amount: dollars(amount).replace("$", "")
 
 
 def percent(share: float | None, digits: int = 1) -> str:

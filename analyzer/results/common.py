@@ -61,6 +61,7 @@ class Trust(Struct, frozen=True):
     models: list[str]
     versions: list[str]
     trigger_range: list[int] | None
+    newer_clients: list[str] = []  # a sentence for each agent whose rules may have changed since
 
 
 class CalibratedValue(Struct, frozen=True):
@@ -93,10 +94,22 @@ class InputWarning(Struct, frozen=True):
         return f"{place} {self.message}"
 
 
+class Alert(Struct, frozen=True):
+    """One kind of warning."""
+
+    gravity: int  # the gravest is 0
+    wordings: list[str]  # from the fullest to the shortest
+    is_summary: bool = False  # of warnings that say more
+
+
+# The order of gravity. Input that an earlier run reported has been seen, so it comes late.
+DRIFT, SKIPPED_INPUT, SETTING, UNKNOWABLE, CAUTION, SKIPPED_BEFORE, DOUBT = range(7)
+
+
 class Answer(Struct, Generic[ResultT], frozen=True):
     """A result, with what it was worked out from."""
 
     result: ResultT
     inputs: Inputs | None = None
     warnings: list[InputWarning] = []
-    told_before: frozenset[InputWarning] = frozenset()  # an earlier run read their files
+    alerts: list[Alert] = []  # the warnings as a terminal shows them

@@ -59,6 +59,7 @@ class Replay(Struct, frozen=True):
     simulated: Totals
     events: pl.DataFrame
     layers: list[LayerEffect]
+    layers_unit: str  # what their `cost_change` is a share of: "usd" or "tokens"
     paybacks: pl.DataFrame
     compact_before_pause_tokens: int | None
     sessions: pl.DataFrame

@@ -11,6 +11,10 @@ from analyzer.model.policy import Policy
 from analyzer.results.common import CalibratedValue, PolicyInForce, Totals, Trust
 from analyzer.results.series import RunSeries
 
+# Why no one value of a setting is the baseline's: `auto` is off, threads differ, or the client
+# behaves otherwise once the setting is stated at all.
+OFF, MIXED, UNSET = "off", "mixed", "unset"
+
 
 class Standing(Struct, kw_only=True):
     """How a policy fares against the baseline."""
@@ -22,14 +26,32 @@ class Standing(Struct, kw_only=True):
     failing_threads: list[str]
     assumes: list[str]  # the settings in which it assumes otherwise than the baseline
     simulated: Totals
+    unit: str  # what `change` is a share of: "usd", "subscription" or "tokens"
+    weighted_tokens: int | None  # its cost, where the unit is tokens
+    trigger_tokens: int | None  # where `auto` fires for the largest request, if it is on
+    interval: list[float] | None = None  # of `change`, at 90%, given enough sessions
+    # It cannot be told from the cheapest of the rows and the baseline. None is not known.
+    ties_with_best: bool | None = None
+
+    @property
+    def amount(self) -> float:
+        """Its cost with overhead, in its unit."""
+        return self.simulated.spend_usd if self.weighted_tokens is None else self.weighted_tokens
 
 
 StandingT = TypeVar("StandingT", bound=Standing)
 
 
+class Ranking(NamedTuple):
+    baseline: Standing
+    rows: list[Standing]
+    jaggedness: float | None
+
+
 class SweepRow(Standing):
     settings: dict[str, Value]
     group: str | None
+    smoothed_change: float | None = None  # along the sweep's `smoothed_over`
 
 
 class GroupBaseline(Struct, frozen=True):
@@ -49,49 +71,43 @@ class Impossible(Struct, frozen=True):
     combinations: int
 
 
+class SweepGroup(NamedTuple):
+    name: str | None  # None for all threads together
+    baseline: Standing
+    rows: list[SweepRow]
+
+
 class SweepExhibits(Struct, frozen=True):
     axes: dict[str, list[Value]]
     baseline: Policy
     policies: list[Policy]  # in the order of each group's rows
-
-
-class SweepGroup(NamedTuple):
-    name: str | None  # None for all threads together
-    baseline: Totals
-    rows: list[SweepRow]
+    usual: dict[str, Value]  # the baseline's values under which most tokens were sent
+    whole: SweepGroup
+    groups: list[SweepGroup]  # costliest first; there are none unless the sweep was split
 
 
 class Sweep(Struct, frozen=True):
     plan: str
+    unit: str
     policy: PolicyInForce
-    today: dict[str, Value]  # each varied setting's value in the baseline
+    today: dict[str, Value]  # each varied setting's value in the baseline, or why it has none
     baselines: list[GroupBaseline]
     rows: list[SweepRow]
     total: SweepTotal | None
+    baseline_ties_with_best: bool | None
+    jaggedness: float | None  # with few sessions, the change that luck alone can make
+    smoothed_over: str | None
+    at_edge: dict[str, str]  # where the cheapest row has the "lowest" or "highest" value tried
+    without_effect: list[str]  # the varied settings that change no total
     impossible: list[Impossible]
     left_out_of_ranking: list[str]  # threads in which the baseline itself fails
     trust: Trust
     calibration: list[CalibratedValue]
     exhibits: SweepExhibits
 
-    def whole(self) -> SweepGroup:
-        if self.total:
-            return SweepGroup(None, self.total.baseline, self.total.rows)
-        return SweepGroup(None, self.baselines[0].simulated, self.rows)
-
-    def groups(self) -> list[SweepGroup]:
-        """Costliest first. There are none unless the sweep was split."""
-        size = len(self.exhibits.policies)
-        found = (
-            SweepGroup(each.group, each.simulated, self.rows[number * size : (number + 1) * size])
-            for number, each in enumerate(self.baselines if self.total else [])
-        )
-        return sorted(found, key=lambda group: -group.baseline.spend_usd)
-
 
 class PolicyRow(Standing):
     policy: PolicyInForce
-    interval: list[float] | None  # of `change`, at 90%
     difference: dict[str, float]  # of each total, from the first row's
     tokens_freed_by_layer: dict[str, int]
 
@@ -102,7 +118,10 @@ class PolicyRow(Standing):
 
 class PolicyComparison(Struct, frozen=True):
     plan: str
+    unit: str
     rows: list[PolicyRow]
+    jaggedness: float | None
+    recorded_failure_streak: int
     left_out_of_ranking: list[str]
     trust: Trust
     calibration: list[CalibratedValue]
@@ -124,7 +143,8 @@ def sweep_frame(rows: Sequence[SweepRow]) -> pl.DataFrame:
         columns[key] = (
             values if plain else ["+".join(v) if isinstance(v, tuple) else str(v) for v in values]
         )
-    return _frame(columns, rows)
+    smoothed = pl.Series([row.smoothed_change for row in rows], dtype=pl.Float64)
+    return _frame(columns, rows).with_columns(smoothed_change=smoothed)
 
 
 def policies_frame(rows: Sequence[PolicyRow]) -> pl.DataFrame:
@@ -132,8 +152,18 @@ def policies_frame(rows: Sequence[PolicyRow]) -> pl.DataFrame:
 
 
 def _frame(columns: dict[str, list[Any]], rows: Sequence[Standing]) -> pl.DataFrame:
-    kinds = {"status": pl.String, "rank": pl.Int64, "change_usd": pl.Float64, "change": pl.Float64}
-    columns |= {name: [getattr(row, name) for row in rows] for name in kinds}
+    first = {"status": pl.String, "rank": pl.Int64, "change_usd": pl.Float64, "change": pl.Float64}
+    last = {
+        "unit": pl.String,
+        "weighted_tokens": pl.Int64,
+        "trigger_tokens": pl.Int64,
+        "ties_with_best": pl.Boolean,
+    }
+    ends = {"interval_low": pl.Float64, "interval_high": pl.Float64}
+    columns |= {name: [getattr(row, name) for row in rows] for name in first}
     for name in Totals.__struct_fields__:
         columns[name] = [getattr(row.simulated, name) for row in rows]
-    return pl.DataFrame(columns, schema_overrides=kinds)
+    columns |= {name: [getattr(row, name) for row in rows] for name in last}
+    for end, name in enumerate(ends):
+        columns[name] = [row.interval[end] if row.interval else None for row in rows]
+    return pl.DataFrame(columns, schema_overrides=first | last | ends)

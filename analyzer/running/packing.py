@@ -90,6 +90,12 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
     )
 
 
+def bills_at(packed: Packed, tariffs: Table) -> Table:
+    """Its bills at other prices."""
+    bills = _bills(_with_costs(packed.passes, tariffs))
+    return np.concatenate([packed.bills[:1], _table(Bill, bills)])
+
+
 def _bills(passes: pl.DataFrame) -> pl.DataFrame:
     """One bill for each compaction's calls, and one for each thread's other passes."""
     place = ("summary", "thread", pl.when("summary").then("step").alias("step"))
@@ -149,13 +155,22 @@ def _table(record: type, frame: pl.DataFrame) -> Table:
 
 def _priced(passes: pl.DataFrame, tariffs: Tariffs) -> pl.DataFrame:
     numbers = tariffs.of_requests(passes).to_list() if passes.height else []
-    terms = tariffs.table()[numbers]
-    # A call's share of a running total may pass the window, which the call itself did not.
-    terms["long_above"][passes["model_window"].to_numpy() <= terms["long_above"]] = 0
     fees = [
         searches and round(searches * tariffs.catalog[model].search * MONEY_PER_USD)
         for model, searches in passes["model", "searches"].rows()
     ]
-    return passes.with_columns(fee=pl.Series(fees, dtype=pl.Int64)).with_columns(
-        cost=pl.Series(costs(terms, passes), dtype=pl.Int64) + pl.col("fee"), requests="responses"
+    passes = passes.with_columns(
+        fee=pl.Series(fees, dtype=pl.Int64),
+        tariff=pl.Series(numbers, dtype=pl.Int64),
+        requests="responses",
+    )
+    return _with_costs(passes, tariffs.table())
+
+
+def _with_costs(passes: pl.DataFrame, tariffs: Table) -> pl.DataFrame:
+    terms = tariffs[passes["tariff"].to_numpy()]
+    # A call's share of a running total may pass the window, which the call itself did not.
+    terms["long_above"][passes["model_window"].to_numpy() <= terms["long_above"]] = 0
+    return passes.with_columns(
+        cost=pl.Series(costs(terms, passes), dtype=pl.Int64) + pl.col("fee")
     )

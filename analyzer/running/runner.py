@@ -52,22 +52,33 @@ class Runner:
             room = needed
 
     def totals(self, job: Job) -> Outcome:
-        spans = _spans(job, self.workers)
-        if self.scheduler:
-            from analyzer.running.cluster import run_on_cluster
+        whole = blank_outcome(job)
+        for threads, policies, groups, part in self.shards(job):
+            add_into(whole.totals[policies, groups], part.totals)
+            add_into(whole.tallies[policies], part.tallies)
+            whole.failed[policies, threads] = part.failed
+        return whole
 
-            parts = run_on_cluster(
-                [job.shard(*span) for span in spans], self.scheduler, self.notify
-            )
-            return self._merged(job, spans, parts)
-        run = self._engine_for(job)
-        if run is interpret:
-            spans = _spans(job, 1, SHARD_STEPS // 100)
-            return self._merged(job, spans, (run(job.shard(*span)) for span in spans))
+    def shards(self, job: Job) -> Iterator[tuple[slice, slice, slice, Outcome]]:
+        """Each shard's threads, policies, groups and outcome, for totals too many to hold whole."""
+        spans = _spans(job, self.workers)
         # A user's layer holds the GIL, and may not expect threads.
         pool = ThreadPoolExecutor(1 if job.labels else self.workers)
         try:
-            return self._merged(job, spans, pool.map(lambda span: run(job.shard(*span)), spans))
+            if self.scheduler:
+                from analyzer.running.cluster import run_on_cluster
+
+                jobs = [job.shard(*span) for span in spans]
+                parts = run_on_cluster(jobs, self.scheduler, self.notify)
+            elif (run := self._engine_for(job)) is interpret:
+                spans = _spans(job, 1, SHARD_STEPS // 100)
+                parts = (run(job.shard(*span)) for span in spans)
+            else:
+                parts = pool.map(lambda span: run(job.shard(*span)), spans)
+            for done, ((threads, policies), part) in enumerate(zip(spans, parts, strict=True), 1):
+                first = job.threads["group"][threads].min()
+                yield threads, policies, slice(first, first + part.totals.shape[1]), part
+                self.progress(done, len(spans))
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -80,18 +91,6 @@ class Runner:
         if not compiled.is_ready():
             self.notify("Compiling the engine, which takes a few seconds. Later runs reuse it.")
         return compiled.run_compiled
-
-    def _merged(
-        self, job: Job, spans: list[tuple[slice, slice]], parts: Iterator[Outcome]
-    ) -> Outcome:
-        whole = blank_outcome(job)
-        for done, ((threads, policies), part) in enumerate(zip(spans, parts, strict=True), 1):
-            first = job.threads["group"][threads].min()
-            add_into(whole.totals[policies, first : first + part.totals.shape[1]], part.totals)
-            add_into(whole.tallies[policies], part.tallies)
-            whole.failed[policies, threads] = part.failed
-            self.progress(done, len(spans))
-        return whole
 
 
 @cache

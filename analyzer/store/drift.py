@@ -1,5 +1,7 @@
 """One warning for each kind of drift, however many files show it."""
 
+from collections import defaultdict
+
 import polars as pl
 
 from analyzer.agents import AGENTS
@@ -12,27 +14,44 @@ _HOLDS = {
 }
 
 
-def drift_warnings(drift: pl.DataFrame) -> list[str]:
+def _kinds(drift: pl.DataFrame) -> pl.DataFrame:
     kinds = drift.group_by("agent", "kind").agg(
         pl.sum("rows"),
         pl.col("session").n_unique(),
         pl.col("version").filter(pl.col("version") != "").unique(),
         pl.col("holds").str.join(" "),
     )
-    return [_warning(*row) for row in kinds.sort("agent", "kind").rows()]
+    return kinds.sort("agent", "kind")
+
+
+def drift_warnings(drift: pl.DataFrame) -> list[str]:
+    return [_warning(*row) for row in _kinds(drift).rows()]
+
+
+def drift_in_brief(drift: pl.DataFrame) -> str:
+    """Every kind in one sentence, whose end may be cut off."""
+    holds, by_client = " ".join(drift["holds"]), defaultdict(list)
+    for agent, kind, rows, _, versions, _ in _kinds(drift).rows():
+        by_client[_client(agent, versions)].append(f"{_counted(rows, 'row')} {kind}")
+    figures = "costs" if "usage" in holds else "simulated figures"
+    found = "; ".join(f"{client}, {', '.join(kinds)}" for client, kinds in by_client.items())
+    return f"Unknown log format, so {figures} may be wrong: {found}."
+
+
+def _client(agent: str, versions: list[str]) -> str:
+    versions = sorted(versions, key=lambda version: (version_key(version), version))
+    version = " to ".join(dict.fromkeys(versions[:1] + versions[-1:])) or "(version not logged)"
+    return f"{AGENTS[agent].title if agent in AGENTS else agent} {version}"
 
 
 def _warning(
     agent: str, kind: str, rows: int, sessions: int, versions: list[str], holds: str
 ) -> str:
-    versions = sorted(versions, key=lambda version: (version_key(version), version))
-    version = " to ".join(dict.fromkeys(versions[:1] + versions[-1:])) or "(version not logged)"
-    title = AGENTS[agent].title if agent in AGENTS else agent
     held, figures = zip(*(words for name, words in _HOLDS.items() if name in holds), strict=True)
     return (
-        f"The log format of {title} {version} may have changed: {_counted(rows, 'row')} {kind}, "
-        f"in {_counted(sessions, 'session')}, may hold {' or '.join(held)} that analyze does not "
-        f"read. There, {', '.join(figures)} and simulated figures may be wrong."
+        f"The log format of {_client(agent, versions)} may have changed: {_counted(rows, 'row')} "
+        f"{kind}, in {_counted(sessions, 'session')}, may hold {' or '.join(held)} that analyze "
+        f"does not read. There, {', '.join(figures)} and simulated figures may be wrong."
     )
 
 

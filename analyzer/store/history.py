@@ -18,7 +18,7 @@ from analyzer.errors import InputError, UsageError
 from analyzer.store.anonymising import write_anonymised
 from analyzer.store.batch import printable
 from analyzer.store.database import Connection, Notify, append, fetch, is_store, open_store
-from analyzer.store.drift import drift_warnings, with_drifted
+from analyzer.store.drift import drift_in_brief, drift_warnings, with_drifted
 from analyzer.store.links import linked
 from analyzer.store.loading import (
     File,
@@ -47,6 +47,7 @@ class Notice:
     line: int | None = None
     skipped: bool = False
     told: bool = False  # an earlier run read its file
+    brief: str = ""  # stands for it, and for others of its kind, where there is little room
 
     def __str__(self) -> str:
         if self.file is None:
@@ -277,7 +278,8 @@ def _select(connection: Connection, inputs: _Inputs, everything: bool, read: set
     tables["threads"] = tables["threads"].join(people, on="thread", maintain_order="left")
     drift = fetch(connection, f"FROM drift {where}")
     tables = linked(tables | {"threads": with_drifted(tables["threads"], drift)})
-    drifted = [Notice(message, skipped=True) for message in drift_warnings(drift)]
+    brief = drift_in_brief(drift)
+    drifted = [Notice(message, skipped=True, brief=brief) for message in drift_warnings(drift)]
     sources = connection.sql("SELECT id, format <> '', other_rows FROM sources").fetchall()
     usable = [other_rows for source, known, other_rows in sources if known and source in chosen]
     return History(

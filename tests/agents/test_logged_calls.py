@@ -36,6 +36,15 @@ def test_claude_codes_totals_hold_the_call():
     assert list(workload(session).calibrator.learners["analysis"].samples.values()) == [4_500]
 
 
+def test_a_subscription_weighs_a_logged_call_as_it_does_any_other():
+    path = compacted().costs(input=3_000, write=100, read=56_000, output=7_500).write(Path())
+    found = analyze_json("compare", path, "--policy", "recorded", "--plan", "subscription")
+    totals = found["rows"][1]["simulated"]
+    _, plain, write, read, output = usage_of(totals)
+    assert totals["overhead_usd"] == 0
+    assert totals["cost_usd"] == pytest.approx((3 * (plain + write + read / 100) + 15 * output) / 1e6)
+
+
 def test_totals_that_hold_much_else_are_not_taken_for_the_call():
     totals = recorded(compacted().costs(read=900_000, output=4_000).write(Path()))
     assert totals["overhead_usd"] > 0

@@ -42,7 +42,7 @@ def test_a_repeated_codex_count_is_no_request_even_if_its_total_differs():
 def test_a_response_with_no_prompt_size_is_pointed_out():
     rows = agents.plain_openai()
     rows[2]["usage"]["prompt_tokens"] = None
-    assert "No prompt size in 1 request" in analyze("replay", write_rows("log.jsonl", rows)).stderr
+    assert "No prompt size in 1 request" in analyze("replay", write_rows("log.jsonl", rows), "--warnings").stderr
 
 
 def test_pi_has_its_own_compaction_and_policy():

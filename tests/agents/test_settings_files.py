@@ -67,7 +67,7 @@ def test_a_window_follows_a_switch_of_model():
 def test_a_key_is_read_only_by_clients_that_have_it():
     path, file = steady(1, version="2.1.287", model=OPUS).write(Path()), settings_file(FOR_OPUS)
     assert under(path, FOR_OPUS).request(1)["trigger"] == 967_000
-    assert "needs client 2.1.288" in analyze("replay", path, "--settings", file).stderr
+    assert "needs client 2.1.288" in analyze("replay", path, "--settings", file, "--warnings").stderr
     assert under(path, FOR_OPUS, policy="claude-code").request(1)["trigger"] == 117_000
 
 
@@ -140,7 +140,7 @@ def test_only_an_older_codex_has_profiles_inside_its_file(version, trigger):
     limit = "model_auto_compact_token_limit"
     text = f'profile = "a"\n{limit} = 90_000\n[profiles.a]\n{limit} = 70_000'
     assert under(path, text).request(1)["trigger"] == trigger
-    told = analyze("replay", path, "--settings", settings_file(text)).stderr
+    told = analyze("replay", path, "--settings", settings_file(text), "--warnings").stderr
     assert ("a.config.toml" in told) == (version == "0.134.0")
 
 

@@ -84,8 +84,8 @@ def own_harness():
 
 def test_a_policy_that_matches_none_of_a_logs_tools_says_so():
     flags = ("replay", own_harness(), "--policy", "masking")
-    assert "micro.tools matches none of the tools here (lookup)" in analyze(*flags).stderr
-    assert "matches none" not in analyze(*flags, "--set", "micro.tools=lookup").stderr
+    assert "micro.tools matches none of the tools here (lookup)" in analyze(*flags, "--warnings").stderr
+    assert "matches none" not in analyze(*flags, "--set", "micro.tools=lookup", "--warnings").stderr
 
 
 def test_a_lifetime_gives_a_cache_to_a_log_that_had_none():

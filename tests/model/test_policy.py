@@ -50,7 +50,7 @@ def test_a_wrong_setting_gets_its_reason(flags, message):
     ],
 )
 def test_a_setting_with_no_effect_gets_a_warning(flags, warning):
-    assert warning in analyze("replay", SESSION, *flags.split()).stderr
+    assert warning in analyze("replay", SESSION, *flags.split(), "--warnings").stderr
 
 
 def test_window_and_buffer_turn_auto_on():

@@ -74,7 +74,7 @@ def test_by_default_it_sweeps_window_against_buffer():
 def test_a_split_sweep_prints_one_table_with_a_total():
     shown = analyze("sweep", SAMPLES, "--vary", "ttl=5m,1h", "--by", "role").stdout
     (table,) = [part for part in shown.split("\n\n") if "change" in part and "$" in part]
-    assert [line.split()[0] for line in table.splitlines()[3:]] == ["total", "main", "subagent"]
+    assert [line.split()[0] for line in table.splitlines()[3:6]] == ["total", "main", "subagent"]
 
 
 def test_a_policy_that_fails_is_shown_and_never_ranked():

@@ -19,6 +19,9 @@ from analyzer.render.charts.timeline import timelines
 from analyzer.render.charts.tradeoff import pareto, pareto_front
 from analyzer.render.folder import write_files
 from analyzer.render.page import Column, Table, words
+from analyzer.render.pages.replay import replay_page
+from analyzer.render.pages.sweep import sweep_page
+from analyzer.results.common import Answer, Inputs
 from analyzer.render.text import inert
 from analyzer.version import VERSION
 from tests.support import LONG, SAMPLES, SPIRAL, analyze, refusal, steady, workload
@@ -130,21 +133,29 @@ def test_names_from_transcripts_stay_text(tmp_path):
     assert "\x1b" not in refusal("replay", "\x1b[2J.jsonl")
 
 
-def test_the_pareto_front_holds_the_rows_that_nothing_beats_on_both():
-    def row(needed_again, change):
-        return SimpleNamespace(simulated=SimpleNamespace(needed_again=needed_again), change=change)
+def test_the_pareto_front_holds_the_points_that_nothing_beats_on_both():
+    points = [(0, 0.0), (0, 0.1), (5, -0.2), (7, -0.1), (9, -0.3)]
+    assert pareto_front(points) == [points[0], points[2], points[4]]
 
-    rows = [row(0, 0.0), row(0, 0.1), row(5, -0.2), row(7, -0.1), row(9, -0.3)]
-    assert pareto_front(rows) == [rows[0], rows[2], rows[4]]
+
+def test_the_pareto_front_avoids_a_row_that_the_baseline_beats():
+    grid = Grid({"buffer": "20k,60k"})
+    whole = sweep(workload(LONG), Scenario(load_policy("today")), grid, None).exhibits.whole
+    beaten, cheaper = whole.rows
+    beaten.change, beaten.simulated, cheaper.change = 0.1, whole.baseline.simulated, -0.1
+    (chart,) = pareto("today", whole.baseline, whole.rows, lambda row: "it")
+    (front,) = chart.figure.axes[0].lines
+    assert -0.1 in front.get_ydata()
+    assert max(front.get_ydata()) <= 0
 
 
 @pytest.mark.parametrize(
     ("windows", "finding"),
-    [("120k,130k", "The cheapest policy, it, changes cost by -"), ("600k,1M", "No policy is")],
+    [("120k,130k", "The cheapest policy, it, changes cost by -"), ("55k,58k", "No policy is")],
 )
 def test_the_trade_off_says_when_nothing_beats_the_baseline(windows, finding):
     found = sweep(workload(LONG), Scenario(load_policy("today")), Grid({"window": windows}), None)
-    (chart,) = pareto("today", found.baselines[0].simulated, found.rows, lambda row: "it")
+    (chart,) = pareto("today", found.exhibits.whole.baseline, found.rows, lambda row: "it")
     assert chart.finding.startswith(finding)
 
 
@@ -157,10 +168,22 @@ def test_the_costliest_thread_is_charted_even_if_nothing_happens_in_it():
     assert next(timelines(series.timelines)).finding.startswith("costly grew")
 
 
+def test_no_chart_is_of_one_point_or_of_a_quiet_subagent():
+    def charts(answer, page):
+        return [chart.name for chart in page(Answer(answer, Inputs(1, 1, 0, 0))).charts()]
+
+    inferred = Scenario(load_policy("inferred"))
+    series = replay(workload(LONG), inferred, charts=True).exhibits.series
+    assert [each.thread for each in series.timelines] == ["long-session"]
+    once = workload(Session().human().reads(74).compact().reply())
+    assert "trigger-points" not in charts(replay(once, inferred, charts=True), replay_page)
+    assert charts(sweep(once, inferred, Grid({"window": "100k"}), None), sweep_page) == []
+
+
 def test_no_panel_or_column_is_drawn_for_zeros():
     work = workload(steady(5))
     result = sweep(work, Scenario(load_policy("none")), Grid({"ttl": "5m,1h"}), None)
-    chart = next(sweep_charts(result, result.whole()))
+    chart = next(sweep_charts(result, result.exhibits.whole))
     assert [axes.get_title("left") for axes in chart.figure.axes] == ["cost with overhead, USD"]
     columns = words("name"), Column("a", text.count), Column("b", text.dollars)
     table = Table("", columns, [["x", 0, 0.01], ["y", None, 0.001]])

@@ -106,12 +106,12 @@ def test_merged_stores_count_shared_requests_once(tmp_path):
     assert "into itself" in refusal("load", "ann.duckdb", "--db", "ann.duckdb", code=2)
 
 
-def test_a_files_warnings_are_shown_once_and_then_counted(tmp_path):
+def test_skipped_input_is_still_said_once_the_store_holds_the_file(tmp_path):
     path = steady(2).write(tmp_path)
     path.write_text(path.read_text() + "not json\n")
     first, later = (analyze("load", path).stderr for _ in range(2))
     assert "not valid JSON" in first
-    assert later == "1 earlier warning about 1 file in the store; --json lists them.\n"
+    assert later == first
     assert len(analyze_json("load", path)["warnings"]) == 1
 
 

@@ -37,8 +37,7 @@ def assess_simulation(work: Workload, run: Simulation) -> Trust:
 
 def assess_comparison(work: Workload, found: Comparison) -> Trust:
     policies, fired = [each.policy for each in found.scenarios], found.tallies["fired"] > 0
-    # Each policy's trigger is taken at the largest request.
-    setup = work.inference.steps["setup"][work.trace.steps["prompt"].arg_max() or 0]
+    setup = work.largest_setup
     compacting = (each for each, did in zip(policies, fired[:, codes.AUTO], strict=True) if did)
     triggers = [trigger for each in compacting if (trigger := work.resolver.trigger(each, setup))]
     layers = [
@@ -106,8 +105,28 @@ def assess(
     if unchecked:
         cautions.append(f"No recording to check against: {', '.join(unchecked)}.")
     return Trust(
-        f"{statement}.", cautions, checked, points["exact_rate"], error, models, versions, span
+        f"{statement}.",
+        cautions,
+        checked,
+        points["exact_rate"],
+        error,
+        models,
+        versions,
+        span,
+        _newer_clients(work),
     )
+
+
+def _newer_clients(work: Workload) -> list[str]:
+    steps = work.trace.steps.filter("billed")["thread", "version"].unique()
+    used = steps.select(work.trace.threads["agent"].gather(steps["thread"]), "version").unique()
+    newest = dict(sorted(used.rows(), key=lambda row: (row[0], version_key(row[1]), row[1])))
+    return [
+        f"{AGENTS[name].title} {version} is newer than the last version checked, "
+        f"{AGENTS[name].table.checked}."
+        for name, version in newest.items()
+        if AGENTS[name].table.is_newer(version)
+    ]
 
 
 def _clients_at(steps: pl.DataFrame) -> tuple[list[str], list[str]]:

@@ -30,17 +30,17 @@ def _bar_figure(names: Sequence[str], unit: str, bars_each: int = 1) -> tuple[Fi
     return figure, axes
 
 
-def layer_costs(layers: pl.DataFrame) -> Iterator[Chart]:
+def layer_costs(layers: pl.DataFrame, unit: str) -> Iterator[Chart]:
     tried = layers.filter(~pl.col("already_on"), pl.col("cost_change") != 0).sort(
         ~pl.col("user_can_set"), "cost_change"
     )
-    if tried.is_empty():
+    if tried.height < 2:
         return
     changes = tried["cost_change"].to_numpy()
     names = [
         name + " (stand-in)" * stand_in for name, stand_in in tried["layer", "stand_in"].rows()
     ]
-    figure, axes = _bar_figure(names, "change in cost with overhead, simulated")
+    figure, axes = _bar_figure(names, f"change in {style.COSTS[unit].partition(',')[0]}, simulated")
     colours = [style.BLUE if change < 0 else style.ORANGE for change in changes]
     drawn = axes.barh(range(len(names)), np.minimum(changes, LARGEST_CHANGE_DRAWN), color=colours)
     axes.bar_label(
@@ -69,7 +69,7 @@ def layer_costs(layers: pl.DataFrame) -> Iterator[Chart]:
 
 def break_causes(series: Mapping[str, pl.DataFrame]) -> Iterator[Chart]:
     every = pl.concat(series.values())
-    if every.is_empty():
+    if every.height < 2:
         return
     priced = bool(every["cost_usd"].sum())
     measure, write = ("cost_usd", text.dollars) if priced else ("tokens_rewritten", text.tokens)

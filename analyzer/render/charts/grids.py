@@ -10,33 +10,32 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from analyzer.model.kinds import Value
+from analyzer.model.plans import TOKENS
 from analyzer.render import text
 from analyzer.render.charts import style
 from analyzer.render.charts.tradeoff import pareto
 from analyzer.render.page import Chart
-from analyzer.results.common import Totals
-from analyzer.results.sweep import Sweep, SweepGroup, SweepRow, best_of
+from analyzer.results.sweep import Standing, Sweep, SweepGroup, SweepRow, best_of
 
-MOST_CHARTED = 4
+MOST_CHARTED, MOST_PANELS = 4, 6
 MOST_TICKS, MOST_LABELLED_CELLS = 12, 130
 TODAY_REACH = 3  # today's value is drawn if it is at most this many times the largest tried
 LOG_RANGE = 10
-_METRICS: dict[str, Callable[[Totals], float]] = {
-    "cost with overhead, USD": lambda totals: totals.spend_usd,
-    "compactions": lambda totals: totals.compactions,
-    "needed again, tool calls": lambda totals: totals.needed_again,
-    "tokens freed": lambda totals: totals.tokens_freed,
-    "cache-break rate, %": lambda totals: 100 * totals.cache_break_rate,
-    "longest failure streak, calls": lambda totals: totals.longest_failure_streak,
+_METRICS: dict[str, Callable[[Standing], float]] = {
+    "compactions": lambda row: row.simulated.compactions,
+    "needed again, tool calls": lambda row: row.simulated.needed_again,
+    "tokens freed": lambda row: row.simulated.tokens_freed,
+    "cache-break rate, %": lambda row: 100 * row.simulated.cache_break_rate,
+    "longest failure streak, calls": lambda row: row.simulated.longest_failure_streak,
 }
+_TRIGGER = "trigger point, tokens"
 
 
 def sweep_charts(result: Sweep, group: SweepGroup) -> Iterator[Chart]:
     rows, best = group.rows, best_of(group.rows)
     anchor = best or rows[0]
-    keys = [key for key, values in result.exhibits.axes.items() if len(values) > 1] or list(
-        result.exhibits.axes
-    )
+    tie = bool(best and best.ties_with_best and group.baseline.ties_with_best)
+    keys = [key for key, values in result.exhibits.axes.items() if len(values) > 1]
 
     def through_best(*free: str) -> list[SweepRow]:
         held = [key for key in result.exhibits.axes if key not in free]
@@ -45,9 +44,9 @@ def sweep_charts(result: Sweep, group: SweepGroup) -> Iterator[Chart]:
         ]
 
     for key in keys[:MOST_CHARTED]:
-        yield _metrics(result, key, group._replace(rows=through_best(key)), best)
+        yield _metrics(result, key, group._replace(rows=through_best(key)), best, tie)
     for pair in islice(combinations(keys, 2), MOST_CHARTED):
-        yield from _heat_map(result, pair, through_best(*pair), best)
+        yield from _heat_map(result, pair, through_best(*pair), best, tie)
     yield from pareto(
         result.exhibits.baseline.name,
         group.baseline,
@@ -60,7 +59,7 @@ def _is_number(value: Value) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _metrics(result: Sweep, key: str, group: SweepGroup, best: SweepRow | None) -> Chart:
+def _metrics(result: Sweep, key: str, group: SweepGroup, best: SweepRow | None, tie: bool) -> Chart:
     values, today = result.exhibits.axes[key], result.today[key]
     numeric = all(map(_is_number, values))
 
@@ -71,16 +70,23 @@ def _metrics(result: Sweep, key: str, group: SweepGroup, best: SweepRow | None) 
     places = np.array([place(row.settings[key]) for row in rows])
     fails = np.array([row.status != "ok" for row in rows])
     in_reach = numeric and _is_number(today) and place(today) <= TODAY_REACH * max(places.max(), 1)
-    totals = [row.simulated for row in rows]
-    metrics = {unit: of for unit, of in _METRICS.items() if any(map(of, (group.baseline, *totals)))}
+    cost = style.COSTS[group.baseline.unit]
+    metrics: dict[str, Callable[[Standing], float]] = {cost: lambda row: row.amount}
+    metrics |= {unit: of for unit, of in _METRICS.items() if any(map(of, (group.baseline, *rows)))}
+    if len({row.trigger_tokens for row in rows}) > 1 and len(metrics) < MOST_PANELS:
+        metrics[_TRIGGER] = lambda row: row.trigger_tokens or np.nan
     lines = 1 + (len(metrics) > 3)
     columns = max(1, -(-len(metrics) // lines))
     figure, panels = style.new_figure(1.2 + 2.4 * lines, lines, columns, sharex=True)
     for axes in panels[len(metrics) :]:
         axes.remove()
     for axes, (unit, measure) in zip(panels, metrics.items(), strict=False):
-        found = np.where(fails, np.nan, list(map(measure, totals)))
+        found = np.where(fails, np.nan, list(map(measure, rows)))
         dots, size = "-o" if numeric else "o", 4 if len(rows) < 40 else 1
+        if unit == cost:
+            smooth = key == result.smoothed_over
+            _draw_luck(axes, group._replace(rows=rows), places, numeric, smooth)
+            dots = "o" if smooth else dots
         axes.plot(places, found, dots, color=style.BLUE, markersize=size, label="simulated")
         axes.axhline(
             measure(group.baseline), color=style.GREY, linestyle=":", label="today's result"
@@ -91,9 +97,11 @@ def _metrics(result: Sweep, key: str, group: SweepGroup, best: SweepRow | None) 
             name = f"today: {style.label(text.setting(today))}"
             axes.axvline(place(today), color=style.INK, linestyle="--", linewidth=1, label=name)
         if best:
-            style.star(axes, place(best.settings[key]), measure(best.simulated), "cheapest")
+            style.star(axes, place(best.settings[key]), measure(best), "cheapest")
         axes.set_title(unit)
-        if "USD" not in unit:
+        if unit == style.COSTS[TOKENS]:
+            style.in_tokens(axes.yaxis)
+        elif unit != cost:
             axes.set_ylim(0, max(1, axes.get_ylim()[1] * 1.05))
             axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
             style.in_tokens(axes.yaxis)
@@ -105,14 +113,43 @@ def _metrics(result: Sweep, key: str, group: SweepGroup, best: SweepRow | None) 
         elif np.abs(places).max() >= 1_000:
             _token_ticks(axes, places.min(), places.max())
     whose = f", for {group.name}" if group.name else ""
-    return style.finish(f"by-{key}", figure, _finding(key, best) + whose)
+    return style.finish(f"by-{key}", figure, _finding(key, best, tie) + whose)
 
 
-def _finding(key: str, best: SweepRow | None) -> str:
+def _draw_luck(
+    axes: Axes, group: SweepGroup, places: np.ndarray, numeric: bool, smooth: bool
+) -> None:
+    """The intervals and the smoothed curve, which are shares, on the scale of the cost."""
+
+    def costs(shares: Sequence[object]) -> np.ndarray:
+        changes = np.array([row.change for row in group.rows], np.float64)
+        amounts = np.array([row.amount for row in group.rows])
+        # Threads that the baseline fails in are in an amount, and not in a share.
+        return np.asarray(
+            amounts + (np.array(shares, np.float64) - changes) * group.baseline.amount
+        )
+
+    if group.baseline.interval:
+        low, high = (
+            costs([row.interval and row.interval[end] for row in group.rows]) for end in (0, 1)
+        )
+        if numeric:
+            axes.fill_between(
+                places, low, high, color=style.SKY, alpha=0.3, lw=0, label="90% interval"
+            )
+        else:
+            axes.vlines(places, low, high, color=style.SKY, linewidth=4, label="90% interval")
+    if smooth:
+        curve = costs([row.smoothed_change for row in group.rows])
+        axes.plot(places, curve, color=style.GREEN, linewidth=2, label="smoothed")
+
+
+def _finding(key: str, best: SweepRow | None, tie: bool) -> str:
     if best is None:
         return f"No value of {key} can be ranked"
     pairs = {each: f"{each}={text.setting(value)}" for each, value in best.settings.items()}
     finding = f"Cost is lowest at {pairs.pop(key)}: {text.change(best.change)} against today"
+    finding += ", which is within luck" * (tie and bool(best.change))
     return f"{finding} (with {', '.join(pairs.values())})" if pairs else finding
 
 
@@ -138,7 +175,7 @@ def _name_ticks(axes: Axes, direction: str, values: Sequence[Value]) -> None:
 
 
 def _heat_map(
-    result: Sweep, keys: tuple[str, str], rows: list[SweepRow], best: SweepRow | None
+    result: Sweep, keys: tuple[str, str], rows: list[SweepRow], best: SweepRow | None, tie: bool
 ) -> Iterator[Chart]:
     if best is None:
         return
@@ -183,5 +220,6 @@ def _heat_map(
     yield style.finish(
         f"map-{keys[0]}-{keys[1]}",
         figure,
-        f"The cheapest pair is {where}: {text.change(best.change)}",
+        f"The cheapest pair is {where}: {text.change(best.change)}"
+        + ", which is within luck" * bool(tie and best.change),
     )

@@ -16,7 +16,7 @@ GOLDEN = 0.618034  # spreads dots evenly without chance
 def trigger_points(series: Mapping[str, list[int]]) -> Iterator[Chart]:
     """The recorded ones come first."""
     fired = [(name, sizes) for name, sizes in list(series.items())[1:] if sizes]
-    if not fired:
+    if sum(len(sizes) for _, sizes in fired) < 2:
         return
     figure, (axes,) = style.new_figure(1.7 + 0.55 * len(series))
     for row, sizes in enumerate(series.values()):
@@ -41,22 +41,28 @@ def trigger_points(series: Mapping[str, list[int]]) -> Iterator[Chart]:
 
 
 def failure_streaks(streaks: Mapping[str, list[int]]) -> Iterator[Chart]:
-    lengths = list(streaks.items())
-    longest, worst = max((max(found, default=0), name) for name, found in lengths)
-    if not longest:
+    """The recorded ones come first."""
+    longest = [max(found, default=0) for found in streaks.values()]
+    if not any(longest):
         return
-    figure, (axes,) = style.new_figure(3.6)
-    width = -(-longest // 30)
-    axes.hist(
-        [found for _, found in lengths],
-        np.arange(0.5, max(longest, 4) + width + 0.5, width).tolist(),
-        color=[style.colour(number) for number in range(len(lengths))],
-        label=[style.label(name, 24) for name, _ in lengths],
-        rwidth=0.8,
+    figure, (axes,) = style.new_figure(1.7 + 0.45 * len(streaks))
+    rows = range(len(streaks))
+    drawn = axes.barh(
+        rows, longest, 0.6, color=[style.colour(n - 1) if n else style.GREY for n in rows]
     )
-    axes.set(xlabel="automatic compactions failed in a row", ylabel="streaks, simulated")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(integer=True))
-    yield style.finish(
-        "failure-streaks", figure, f"The longest failure streak is {longest:,}, under {worst}"
-    )
+    counts = [
+        f"{text.plural(sum(found), 'failure')} in {text.plural(len(found), 'streak')}"
+        if found
+        else "no failure"
+        for found in streaks.values()
+    ]
+    axes.bar_label(drawn, counts, padding=4)
+    axes.set(yticks=rows, yticklabels=[style.label(name, 24) for name in streaks])
+    axes.set(xlabel="most automatic compactions failed in a row", ylim=(len(rows) - 0.5, -0.5))
+    axes.set_xlim(0, 1.3 * max(longest))
+    axes.grid(False, axis="y")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    most, worst = max(zip(longest[1:], list(streaks)[1:], strict=True))
+    simulated = f"{most:,} under {worst}" if most else "0 simulated"
+    finding = f"The longest failure streak is {longest[0]:,} recorded, and {simulated}"
+    yield style.finish("failure-streaks", figure, finding)

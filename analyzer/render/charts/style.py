@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.ticker import FuncFormatter
 
+from analyzer.model.plans import SUBSCRIPTION, TOKENS, USD
 from analyzer.render import text
 from analyzer.render.page import Chart
 
@@ -28,6 +29,11 @@ BLUE, ORANGE, GREEN, RED, PINK, SKY, YELLOW = PALETTE = (
     "#F0E442",
 )
 INK, GREY, PALE = "#1D2329", "#7B858F", "#D5DADF"
+COSTS = {
+    USD: "cost with overhead, USD",
+    SUBSCRIPTION: "subscription usage, units",
+    TOKENS: "weighted tokens",
+}
 MARKERS = "osD^vPX"
 WIDTH_INCHES = 10
 TITLE_CHARS = 92

@@ -1,44 +1,46 @@
 """Cost against what was needed again, with the Pareto front."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from analyzer.render import text
 from analyzer.render.charts import style
 from analyzer.render.page import Chart
-from analyzer.results.common import Totals
-from analyzer.results.sweep import StandingT
+from analyzer.results.sweep import Standing, StandingT
 
 MOST_NAMED_POINTS = 16
 
 
-def pareto_front(rows: Sequence[StandingT]) -> list[StandingT]:
-    """The rows that no other beats on both cost and needed again."""
-    front: list[StandingT] = []
-    for row in sorted(rows, key=lambda row: (row.simulated.needed_again, row.change)):
-        if not front or (row.change or 0) < (front[-1].change or 0):
-            front.append(row)
+Point = tuple[int, float]  # needed again, and the change in cost
+
+
+def pareto_front(points: Iterable[Point]) -> list[Point]:
+    """Those that no other beats on both."""
+    front: list[Point] = []
+    for point in sorted(points):
+        if not front or point[1] < front[-1][1]:
+            front.append(point)
     return front
 
 
 def pareto(
-    baseline: str, base: Totals, rows: Sequence[StandingT], name_of: Callable[[StandingT], str]
+    baseline: str, base: Standing, rows: Sequence[StandingT], name_of: Callable[[StandingT], str]
 ) -> Iterator[Chart]:
-    ranked = [row for row in rows if row.change is not None]
-    if len(ranked) < 2:
+    home: Point = base.simulated.needed_again, 0
+    # Of the rows at one point, the best ranked names it.
+    ranked = sorted((row for row in rows if row.change is not None), key=lambda r: -(r.rank or 0))
+    at = {(row.simulated.needed_again, row.change or 0): row for row in ranked}
+    at.pop(home, None)
+    if len(ranked) < 2 or not at:
         return
-
-    def points(some: Sequence[StandingT]) -> tuple[list[int], list[float]]:
-        return [row.simulated.needed_again for row in some], [row.change or 0 for row in some]
-
-    front = pareto_front(ranked)
+    front = pareto_front([home, *at])
     figure, (axes,) = style.new_figure()
     axes.scatter(
-        *points(ranked), color=style.SKY, s=26 if len(ranked) < 300 else 6, label="a policy"
+        [x for x, _ in at], [y for _, y in at], color=style.SKY, s=26 if len(ranked) < 300 else 6, label="a policy"
     )
     axes.plot(
-        *points(front),
+        *zip(*front, strict=True),
         "-o",
         color=style.BLUE,
         markersize=5,
@@ -46,8 +48,7 @@ def pareto(
         label="Pareto front",
     )
     axes.scatter(
-        base.needed_again,
-        0,
+        *home,
         color=style.INK,
         marker="D",
         s=45,
@@ -60,20 +61,22 @@ def pareto(
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     taken: list[tuple[float, float]] = []
     axes.autoscale_view()
-    for row in [*front[::-1], *(ranked if len(ranked) <= MOST_NAMED_POINTS else [])]:
-        spot = row.simulated.needed_again, row.change or 0
+    named = [*front[::-1], *(at if len(at) <= MOST_NAMED_POINTS else [])]
+    for spot in filter(at.__contains__, named):
         x, y = axes.transLimits.transform(spot)
         if all(abs(x - other_x) > 0.11 or abs(y - other_y) > 0.045 for other_x, other_y in taken):
             taken.append((x, y))
             axes.annotate(
-                style.label(name_of(row), 24), spot, (5, 5), textcoords="offset points", fontsize=8
+                style.label(name_of(at[spot]), 24),
+                spot,
+                (5, 5),
+                textcoords="offset points",
+                fontsize=8,
             )
-    cheapest = front[-1]
-    before, after = base.needed_again, cheapest.simulated.needed_again
-    finding = (
-        f"The cheapest policy, {name_of(cheapest)}, changes cost by "
-        f"{text.change(cheapest.change)} and needed again from {before:,} to {after:,}"
-    )
-    if (cheapest.change or 0) >= 0:
-        finding = f"No policy is cheaper than {baseline}"
+    finding = f"No policy is cheaper than {baseline}"
+    if (cheapest := front[-1]) != home and cheapest[1] < 0:
+        finding = (
+            f"The cheapest policy, {name_of(at[cheapest])}, changes cost by "
+            f"{text.change(cheapest[1])} and needed again from {home[0]:,} to {cheapest[0]:,}"
+        ) + ", which is within luck" * bool(base.ties_with_best)
     yield style.finish("pareto", figure, finding)

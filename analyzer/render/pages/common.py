@@ -4,17 +4,23 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
+from analyzer.model.plans import TOKEN_WEIGHTS
 from analyzer.render import text
 from analyzer.render.page import Column, Table, words
-from analyzer.results.common import CalibratedValue, Inputs, Trust
+from analyzer.results.common import CalibratedValue, Inputs, PolicyInForce, Totals, Trust
 
 REPORT_ROWS = 200
 NEEDED_AGAIN = "Needed again: later calls that went back to something that had been dropped."
-NO_PRICE = "no model has a price, so there is no cost to rank by. See --models."
-SUBSCRIPTION_UNITS = (
-    "These costs are not dollars, but tokens as a subscription's limits weigh them."
-)
 FIXED_ACTIONS = "A replay holds the agent's actions fixed, and cannot see answer quality."
+IN_TOKENS = (
+    "Most tokens went to models with no price (see --models), so costs are in weighted tokens: "
+    "input counts {input}, a cache read {read}, a write {write} ({write_1h} for an hour) and "
+    "output {output}."
+).format(**TOKEN_WEIGHTS)
+FAILURES_BY_CHANCE = (
+    "A simulated summary call fails only if it is too long, or by chance: "
+    "try --set summary.failure_rate=0.5."
+)
 
 
 def table_of(
@@ -38,7 +44,18 @@ def scope(inputs: Inputs | None) -> str:
 
 
 def trust_lines(trust: Trust) -> str:
-    return f"Trust: {text.inert(trust.statement)}\n{FIXED_ACTIONS}"
+    return f"Trust: {text.inert(' '.join([trust.statement, *trust.newer_clients]))} {FIXED_ACTIONS}"
+
+
+def unrepeated_streak(
+    recorded: int, simulated: Iterable[Totals], policies: Iterable[PolicyInForce]
+) -> list[str]:
+    """Why no simulation has a failure streak as long as the recording's, if none has."""
+    by_chance = any(policy["summary"]["failure_rate"] for policy in policies)
+    if by_chance or any(each.longest_failure_streak >= recorded for each in simulated):
+        return []
+    told = f"The recording has a failure streak of {recorded:,}, which --policy recorded repeats."
+    return [f"{told} {FAILURES_BY_CHANCE}"]
 
 
 def listed(names: Iterable[str], most: int = 3) -> str:

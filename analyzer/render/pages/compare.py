@@ -2,34 +2,53 @@
 
 from collections.abc import Iterator
 
+from analyzer.model.plans import TOKENS
 from analyzer.render import text
 from analyzer.render.page import Block, Chart, Column, Page, Table, words
-from analyzer.render.pages import common
-from analyzer.render.pages.sweep import RESULT_COLUMNS, failure_notes, result_cells
+from analyzer.render.pages import common, standings
+from analyzer.render.pages.standings import (
+    BREAK_RATE,
+    CHANGE,
+    COMPACTIONS,
+    FREED,
+    HUMAN_TEXT,
+    INTERVAL,
+    NEEDED_AGAIN,
+    STREAK,
+    TRIGGER,
+)
 from analyzer.results.common import Answer
 from analyzer.results.sweep import PolicyComparison, PolicyRow, best_of, policies_frame
 
 _DIFFERENCES = {
-    "compactions": Column("compac-\ntions", text.difference(text.count)),
-    "tokens_freed": Column("tokens\nfreed", text.difference(text.tokens)),
-    "cache_breaks": Column("breaks", text.difference(text.count)),
-    "needed_again": Column("needed\nagain", text.difference(text.count)),
+    "compactions": COMPACTIONS,
+    "cache_breaks": Column("breaks", text.count),
+    "needed_again": NEEDED_AGAIN,
+    "human_tokens_dropped": HUMAN_TEXT,
 }
 
 
 def compare_page(answer: Answer[PolicyComparison]) -> Page:
     result, rows = answer.result, answer.result.rows
+    cost = standings.cost_column(result.unit)
+    columns = TRIGGER, COMPACTIONS, FREED, STREAK, BREAK_RATE, NEEDED_AGAIN, cost, CHANGE
+    notes = [
+        *standings.unit_notes(result.plan, rows[:1]),
+        *common.unrepeated_streak(
+            result.recorded_failure_streak, (r.simulated for r in rows), (r.policy for r in rows)
+        ),
+        *standings.failure_notes(rows, result.left_out_of_ranking),
+    ]
     blocks: list[Block] = [
         Table(
             "Simulated",
-            (words("policy"), Column("tokens\nfreed", text.tokens), *RESULT_COLUMNS),
-            [(row.name, row.simulated.tokens_freed, *result_cells(row)) for row in rows],
-            common.NEEDED_AGAIN,
+            (words("policy"), *columns),
+            [(row.name, *standings.cells_of(row, columns)) for row in rows],
+            common.NEEDED_AGAIN * any(row.simulated.needed_again for row in rows),
             charts=("pareto",),
-        ).without_empty_columns(),
+        ),
         _differences_table(rows),
-        common.SUBSCRIPTION_UNITS * (result.plan != "api"),
-        "\n".join(failure_notes(rows, result.left_out_of_ranking)),
+        "\n".join(notes),
         common.trust_lines(result.trust),
     ]
     return Page(
@@ -43,20 +62,20 @@ def compare_page(answer: Answer[PolicyComparison]) -> Page:
 
 
 def _differences_table(rows: list[PolicyRow]) -> Table:
-    def interval(ends: list[float] | None) -> str:
-        return " to ".join(text.change(end, 0) for end in ends) if ends and any(ends) else "-"
+    first = rows[0]
 
     def cells(row: PolicyRow) -> tuple[object, ...]:
-        cost = None if rows[0].simulated.is_unpriced else row.change_usd
+        cost = row.amount - first.amount if row.unit == TOKENS else row.change_usd
         changes = (row.difference[name] for name in _DIFFERENCES)
         return row.name, *changes, cost if row.status == "ok" else row.status, row.interval
 
-    cost = Column("cost", text.difference(text.dollars))
+    figures = (*_DIFFERENCES.values(), Column("cost", text.amount_in(first.unit)))
+    signed = (each._replace(write=text.difference(each.write)) for each in figures)
     return Table(
-        f"Difference from {rows[0].name}",
-        (words("policy"), *_DIFFERENCES.values(), cost, Column("90% interval", interval)),
+        f"Difference from {first.name}",
+        (words("policy"), *signed, INTERVAL),
         list(map(cells, rows[1:])),
-        "The interval is from resampling the sessions." if rows[0].interval else "",
+        "The interval is from resampling the sessions." if first.interval else "",
     ).without_empty_columns()
 
 
@@ -64,7 +83,7 @@ def _charts(result: PolicyComparison) -> Iterator[Chart]:
     from analyzer.render.charts import bars, spreads, timeline, tradeoff
 
     rows, first = result.rows, result.rows[0]
-    yield from tradeoff.pareto(first.name, first.simulated, rows, lambda row: row.name)
+    yield from tradeoff.pareto(first.name, first, rows, lambda row: row.name)
     yield from bars.freed_by_layer({row.name: row.tokens_freed_by_layer for row in rows})
     if series := result.exhibits:
         yield from timeline.timelines(series.timelines)
@@ -74,14 +93,13 @@ def _charts(result: PolicyComparison) -> Iterator[Chart]:
 
 
 def _answer(answer: Answer[PolicyComparison]) -> str:
-    first, best = answer.result.rows[0].name, best_of(answer.result.rows)
-    lead = f"On {common.scope(answer.inputs)},"
+    result, lead = answer.result, f"On {common.scope(answer.inputs)},"
+    first, best = result.rows[0], best_of(result.rows)
     if best is None or best.change is None:
-        return f"{lead} nothing can be ranked, because `{first}` fails in every thread."
-    if best.simulated.is_unpriced:
-        return f"{lead} {common.NO_PRICE}"
+        return f"{lead} nothing can be ranked, because `{first.name}` fails in every thread."
     if best.change >= 0:
-        return f"{lead} no policy that completes is cheaper than `{first}`."
-    saving = text.percent(-best.change)
-    unsure = ", but that could be luck" * bool(best.interval and best.interval[1] >= 0)
-    return f"{lead} `{best.name}` is cheapest: {saving} less than `{first}`{unsure}."
+        return f"{lead} no policy that completes is cheaper than `{first.name}`."
+    verdict = standings.verdict(f"`{best.name}`", best, first.name, first, result.jaggedness)
+    tied = [f"`{row.name}`" for row in result.rows if row.ties_with_best and row is not best]
+    others = f" It ties with {common.listed(tied)}."
+    return f"{lead} {verdict}{others * bool(tied and not first.ties_with_best)}"

@@ -10,9 +10,10 @@ from analyzer.model.thresholds import thresholds_of
 from analyzer.render import text
 from analyzer.render.page import Block, Chart, Column, Format, Number, Page, Table, words
 from analyzer.render.pages import common
+from analyzer.render.pages.layers import layers_table
 from analyzer.results.common import Answer, Inputs, Totals
 from analyzer.results.encoding import as_plain, frame_of_rows
-from analyzer.results.replay import Diagnosis, LayerEffect, Replay
+from analyzer.results.replay import Diagnosis, Replay
 
 SCREEN_EVENTS, SCREEN_SESSIONS = 6, 5
 # Below this a smaller window leaves too little room to be worth suggesting.
@@ -24,15 +25,18 @@ def replay_page(answer: Answer[Replay]) -> Page:
     assert inputs
     several = inputs.sessions > 1
     layers_lose = any(each.needed_again for each in result.layers)
+    streaks = common.unrepeated_streak(
+        result.recorded.longest_failure_streak, [result.simulated], [result.policy]
+    )
     blocks: list[Block] = [
         _totals_table(inputs, result.recorded, result.simulated),
         _sessions_table(result.sessions) if several else "",
         _events_table(result.events, inputs.threads > 1, 0 if several else SCREEN_EVENTS),
         _nothing_fired(result) if result.events.is_empty() else "",
-        "\n".join(map(_explain, result.failures)),
+        "\n".join([*map(_explain, result.failures), *streaks]),
         _payback(result.paybacks, result.compact_before_pause_tokens),
         _payback_table(result.paybacks),
-        *_layer_tables(result.layers),
+        layers_table(result.layers, result.layers_unit),
         common.NEEDED_AGAIN * (layers_lose and not _loses(result.recorded, result.simulated)),
         *(
             common.causes_table(
@@ -70,7 +74,7 @@ def _charts(result: Replay) -> Iterator[Chart]:
 
     if series := result.exhibits.series:
         yield from timeline.timelines(series.timelines)
-        yield from bars.layer_costs(frame_of_rows(result.layers))
+        yield from bars.layer_costs(frame_of_rows(result.layers), result.layers_unit)
         yield from bars.break_causes({k: each.by_cause for k, each in result.cache_breaks.items()})
         yield from spreads.trigger_points(series.trigger_points)
         yield from spreads.failure_streaks(series.failure_streaks)
@@ -251,45 +255,3 @@ def _explain(found: Diagnosis) -> str:
     return text.inert(f"{text.short_name(found.thread)} ({found.trouble}): {found.cause}. {remedy}")
 
 
-def _layer_tables(layers: list[LayerEffect]) -> Iterator[Table]:
-    acting = [each for each in layers if each.fired or each.cost_change]
-    for settable, whose in ((True, "you can set"), (False, "for agent builders")):
-        if own := [each for each in acting if each.user_can_set == settable]:
-            yield _layers_table(own, f"Layers {whose}: what adding each changes (simulated)")
-
-
-def _layers_note(layers: list[LayerEffect]) -> str:
-    tried = {each.layer: each for each in layers if not each.already_on}
-    notes = {
-        "* a stand-in rule.": any(each.stand_in for each in layers),
-        "result_cap is an upper bound.": "result_cap" in tried,
-        "manual is at 70% unless set.": "manual" in tried,
-        "output_limit only brings back cut output.": "output_limit" in tried
-        and not tried["output_limit"].fired,
-    }
-    return " ".join(note for note, holds in notes.items() if holds)
-
-
-def _layers_table(layers: list[LayerEffect], title: str) -> Table:
-    def cells(row: LayerEffect) -> tuple[object, ...]:
-        cost = "fails" if row.fails else row.cost_change
-        changes = row.tokens_rewritten, row.needed_again, row.wait_minutes, cost
-        name = row.layer + " *" * row.stand_in
-        return (
-            name,
-            row.fired,
-            row.tokens_freed,
-            *(("", "", "", "is on") if row.already_on else changes),
-        )
-
-    columns = (
-        words("layer"),
-        Column("fired", text.count),
-        Column("freed", text.tokens),
-        Column("rewritten", text.difference(text.tokens)),
-        Column("needed again", text.difference(text.count)),
-        Column("wait, min", text.difference(text.count)),
-        Column("cost", text.change),
-    )
-    rows, note = list(map(cells, layers)), _layers_note(layers)
-    return Table(title, columns, rows, note, charts=["layers"]).without_empty_columns()

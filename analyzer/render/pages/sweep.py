@@ -1,39 +1,57 @@
 """The page of `analyze sweep`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from analyzer.model.policy import full_key
-from analyzer.render import text
-from analyzer.render.page import Block, Chart, Column, Page, Table, words
-from analyzer.render.pages import common
-from analyzer.results.common import Answer, Totals
-from analyzer.results.sweep import Standing, Sweep, SweepGroup, SweepRow, best_of, sweep_frame
-
-SCREEN_ROWS, GROUPS_IN_FULL, GROUPS_CHARTED = 15, 8, 3
-BUFFER = "auto.buffer_tokens"
-RESULT_COLUMNS = (
-    Column("compac-\ntions", text.count),
-    Column("break\nrate", text.percent),
-    Column("needed\nagain", text.count),
-    Column("cost with\noverhead", text.dollars),
-    Column("change", text.change),
+from analyzer.render import terminal, text
+from analyzer.render.page import Block, Chart, Column, Number, Page, Table, words
+from analyzer.render.pages import common, standings
+from analyzer.render.pages.standings import (
+    BREAK_RATE,
+    CHANGE,
+    COMPACTIONS,
+    FREED,
+    HUMAN_TEXT,
+    INTERVAL,
+    NEEDED_AGAIN,
+    STREAK,
+    TRIGGER,
 )
+from analyzer.results.common import Answer
+from analyzer.results.sweep import (
+    MIXED,
+    OFF,
+    UNSET,
+    Standing,
+    Sweep,
+    SweepGroup,
+    SweepRow,
+    best_of,
+    sweep_frame,
+)
+
+SCREEN_ROWS = 10
+FEW_ROWS = 4  # of more, a second table shows only the cheapest
+CHEAPEST_ROWS = 6  # shown of a grid that is longer than the screen
+GROUPS_IN_FULL, GROUPS_CHARTED = 8, 3
+BUFFER = "auto.buffer_tokens"
+SMOOTHED = Column("smoothed", text.change)
 
 
 def sweep_page(answer: Answer[Sweep]) -> Page:
     result = answer.result
-    whole, groups = result.whole(), result.groups()
-    blocks: list[Block] = [_groups_table(result, whole, groups)] if groups else []
-    blocks += [_table(result, each) for each in (whole, *groups[:GROUPS_IN_FULL])]
-    impossible = (
-        f"Impossible, {text.plural(each.combinations, 'combination')}: {each.reason}."
-        for each in result.impossible
-    )
+    whole, groups = result.exhibits.whole, result.exhibits.groups
+    blocks: list[Block] = [_groups_table(result)] if groups else []
+    blocks += [
+        table for each in (whole, *groups[:GROUPS_IN_FULL]) for table in _tables(result, each)
+    ]
     notes = [
-        *_about_the_buffer(result, whole.rows),
-        *impossible,
-        *[common.SUBSCRIPTION_UNITS] * (result.plan != "api"),
-        *failure_notes(result.rows, result.left_out_of_ranking),
+        *standings.unit_notes(result.plan, [each.baseline for each in (whole, *groups)]),
+        *_about_the_grid(result),
+        *_about_today(result),
+        *_about_the_buffer(result),
+        *standings.failure_notes(result.rows, result.left_out_of_ranking),
     ]
     blocks += ["\n".join(notes), common.trust_lines(result.trust)]
 
@@ -47,7 +65,7 @@ def sweep_page(answer: Answer[Sweep]) -> Page:
 
     return Page(
         "sweep",
-        _answer(answer, whole),
+        _answer(answer),
         blocks,
         lambda: {"rows": sweep_frame(result.rows)},
         charts,
@@ -55,126 +73,171 @@ def sweep_page(answer: Answer[Sweep]) -> Page:
     )
 
 
-def _answer(answer: Answer[Sweep], whole: SweepGroup) -> str:
+def _answer(answer: Answer[Sweep]) -> str:
+    result, whole = answer.result, answer.result.exhibits.whole
     lead, best = f"On {common.scope(answer.inputs)}", best_of(whole.rows)
-    baseline = answer.result.exhibits.baseline.label
-    if best is None and (keys := _assumed_keys(whole.rows)):
+    baseline = result.exhibits.baseline.label
+    if best is None and (keys := standings.assumed_keys(whole.rows)):
         return f"{lead}, no row is best: they differ in what they assume ({keys}), not in a choice."
     if best is None or best.change is None:
         return (
             f"{lead}, no policy can be ranked: each one blocks or thrashes, or the baseline does."
         )
-    if whole.baseline.is_unpriced:
-        return f"{lead}, {common.NO_PRICE}"
     if best.change >= 0:
         return f"{lead}, nothing tried is cheaper than `{baseline}` as it is."
-    return f"{lead}, {_cheapest(best)} than `{baseline}`."
+    verdict = standings.verdict(_name(best), best, baseline, whole.baseline, result.jaggedness)
+    tied = sum(bool(row.ties_with_best) for row in whole.rows) - 1
+    others = f" It ties with {text.plural(tied, 'other row')}."
+    return f"{lead}, {verdict}{others * (tied > 0 and not whole.baseline.ties_with_best)}"
 
 
-def _cheapest(row: SweepRow) -> str:
-    settings = ", ".join(f"{key}={text.setting(value)}" for key, value in row.settings.items())
-    saving = f"{text.percent(-(row.change or 0))} ({text.dollars(-(row.change_usd or 0))})"
-    return f"{settings} is cheapest: {saving} less"
+def _name(row: SweepRow) -> str:
+    return ", ".join(f"{key}={text.setting(value)}" for key, value in row.settings.items())
 
 
-def _about_the_buffer(result: Sweep, rows: list[SweepRow]) -> Iterator[str]:
-    known = result.exhibits.baseline.known
+def _about_the_grid(result: Sweep) -> Iterator[str]:
+    if result.at_edge and not result.baseline_ties_with_best:
+        ends = " and ".join(f"the {end} {key}" for key, end in result.at_edge.items())
+        yield f"The cheapest row has {ends} tried, so widen the grid."
+    rows = result.exhibits.whole.rows
+    for key in result.without_effect:
+        why = ""
+        if key == "auto.max_failures" and not any(r.simulated.longest_failure_streak for r in rows):
+            why = f", since no compaction fails. {common.FAILURES_BY_CHANCE[:-1]}"
+        if key.startswith("auto.") and not any(row.simulated.compactions > 1 for row in rows):
+            why = why or ", where the context seldom reaches the trigger"
+        yield f"{key} changes nothing here{why}."
+    for each in result.impossible:
+        yield f"Impossible, {text.plural(each.combinations, 'combination')}: {each.reason}."
+
+
+def _about_today(result: Sweep) -> Iterator[str]:
+    usual = result.exhibits.usual
+    unlike = {key: value for key, value in result.today.items() if value != usual[key]}
+    if OFF in unlike.values():
+        waits = ", so only a refused prompt compacts" * bool(result.policy["reactive"]["enabled"])
+        yield f"Today `auto` is off{waits}. Each row turns it on."
+    mixed = [
+        key + f" (mostly {text.setting(usual[key])})" * (usual[key] != "none")
+        for key, value in unlike.items()
+        if value == MIXED
+    ]
+    if mixed:
+        yield f"Threads differ today, so no one value is today's: {', '.join(mixed)}."
+    if unset := [key for key, value in unlike.items() if value == UNSET]:
+        yield f"Not stated today, and any value changes when the client compacts: {', '.join(unset)}."
+
+
+def _about_the_buffer(result: Sweep) -> Iterator[str]:
+    known, whole = result.exhibits.baseline.known, result.exhibits.whole
     for key in (key for key in result.today if full_key(key, known) == BUFFER):
-        usual = (row for row in rows if row.rank and row.settings[key] == result.today[key])
-        best = min(usual, key=lambda row: row.rank or 0, default=None)
-        saves = best and best.rank != 1 and (best.change or 0) < 0
-        rest = f" With today's buffer, {_cheapest(best)}." if best and saves else ""
+        usual = result.exhibits.usual[key]
+        rows = (row for row in whole.rows if row.rank and row.settings[key] == usual)
+        best, rest = min(rows, key=lambda row: row.rank or 0, default=None), ""
+        if best and best.rank != 1 and (best.change or 0) < 0:
+            saving = standings.saving(best, whole.baseline)
+            rest = f" With the usual one, {_name(best)} saves {saving}."
         yield f"The buffer is for agent builders: Claude Code's users cannot set it.{rest}"
 
 
-def _assumed_keys(rows: Sequence[Standing]) -> str:
-    return ", ".join(dict.fromkeys(key for row in rows for key in row.assumes))
-
-
-def _totals_cells(totals: Totals, completes: bool = True) -> tuple[object, ...]:
-    cost = totals.spend_usd if completes and not totals.is_unpriced else None
-    return totals.compactions, totals.cache_break_rate, totals.needed_again, cost
-
-
-def result_cells(row: Standing) -> tuple[object, ...]:
-    change = None if row.simulated.is_unpriced else row.change
-    completes = row.status == "ok"
-    return *_totals_cells(row.simulated, completes), change if completes else row.status
-
-
-def _groups_table(result: Sweep, whole: SweepGroup, groups: list[SweepGroup]) -> Table:
+def _groups_table(result: Sweep) -> Table:
     """What each group would choose, and how it fares under the choice of all."""
+    whole, groups = result.exhibits.whole, result.exhibits.groups
     for_all = best_of(whole.rows)
 
     def cells(group: SweepGroup) -> tuple[object, ...]:
         name, best = "total" if group.name is None else group.name, best_of(group.rows)
-        if best is None or group.baseline.is_unpriced:
-            return name, *["-"] * (len(result.today) + 3)
+        if best is None:
+            return name, *["-"] * (len(result.today) + 4)
         shared = [row for row in group.rows if for_all and row.settings == for_all.settings]
-        under_it = result_cells(shared[0])[-1] if shared else None
-        return name, group.baseline.spend_usd, *best.settings.values(), best.change, under_it
+        under_it = standings.cells_of(shared[0], [CHANGE])[0] if shared else None
+        cost = Number(group.baseline.amount, text.amount_in(group.baseline.unit))
+        return name, cost, *best.settings.values(), best.change, best.interval, under_it
 
     columns = (
         words("group"),
-        Column("cost\ntoday", text.dollars),
+        Column("cost\ntoday"),
         *_key_columns(result),
-        Column("change", text.change),
+        CHANGE,
+        INTERVAL,
         Column("with the\ntotal's", text.change),
     )
     return Table(
         "Simulated: the cheapest settings for all, and for each group",
         columns,
         list(map(cells, (whole, *groups[: common.REPORT_ROWS]))),
+        "A group with no interval has too few sessions to tell its choice from luck."
+        * any(each.baseline.interval is None for each in groups),
         screen_rows=SCREEN_ROWS + 1,
         omitted=max(0, len(groups) - common.REPORT_ROWS),
     )
 
 
 def _key_columns(result: Sweep) -> list[Column]:
-    return [Column(key.replace(".", ".\n"), text.setting) for key in result.today]
-
-
-def _table(result: Sweep, group: SweepGroup) -> Table:
-    title, rows = "Simulated", group.rows
-    if len(rows) > SCREEN_ROWS:
-        rows = sorted(
-            rows, key=lambda row: (row.change is None, not row.rank, row.rank or row.change or 0)
-        )
-        title = "Simulated, cheapest first"
-    cells = [("today", *result.today.values(), *_totals_cells(group.baseline), "")]
-    cells += [
-        (
-            "best" if row.rank == 1 and (row.change or 0) < 0 else "if" if row.assumes else "",
-            *row.settings.values(),
-            *result_cells(row),
-        )
-        for row in rows[: common.REPORT_ROWS]
+    return [
+        Column(key.replace(".", ".\n").replace("_tokens", ""), text.setting) for key in result.today
     ]
+
+
+def _mark(row: Standing, baseline: Standing) -> str:
+    if row.rank == 1 and (row.change or 0) < 0 and not baseline.ties_with_best:
+        return "best"
+    return "tie" if row.ties_with_best and row.change else "if" if row.assumes else ""
+
+
+def _table(
+    result: Sweep,
+    group: SweepGroup,
+    title: str,
+    rows: Sequence[SweepRow],
+    columns: Sequence[Column],
+) -> Table:
+    def cells(row: SweepRow) -> list[object]:
+        figures = zip(columns, standings.cells_of(row, columns), strict=True)
+        return [row.smoothed_change if column is SMOOTHED else cell for column, cell in figures]
+
+    base = zip(columns, standings.cells_of(group.baseline, columns), strict=True)
+    today = ["" if column in (CHANGE, SMOOTHED, INTERVAL) else cell for column, cell in base]
+    shown = rows[: common.REPORT_ROWS]
     return Table(
         title if group.name is None else f"{text.inert(group.name)}: {title.lower()}",
-        (words(""), *_key_columns(result), *RESULT_COLUMNS),
-        cells,
-        common.NEEDED_AGAIN * any(row.simulated.needed_again for row in rows),
-        screen_rows=0 if result.total else SCREEN_ROWS + 1,
-        omitted=len(rows) + 1 - len(cells),
-        charts=() if result.total else ("by-", "map-"),
+        (words(""), *_key_columns(result), *columns),
+        [
+            ("today", *result.today.values(), *today),
+            *((_mark(row, group.baseline), *row.settings.values(), *cells(row)) for row in shown),
+        ],
+        omitted=len(rows) - len(shown),
     )
 
 
-def failure_notes(rows: Sequence[Standing], left_out: Sequence[str]) -> list[str]:
-    notes = []
-    if failing := [row for row in rows if row.status != "ok"]:
-        threads = common.listed(
-            dict.fromkeys(name for row in failing for name in row.failing_threads)
-        )
-        which = text.plural(len(failing), "row")
-        notes.append(f"Not ranked, for blocking or thrashing: {which}, in {threads}.")
-    if keys := _assumed_keys(rows):
-        which = text.plural(sum(bool(row.assumes) for row in rows), "row")
-        notes.append(
-            f"Not ranked, for resting on another assumption than the baseline: {which}, in {keys}."
-        )
-    if left_out:
-        threads = common.listed(left_out)
-        notes.append(f"Left out of every change, since the baseline fails there: {threads}.")
-    return [text.inert(note) for note in notes]
+def _tables(result: Sweep, group: SweepGroup) -> Iterator[Table]:
+    """One, or two if that would be too wide: the costs, and then how they came about."""
+    cheapest_first = sorted(
+        group.rows,
+        key=lambda row: (row.change is None, not row.rank, row.rank or row.change or 0),
+    )
+    title, rows, shown = "Simulated", group.rows, SCREEN_ROWS
+    if len(rows) > SCREEN_ROWS:
+        title, rows, shown = "Simulated, cheapest first", cheapest_first, CHEAPEST_ROWS
+    costs = [standings.cost_column(group.baseline.unit), CHANGE]
+    costs += [SMOOTHED] * (len(result.today) == 1 and bool(result.smoothed_over))
+    costs += [INTERVAL] * bool(group.baseline.interval)
+    causes = [TRIGGER, COMPACTIONS, FREED, STREAK, BREAK_RATE, NEEDED_AGAIN]
+    table = _table(result, group, title, rows, causes + costs)
+    is_wide = terminal.width_of(table) > terminal.WIDTH
+    if is_wide:
+        streaks = [STREAK] * any(row.simulated.longest_failure_streak for row in rows)
+        table = _table(result, group, title, rows, [COMPACTIONS, *streaks, NEEDED_AGAIN, *costs])
+    legend = "tie: within luck of the cheapest. " * any(row[0] == "tie" for row in table.rows)
+    loses = any(row.simulated.needed_again for row in rows)
+    yield replace(
+        table,
+        note=(legend + common.NEEDED_AGAIN * loses).strip(),
+        screen_rows=0 if result.total else 1 + shown,
+        charts=() if result.total else ("by-", "map-"),
+    )
+    if is_wide or (result.total and group.name is None):
+        few = len(rows) <= FEW_ROWS and not result.total
+        columns = [TRIGGER, FREED, STREAK, BREAK_RATE, HUMAN_TEXT]
+        table = _table(result, group, "", rows if few else cheapest_first[:1], columns)
+        yield replace(table, title="", screen_rows=None if group.name is None else 0)

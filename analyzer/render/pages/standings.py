@@ -1,0 +1,132 @@
+"""What the pages of `sweep` and `compare` share: their columns, their verdict and their notes."""
+
+from collections.abc import Sequence
+
+from analyzer.model.plans import API, SUBSCRIPTION, SUBSCRIPTION_READ_PERCENT, TOKENS
+from analyzer.render import text
+from analyzer.render.page import Column
+from analyzer.render.pages import common
+from analyzer.results.sweep import Standing
+
+TRIGGER = Column("trigger", lambda tokens: text.tokens(tokens) if tokens else "off")
+COMPACTIONS = Column("compac-\ntions", text.count)
+FREED = Column("tokens\nfreed", text.tokens)
+STREAK = Column("fail\nstreak", text.count)
+BREAK_RATE = Column("break\nrate", text.percent)
+NEEDED_AGAIN = Column("needed\nagain", text.count)
+HUMAN_TEXT = Column("human text\ndropped", text.tokens)
+CHANGE = Column("change", text.change)
+
+
+def _digits(ends: Sequence[float]) -> int:
+    """A decimal where the interval is narrow, or where an end's sign would round away."""
+    return int(max(map(abs, ends)) < 0.095 or min(map(abs, ends)) < 0.005)
+
+
+def _interval(ends: Sequence[float] | None) -> str:
+    if not ends or not any(ends):
+        return "-"
+    digits = _digits(ends)
+    return f"{text.change(ends[0], digits)} to {text.change(ends[1], digits)}".replace("%", "", 1)
+
+
+INTERVAL = Column("90%\ninterval", _interval)
+
+
+def cost_column(unit: str) -> Column:
+    headers = {TOKENS: "weighted\ntokens", SUBSCRIPTION: "usage,\nunits"}
+    return Column(headers.get(unit, "cost with\noverhead"), text.amount_in(unit))
+
+
+def cells_of(row: Standing, columns: Sequence[Column]) -> list[object]:
+    """Any column that is not named here is the cost."""
+    totals, completes = row.simulated, row.status == "ok"
+    cells: dict[Column, object] = {
+        TRIGGER: row.trigger_tokens,
+        COMPACTIONS: totals.compactions,
+        FREED: totals.tokens_freed,
+        STREAK: totals.longest_failure_streak,
+        BREAK_RATE: totals.cache_break_rate,
+        NEEDED_AGAIN: totals.needed_again,
+        HUMAN_TEXT: totals.human_tokens_dropped,
+        CHANGE: row.change if completes else row.status,
+        INTERVAL: row.interval,
+    }
+    return [cells.get(column, row.amount if completes else None) for column in columns]
+
+
+def saving(best: Standing, baseline: Standing) -> str:
+    """Such as: 5.0% ($1.50)."""
+    saved = baseline.amount - best.amount if best.unit == TOKENS else -(best.change_usd or 0)
+    units = {TOKENS: " weighted tokens", SUBSCRIPTION: " units"}.get(best.unit, "")
+    return f"{text.percent(-(best.change or 0))} ({text.amount_in(best.unit)(saved)}{units})"
+
+
+def verdict(
+    name: str, best: Standing, baseline_name: str, baseline: Standing, jaggedness: float | None
+) -> str:
+    """For a cheapest row that saves something."""
+    less = f"{saving(best, baseline)} less than `{baseline_name}`"
+    sure = ""
+    if best.interval:
+        least, most = (text.percent(-end, _digits(best.interval)) for end in best.interval[::-1])
+        sure = f"90% interval: {text.span(least, most)}"
+    if baseline.ties_with_best:
+        moves = f"cost moves by {text.percent(jaggedness)} with where compactions happen to fall"
+        why = f" ({sure})" if sure else f": {moves}"
+        return f"it is a tie. {name} costs {less}, but that could be luck{why}."
+    before, after = baseline.simulated, best.simulated
+    changes = {
+        "compaction": after.compactions - before.compactions,
+        "call": after.needed_again - before.needed_again,
+    }
+    price = " and ".join(
+        text.plural(more, f"more {noun}") + " to something dropped" * (noun == "call")
+        for noun, more in changes.items()
+        if more > 0
+    )
+    return f"{name} is cheapest: {less}{f' ({sure})' * bool(sure)}{f', for {price}' * bool(price)}."
+
+
+def unit_notes(plan: str, baselines: Sequence[Standing]) -> list[str]:
+    """`baselines` are that of all threads, then those of any groups."""
+    whole, notes = baselines[0], []
+    if whole.unit == TOKENS:
+        notes.append(common.IN_TOKENS)
+    elif any(each.unit == TOKENS for each in baselines):
+        notes.append(
+            common.IN_TOKENS.replace("Most", "Where most").replace(", so costs", ", costs")
+        )
+    elif whole.simulated.unpriced_requests:
+        notes.append("Models with no price count as free. --model NAME compares one in tokens.")
+    if plan != API:
+        notes.append(
+            f"A subscription's limits count a cache read as {SUBSCRIPTION_READ_PERCENT}% of plain "
+            "input, and a write as all of it."
+            + " A unit is not a dollar: it uses the limits as $1 of plain input does."
+            * (whole.unit != TOKENS)
+        )
+    return notes
+
+
+def assumed_keys(rows: Sequence[Standing]) -> str:
+    return ", ".join(dict.fromkeys(key for row in rows for key in row.assumes))
+
+
+def failure_notes(rows: Sequence[Standing], left_out: Sequence[str]) -> list[str]:
+    notes = []
+    if failing := [row for row in rows if row.status != "ok"]:
+        threads = common.listed(
+            dict.fromkeys(name for row in failing for name in row.failing_threads)
+        )
+        which = text.plural(len(failing), "row")
+        notes.append(f"Not ranked, for blocking or thrashing: {which}, in {threads}.")
+    if keys := assumed_keys(rows):
+        which = text.plural(sum(bool(row.assumes) for row in rows), "row")
+        notes.append(
+            f"Not ranked, for resting on another assumption than the baseline: {which}, in {keys}."
+        )
+    if left_out:
+        threads = common.listed(left_out)
+        notes.append(f"Left out of every change, since the baseline fails there: {threads}.")
+    return [text.inert(note) for note in notes]

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+from analyzer.agents import AGENTS
+from analyzer.render.warnings import folded
+from analyzer.results.common import Alert
+from tests.support import analyze, analyze_json, steady
+
+
+def damaged(*lines, **options):
+    path = steady(60, **options).write(Path("logs"))
+    path.write_text(path.read_text() + "".join(f"{line}\n" for line in lines))
+    return path
+
+
+def rows_on_screen(lines):
+    return sum(-(-len(line) // 80) for line in lines)
+
+
+def test_any_warnings_fold_into_two_rows_with_the_gravest_first():
+    for first in range(1, 60, 3):
+        for count in (1, 2, 1_500):
+            alerts = [Alert(2, ["word " * 30])] * (count - 1) + [Alert(1, ["grave " * first])]
+            lines = folded(alerts, 80)
+            assert rows_on_screen(lines) <= 2
+            assert lines[0].startswith("warning: grave")
+            assert lines[-1].endswith("--warnings)") == (count > 1 or first > 25)
+
+
+def test_drift_comes_first_and_names_its_rows_and_a_flag_lists_the_rest():
+    row = '{"type": "reply_v2", "usage": {"input_tokens": 5, "output_tokens": 7}}'
+    path = damaged("oops", row, row, model="house-model")
+    lines = analyze("replay", path).stderr.splitlines()
+    assert rows_on_screen(lines) <= 2
+    assert all(words in lines[0] for words in ("Claude Code 2.", "2 rows", "reply_v2", "wrong"))
+    every, found = analyze("replay", path, "--warnings").stderr, analyze_json("replay", path)
+    assert len(found["warnings"]) == 3
+    assert all(each["message"] in every for each in found["warnings"])
+
+
+def test_a_store_repeats_only_the_warnings_that_change_figures():
+    undated = '{"type": "user", "timestamp": "soon", "message": {"role": "user", "content": "x"}}'
+    path = damaged(undated)
+    assert "ignored a timestamp" in analyze("load", path).stderr
+    assert not analyze("load", path).stderr
+    assert "ignored a timestamp" in analyze("load", path, "--warnings").stderr
+    path = damaged("oops")
+    assert all("not valid JSON" in analyze("load", path).stderr for _ in range(2))
+
+
+def test_a_client_newer_than_the_last_checked_is_said_once():
+    checked = AGENTS["claude-code"].table.checked
+    for version, times in ((checked, 0), ("9.0.0", 1)):
+        path = steady(3, version=version).write(Path(version))
+        printed = " ".join(analyze("compare", path, "--warnings").output.split())
+        assert printed.count(f"{version} is newer than the last version checked") == times

@@ -1,0 +1,168 @@
+"""Units, intervals and ties in `sweep` and `compare`."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import analyzer
+from analyzer.experiment.intervals import RESAMPLES, ratio_draws
+from analyzer.experiment.smoothing import smoothed
+from tests.support import SPIRAL, analyze, analyze_json, refusal, steady
+
+COMPILED = ("--engine", "compiled")
+
+
+def shown(*arguments):
+    return " ".join(analyze(*arguments).stdout.split())
+
+
+@pytest.fixture(scope="module")
+def sessions(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sessions")
+    for number, reads in enumerate((5, 45, 52, 58, 63, 70)):
+        steady(reads, name=f"s{number}", project=f"/work/p{number % 2}").write(folder)
+    return folder
+
+
+def test_resampled_ratios_are_those_of_drawing_sessions():
+    top, bottom = np.array([5, -3, 9, 0, 2]), np.array([10, 20, 30, 40, 50])
+    drawn = np.random.default_rng(0).integers(5, size=(RESAMPLES, 5))
+    assert (ratio_draws(top, bottom) == top[drawn].sum(1) / bottom[drawn].sum(1)).all()
+
+
+@pytest.mark.parametrize("plan", ["api", "subscription"])
+def test_a_sweep_gives_the_change_and_interval_that_compare_does(sessions, plan):
+    transcripts, names = analyzer.load(sessions), ["change", "interval_low", "interval_high"]
+    swept = transcripts.sweep({"window": "90k,120k"}, plan=plan)
+    compared = transcripts.compare([{}, {"window": "120k"}], plan=plan)
+    assert swept[names].row(1) == compared[names].row(1)
+    change, low, high = swept[names].row(1)
+    assert low < change < high
+
+
+def test_a_split_sweep_has_the_same_total_and_no_interval_for_a_small_group(sessions):
+    vary = ("sweep", sessions, "--vary", "window=90k,120k", *COMPILED)
+    split = analyze_json(*vary, "--by", "project", "--workers", 3)
+    assert split["total"]["rows"] == analyze_json(*vary)["rows"]
+    assert {row["interval"] for row in split["rows"]} == {None}
+
+
+def test_a_subscription_is_not_in_dollars(sessions):
+    flags = (sessions, "--plan", "subscription", *COMPILED)
+    (row,) = analyze_json("sweep", *flags, "--vary", "window=120k")["rows"]
+    totals = row["simulated"]
+    plain = totals["input_tokens"] + totals["cache_write_tokens"] + totals["cache_read_tokens"] / 100
+    assert totals["cost_usd"] == pytest.approx((3 * plain + 15 * totals["output_tokens"]) / 1e6)
+    assert row["unit"] == "subscription"
+    for command in (("sweep", "--vary", "window=120k"), ("compare",)):
+        before, _, after = shown(*command, *flags).partition("A unit is not a dollar")
+        assert after
+        assert "$" not in before
+    with pytest.raises(analyzer.UsageError, match="api or subscription"):
+        analyzer.load(SPIRAL).sweep(plan="max")
+
+
+def test_with_many_sessions_a_close_row_ties_and_a_dear_one_does_not(sessions):
+    found = analyze_json("sweep", sessions, "--vary", "window=75k,102k,106k", *COMPILED)
+    assert [row["ties_with_best"] for row in found["rows"]] == [False, True, True]
+    assert found["baseline_ties_with_best"] is False
+
+
+def test_on_one_session_a_saving_within_the_jaggedness_is_a_tie(tmp_path):
+    def swept(reads, windows):
+        path = steady(reads).write(tmp_path)
+        arguments = ("sweep", path, "--window", "200k", "--vary", f"window={windows}", *COMPILED)
+        return analyze_json(*arguments), shown(*arguments)
+
+    found, text = swept(90, "194k,196k")
+    assert 0 < -min(row["change"] for row in found["rows"]) < found["jaggedness"]
+    assert found["baseline_ties_with_best"]
+    assert "it is a tie" in text
+    assert " best " not in text
+    found, text = swept(200, "100k,194k")
+    assert -found["rows"][0]["change"] > found["jaggedness"] > 0
+    assert "window=100k is cheapest" in text
+    assert found["at_edge"] == {"window": "lowest"}
+    assert "the lowest window tried" in text
+
+
+def test_rows_that_compact_at_the_same_places_do_not_tie(tmp_path):
+    session = steady(90)
+    for _ in range(2):
+        session.pause(20).human().reply()
+    found = analyze_json("sweep", session.write(tmp_path), "--vary", "ttl=5m,1h")
+    assert sorted(row["ties_with_best"] for row in found["rows"]) == [False, True]
+
+
+def test_the_smoothed_curve_is_along_the_size_with_the_rest_held(sessions):
+    vary = ("--vary", "ttl=5m,1h", "--vary", "window=70k:130k:20k")
+    found = analyze_json("sweep", sessions, *vary, *COMPILED)
+    hourly = found["rows"][4:]
+    expected = smoothed([70, 90, 110, 130], [row["change"] for row in hourly])
+    assert [row["smoothed_change"] for row in hourly] == pytest.approx(expected, abs=1e-6)
+    assert (found["smoothed_over"], found["at_edge"]) == ("window", {})
+
+
+def test_threshold_sets_the_trigger(tmp_path):
+    path = steady(60).write(tmp_path)
+    found = analyze_json("sweep", path, "--vary", "threshold=100k,120k")
+    assert [row["trigger_tokens"] for row in found["rows"]] == [100_000, 120_000]
+    events = analyze_json("replay", path, "--policy", "none", "--threshold", "100k")["events"]
+    assert events[0]["threshold"] == 100_000
+
+
+@pytest.mark.parametrize(
+    ("model", "vary", "today"),
+    [
+        ("claude-sonnet-4-6", "buffer=13k,30k", 13_000),
+        ("claude-sonnet-4-6", "threshold=967k,120k", 967_000),
+        ("claude-opus-4-5", "buffer=13k,30k", "off"),
+    ],
+)
+def test_a_value_is_called_todays_only_if_it_changes_nothing(tmp_path, model, vary, today):
+    found = analyze_json("sweep", steady(100 if "sonnet" in model else 85, model=model).write(tmp_path), "--vary", vary)
+    assert list(found["today"].values()) == [today]
+    assert (found["rows"][0]["change"] == 0) == (today != "off")
+
+
+def test_failure_streaks_are_shown_and_their_absence_is_explained():
+    vary = ("sweep", SPIRAL, "--vary", "auto.max_failures=1,3")
+    assert "auto.max_failures changes nothing here, since no compaction fails" in shown(*vary)
+    assert "changes nothing" not in shown(*vary, "--window=110k", "--set=summary.failure_rate=0.5")
+    for command in ("replay", "compare"):
+        assert "The recording has a failure streak of 3" in shown(command, SPIRAL)
+    assert "The recording has" not in shown("replay", SPIRAL, "--policy", "recorded")
+
+
+@pytest.mark.parametrize("option", [("--policy", "today", "none"), ("--by", "model", "role")])
+def test_an_option_given_twice_is_refused(option):
+    flag, first, second = option
+    assert f"takes one {flag}" in refusal("sweep", SPIRAL, flag, first, f"{flag}={second}", code=2)
+
+
+def test_a_model_with_no_price_is_compared_in_weighted_tokens():
+    steady(60, model="house-model", name="house").write(Path("logs"))
+    found = analyze_json("sweep", "logs", "--vary", "window=100k,1M")
+    small, large = found["rows"]
+    totals = large["simulated"]
+    weights = {"input": 1, "cache_read": 0.1, "cache_write": 1.25, "output": 5}
+    expected = sum(weight * totals[f"{kind}_tokens"] for kind, weight in weights.items())
+    assert (large["weighted_tokens"], totals["cost_usd"]) == (pytest.approx(expected, abs=1), 0)
+    assert small["change"] == pytest.approx(small["weighted_tokens"] / expected - 1, abs=1e-5)
+    assert (found["unit"], small["rank"]) == ("tokens", 1)
+    layers = {row["layer"]: row for row in analyze_json("replay", "logs")["layers"]}
+    assert layers["api_tools"]["cost_change"]
+    assert layers["api_tools"]["cost_change_usd"] is None
+    for command in ("sweep", "compare", "replay"):
+        assert "costs are in weighted tokens" in shown(command, "logs", *COMPILED)
+    steady(70, name="priced").write(Path("logs"))
+    split = analyze_json("sweep", "logs", "--vary", "window=100k", "--by", "model")
+    assert [row["unit"] for row in split["rows"]] == ["usd", "tokens"]
+
+
+def test_the_layer_table_keeps_every_layer_in_view_and_says_why_one_costs_more(tmp_path):
+    path = steady(60).write(tmp_path)
+    text = shown("replay", path)
+    assert all(row["layer"] in text for row in analyze_json("replay", path)["layers"])
+    assert "frees tokens yet costs more: each edit breaks the cache" in text
