@@ -50,7 +50,9 @@ def from_sessions(found: Comparison, group: int, best: int | None) -> Uncertaint
     return Uncertainty(intervals, None if best is None else ties)
 
 
-def from_jaggedness(work: Workload, found: Comparison, best: int, triggers: list[int | None]) -> Uncertainty:
+def from_jaggedness(
+    work: Workload, found: Comparison, best: int, triggers: list[int | None]
+) -> Uncertainty:
     """For a comparison of one group. `triggers` are by scenario."""
     compacts = found.tallies["fired"][:, [codes.AUTO, codes.REACTIVE]].sum(axis=1) > 0
     freed, spend = found.totals["tokens_freed"][:, 0], found.spend[:, 0]
@@ -65,7 +67,9 @@ def from_jaggedness(work: Workload, found: Comparison, best: int, triggers: list
     return Uncertainty(None, (spend - spend[best] <= margins).tolist(), jaggedness)
 
 
-def _jaggedness(work: Workload, found: Comparison, probed: int, trigger: int | None) -> float | None:
+def _jaggedness(
+    work: Workload, found: Comparison, probed: int, trigger: int | None
+) -> float | None:
     """From the scatter of the cost about its trend, over triggers around the scenario's own."""
     scenario, peaks = found.scenarios[probed], found.totals["peak_context_tokens"][:, 0]
     # The context may never get any further than its peak.

@@ -171,6 +171,4 @@ def _with_costs(passes: pl.DataFrame, tariffs: Table) -> pl.DataFrame:
     terms = tariffs[passes["tariff"].to_numpy()]
     # A call's share of a running total may pass the window, which the call itself did not.
     terms["long_above"][passes["model_window"].to_numpy() <= terms["long_above"]] = 0
-    return passes.with_columns(
-        cost=pl.Series(costs(terms, passes), dtype=pl.Int64) + pl.col("fee")
-    )
+    return passes.with_columns(cost=pl.Series(costs(terms, passes), dtype=pl.Int64) + pl.col("fee"))

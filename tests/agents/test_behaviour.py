@@ -152,7 +152,10 @@ def test_sessions_that_show_another_default_win_over_the_table(sessions, trigger
 
 def test_the_user_is_told_when_they_do():
     paths = [each.write(".") for each in long_sessions(2)]
-    assert "show another default" in analyze("replay", *paths, "--policy", "claude-code", "--warnings").stderr
+    assert (
+        "show another default"
+        in analyze("replay", *paths, "--policy", "claude-code", "--warnings").stderr
+    )
 
 
 def test_a_window_that_is_nobodys_default_is_the_users_own():

@@ -42,7 +42,10 @@ def test_a_repeated_codex_count_is_no_request_even_if_its_total_differs():
 def test_a_response_with_no_prompt_size_is_pointed_out():
     rows = agents.plain_openai()
     rows[2]["usage"]["prompt_tokens"] = None
-    assert "No prompt size in 1 request" in analyze("replay", write_rows("log.jsonl", rows), "--warnings").stderr
+    assert (
+        "No prompt size in 1 request"
+        in analyze("replay", write_rows("log.jsonl", rows), "--warnings").stderr
+    )
 
 
 def test_pi_has_its_own_compaction_and_policy():
@@ -64,7 +67,7 @@ def test_without_usage_or_times_the_result_says_what_is_estimated():
     found = analyze_json("replay", path)
     assert usage_of(found["recorded"]) == (2, 1_300 + 1_650, 0, 0, 100)
     assert found["inputs"]["estimated_threads"] == 1
-    shown = analyze("replay", path)
+    shown = analyze("replay", path, "--warnings")
     assert "estimated" in shown.stdout.split("\n\n")[1].splitlines()[0]
     assert "No usage in 2 requests" in shown.stderr
     assert "cache expiry cannot be known" in shown.stderr

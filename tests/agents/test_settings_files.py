@@ -67,7 +67,9 @@ def test_a_window_follows_a_switch_of_model():
 def test_a_key_is_read_only_by_clients_that_have_it():
     path, file = steady(1, version="2.1.287", model=OPUS).write(Path()), settings_file(FOR_OPUS)
     assert under(path, FOR_OPUS).request(1)["trigger"] == 967_000
-    assert "needs client 2.1.288" in analyze("replay", path, "--settings", file, "--warnings").stderr
+    assert (
+        "needs client 2.1.288" in analyze("replay", path, "--settings", file, "--warnings").stderr
+    )
     assert under(path, FOR_OPUS, policy="claude-code").request(1)["trigger"] == 117_000
 
 

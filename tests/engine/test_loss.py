@@ -84,7 +84,10 @@ def own_harness():
 
 def test_a_policy_that_matches_none_of_a_logs_tools_says_so():
     flags = ("replay", own_harness(), "--policy", "masking")
-    assert "micro.tools matches none of the tools here (lookup)" in analyze(*flags, "--warnings").stderr
+    assert (
+        "micro.tools matches none of the tools here (lookup)"
+        in analyze(*flags, "--warnings").stderr
+    )
     assert "matches none" not in analyze(*flags, "--set", "micro.tools=lookup", "--warnings").stderr
 
 

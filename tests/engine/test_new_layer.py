@@ -125,7 +125,7 @@ def test_a_layer_that_outgrows_the_journal_gives_the_same_totals_on_both_engines
 def test_it_shows_in_totals_tables_charts_and_warnings_and_disturbs_no_other(run):
     path = steady(70).write(Path())
     on = ("--set", "periodic.enabled=true", "--set", "periodic.requests=30")
-    found, warnings = run("replay", path, *on, "--report", "out")
+    found, warnings = run("replay", path, *on, "--report", "out", "--warnings")
     assert found["simulated"]["compactions"] == 2
     assert [(each["layer"], each["request_number"]) for each in found["events"]] == [
         ("periodic", 30),

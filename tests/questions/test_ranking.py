@@ -52,7 +52,9 @@ def test_a_subscription_is_not_in_dollars(sessions):
     flags = (sessions, "--plan", "subscription", *COMPILED)
     (row,) = analyze_json("sweep", *flags, "--vary", "window=120k")["rows"]
     totals = row["simulated"]
-    plain = totals["input_tokens"] + totals["cache_write_tokens"] + totals["cache_read_tokens"] / 100
+    plain = (
+        totals["input_tokens"] + totals["cache_write_tokens"] + totals["cache_read_tokens"] / 100
+    )
     assert totals["cost_usd"] == pytest.approx((3 * plain + 15 * totals["output_tokens"]) / 1e6)
     assert row["unit"] == "subscription"
     for command in (("sweep", "--vary", "window=120k"), ("compare",)):
@@ -121,7 +123,12 @@ def test_threshold_sets_the_trigger(tmp_path):
     ],
 )
 def test_a_value_is_called_todays_only_if_it_changes_nothing(tmp_path, model, vary, today):
-    found = analyze_json("sweep", steady(100 if "sonnet" in model else 85, model=model).write(tmp_path), "--vary", vary)
+    found = analyze_json(
+        "sweep",
+        steady(100 if "sonnet" in model else 85, model=model).write(tmp_path),
+        "--vary",
+        vary,
+    )
     assert list(found["today"].values()) == [today]
     assert (found["rows"][0]["change"] == 0) == (today != "off")
 

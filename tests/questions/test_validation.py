@@ -69,15 +69,23 @@ def test_the_trigger_in_force_shows_when_a_setting_took_hold():
 
 
 def test_a_sweep_warns_of_triggers_far_from_any_recorded():
-    assert "triggers under" in analyze("sweep", LONG, "--vary", "window=100k,200k", "--warnings").stderr
-    assert "triggers under" not in analyze("sweep", LONG, "--vary", "window=190k,200k", "--warnings").stderr
+    assert (
+        "triggers under"
+        in analyze("sweep", LONG, "--vary", "window=100k,200k", "--warnings").stderr
+    )
+    assert (
+        "triggers under"
+        not in analyze("sweep", LONG, "--vary", "window=190k,200k", "--warnings").stderr
+    )
 
 
 def test_other_commands_state_their_trust_and_its_limits(tmp_path):
     checked = analyze("replay", LONG)
     assert "Trust: 3 of 3 recorded triggers" in checked.stdout
     assert "Thin data" in checked.stderr
-    unchecked = analyze("replay", steady(60).write(tmp_path), "--policy", "all-layers")
+    unchecked = analyze(
+        "replay", steady(60).write(tmp_path), "--policy", "all-layers", "--warnings"
+    )
     assert "no recorded compaction here" in unchecked.stdout
     assert "No recording to check against: micro_cached" in unchecked.stderr
 

@@ -4,7 +4,6 @@ import warnings
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -21,8 +20,8 @@ from analyzer.render.folder import write_files
 from analyzer.render.page import Column, Table, words
 from analyzer.render.pages.replay import replay_page
 from analyzer.render.pages.sweep import sweep_page
-from analyzer.results.common import Answer, Inputs
 from analyzer.render.text import inert
+from analyzer.results.common import Answer, Inputs
 from analyzer.version import VERSION
 from tests.support import LONG, SAMPLES, SPIRAL, analyze, refusal, steady, workload
 from tests.synthetic.builder import Session

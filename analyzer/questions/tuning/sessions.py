@@ -83,7 +83,9 @@ class Sessions:
         latest = max(each.revision for each in clients if each.agent == self.settings.agent.name)
         return sorted(
             {
-                ModelInUse(clients[n].model, model, clients[n].provider, clients[n].model_window, latest)
+                ModelInUse(
+                    clients[n].model, model, clients[n].provider, clients[n].model_window, latest
+                )
                 for model, n in recent["model", "client"].unique().rows()
             }
         )

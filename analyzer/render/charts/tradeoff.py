@@ -37,7 +37,11 @@ def pareto(
     front = pareto_front([home, *at])
     figure, (axes,) = style.new_figure()
     axes.scatter(
-        [x for x, _ in at], [y for _, y in at], color=style.SKY, s=26 if len(ranked) < 300 else 6, label="a policy"
+        [x for x, _ in at],
+        [y for _, y in at],
+        color=style.SKY,
+        s=26 if len(ranked) < 300 else 6,
+        label="a policy",
     )
     axes.plot(
         *zip(*front, strict=True),

@@ -253,5 +253,3 @@ def _explain(found: Diagnosis) -> str:
         larger = ", on a larger model" if found.needs_larger_model else ""
         remedy = f"The smallest window that avoids it is {found.smallest_window:,}{larger}."
     return text.inert(f"{text.short_name(found.thread)} ({found.trouble}): {found.cause}. {remedy}")
-
-

@@ -125,7 +125,7 @@ def _about_today(result: Sweep) -> Iterator[str]:
     if mixed:
         yield f"Threads differ today, so no one value is today's: {', '.join(mixed)}."
     if unset := [key for key, value in unlike.items() if value == UNSET]:
-        yield f"Not stated today, and any value changes when the client compacts: {', '.join(unset)}."
+        yield f"Unset today, and any value changes when the client compacts: {', '.join(unset)}."
 
 
 def _about_the_buffer(result: Sweep) -> Iterator[str]:

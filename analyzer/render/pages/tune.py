@@ -21,7 +21,9 @@ PEOPLE_NAMED = 3
 
 def tune_page(result: Tuning, explain: bool, applying: bool) -> Page:
     """The agent at the result's top level comes first and in full, and the others briefly."""
-    sections = sorted(zip(result.agents, result.exhibits, strict=True), key=lambda e: e[0].agent != result.agent)
+    sections = sorted(
+        zip(result.agents, result.exhibits, strict=True), key=lambda e: e[0].agent != result.agent
+    )
     blocks: list[Block] = [
         follow_up_text(found.follow_up, shown.title, explain)
         for found, shown in sections
