@@ -78,20 +78,23 @@ def test_tokens_are_conserved_and_nothing_is_negative(chance):
         assert outcome.totals["tokens_freed"].sum() == freed.total()
 
 
+FREE_CALL = {
+    **dict.fromkeys(("auto.reserve_tokens", "auto.buffer_tokens", "summary.result_tokens"), 0),
+    **dict.fromkeys(("summary.tokens", "summary.analysis_tokens"), 0),
+}
 # Each pulls a random policy towards a corner that chance alone seldom reaches.
 CORNERS = (
     {},
     {"idle.enabled": True, "idle.min_tokens": 0, "ttl": "1h", "summary.keep_human_tokens": 100_000},
-    {"window.model_tokens": 40_000, "auto.reserve_tokens": 0, "summary.result_tokens": 0},
-    {"window.model_tokens": 15_000, "auto.reserve_tokens": 0, "summary.result_tokens": 0},
+    {"window.model_tokens": 40_000, **FREE_CALL},
+    {"window.model_tokens": 3_000, **FREE_CALL},
 )
 
 
-@settings(max_examples=6)
-@given(chances)
-def test_no_total_is_negative(chance):
-    work = workload(*(random_session(chance, f"s{n}") for n in range(1, 5)), engine="compiled")
-    drawn = [random_policy(chance) for _ in range(60)]
+def test_no_total_is_negative():
+    chance = random.Random(0)
+    work = workload(*(random_session(chance, f"s{n}") for n in range(1, 13)), engine="compiled")
+    drawn = [random_policy(chance) for _ in range(150)]
     policies = [policy.changed(corner) for policy in drawn for corner in CORNERS]
     policies = [policy for policy in policies if not work.resolver.conflict(policy)]
     outcome = work.local.totals(work.job(policies, np.arange(work.trace.threads.height)))
