@@ -17,13 +17,29 @@ def summarise(run: Run, step: Step, layer: int, cut: int, threshold: int) -> int
     """Replace the rounds before `cut` with a summary. Returns the outcome, and logs a success."""
     size = summary.summary_tokens(run, step, cut)
     # Nobody waits for an idle compaction, and it is timed to find the cache warm.
-    cached = run.context.cached if layer == IDLE else readable(run, step)
-    seconds = 0 if layer == IDLE else summary.wait_seconds(run, step)
+    cached = run.context.cached if layer == IDLE else cached_for_call(run, step)
+    seconds = 0 if layer == IDLE else wait_for_call(run, step)
     outcome = summary.call(run, step, layer, summary.sent_up_to(run, cut), cached, size, seconds)
     if outcome == OK:
         run.context.carried += run.rules.summary.carry_tokens
         compact(run, step, layer, cut, size, threshold)
     return outcome
+
+
+@inlined
+def cached_for_call(run: Run, step: Step) -> int:
+    if run.status.compacts_early:
+        return min(run.context.cached, run.status.surviving)
+    return readable(run, step)
+
+
+@inlined
+def wait_for_call(run: Run, step: Step) -> int:
+    """A call made as the turn ends holds the person up only once it outlasts the pause."""
+    seconds = summary.wait_seconds(run, step)
+    if run.status.compacts_early:
+        return max(0, seconds - step.pause_ms // 1_000) if step.is_request else 0
+    return seconds
 
 
 @jitable
@@ -45,8 +61,8 @@ def size_after(run: Run, step: Step, cut: int, kept: int) -> int:
 @jitable
 def rebuild(run: Run, step: Step, layer: int, cut: int, size: int) -> None:
     context = run.context
-    # After an idle compaction, the newest round's human text was typed later, and stays.
-    typed_later = layer == IDLE and cut == context.rounds
+    # After a compaction in a pause, the newest round's human text was typed later, and stays.
+    typed_later = (layer == IDLE or run.status.compacts_early) and cut == context.rounds
     prefix, human = _prefix(run, step), _human(run, cut - typed_later)
     restored = human + _attached(run, step, cut, run.status.compactions + 1)
     context.lru_start, context.unfinished = context.results, 0

@@ -1,6 +1,7 @@
 """Takes things out of the context, keeping its sums right and a journal for rewinds."""
 
 from analyzer.engine.primitives import copy_record, inlined, jitable
+from analyzer.engine.records import Step
 from analyzer.engine.state import LIVE, Context, HeldResult, HeldRound, Pool, Run
 from analyzer.model.codes import NO_LAYER, RECORDING
 from analyzer.model.kinds import UNSET
@@ -169,3 +170,9 @@ def tail_start(run: Run, most_tokens: int) -> int:
         if most_tokens >= 0:
             start -= 1
     return start
+
+
+@inlined
+def size_at_last_reply(run: Run, step: Step) -> int:
+    """The context as it stood during the pause before `step`."""
+    return run.context.tokens - step.human - step.other

@@ -104,6 +104,7 @@ class Step:
     human_turn: bool
     agent_turn: bool
     resumed: bool
+    attended: bool  # a main thread with a person at it
     cacheable: bool  # it used no cache, and a stated lifetime gives it one
     strips_thinking: bool
     planned: bool  # a full summary placed here by an analysis

@@ -143,6 +143,7 @@ class Status:
     overhead: int
     reproduced: bool  # a recorded compaction or clearing was repeated here
     compacted: bool
+    compacts_early: bool  # the compaction under way began as soon as the last reply was in
     refused: bool
     just_failed: bool
     billed: bool

@@ -27,6 +27,7 @@ class Steps:
     human_turn: bool
     agent_turn: bool
     resumed: bool
+    attended: bool  # a main thread with a person at it
 
     # Who sent it.
     model: str

@@ -31,7 +31,8 @@ def _with_times(requests: pl.DataFrame) -> pl.DataFrame:
     # A session whose log shows no exit is taken to have been left open.
     wait = pl.when("is_request").then(pause * pl.col("human_turn")).otherwise(codes.HOUR_MS)
     idle = pl.when("headless").then(0).otherwise(pl.min_horizontal(wait, "open_ms"))
-    return requests.with_columns(pause_ms=pause, idle_ms=idle)
+    attended = ~pl.col("headless") & (pl.col("role") == codes.MAIN)
+    return requests.with_columns(pause_ms=pause, idle_ms=idle, attended=attended)
 
 
 def _with_boundaries(steps: pl.DataFrame, boundaries: pl.DataFrame) -> pl.DataFrame:

@@ -51,6 +51,8 @@ VALUES = {
     "restore.skill_budget_tokens": (25_000, 100),
     "restore.hook_tokens": (0, 2_000),
     "restore.other_tokens": ("calibrated", 0),
+    "manual.turn_tokens": ("none", "none", 1, 50_000),
+    "manual.pause_tokens": ("none", 1, 40_000),
     "cache.breakpoints": ("last", "before_edit"),
     "cache.ttl": ("recorded", "5m", "1h"),
     "cache.subagent_ttl": ("recorded", "5m", "1h"),

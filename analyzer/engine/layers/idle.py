@@ -6,7 +6,9 @@ The size that counts is the last prompt and its reply.
 
 from analyzer.engine import compaction, summary
 from analyzer.engine.cache import lifetime_of
+from analyzer.engine.context import size_at_last_reply
 from analyzer.engine.events import log_event
+from analyzer.engine.layers import manual
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
@@ -23,9 +25,10 @@ def due(run: Run, step: Step, rules: Idle) -> bool:
         status.has_sent
         and step.idle_ms >= rules.minutes * MINUTE_MS
         and lifetime_of(run, step, step.lifetime_before_ms) == HOUR_MS
-        and run.context.tokens - step.human - step.other >= rules.min_tokens
+        and size_at_last_reply(run, step) >= rules.min_tokens
         and run.thread.role == MAIN
         and not (status.compacted or status.thrashed or step.rewind_to > 0)
+        and not (run.rules.manual.enabled and manual.by_habit(run, step, run.rules.manual))
     )
 
 

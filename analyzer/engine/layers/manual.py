@@ -1,18 +1,28 @@
-"""`/compact`: where the person typed it, at chosen requests, or at a human turn above a share.
+"""`/compact`: where the person typed it, at chosen requests, or by habit.
+
+A habit in tokens acts as soon as the reply is in, so its call finds the cache warm. The person
+cannot know yet whether they will come back, so it acts after the last turn too.
 
 `up_to` summarises what precedes a point and rewrites the tail. `from` summarises what follows it,
 and the cached start of the conversation survives. Both are reported.
 """
 
 from analyzer.engine import compaction, summary
-from analyzer.engine.cache import break_to, readable
-from analyzer.engine.context import client_count, conversation_tokens, drop_rounds, tail_start
+from analyzer.engine.cache import break_to
+from analyzer.engine.context import (
+    client_count,
+    conversation_tokens,
+    drop_rounds,
+    size_at_last_reply,
+    stated_or,
+    tail_start,
+)
 from analyzer.engine.events import log_compaction, log_event
 from analyzer.engine.layers import memory
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
-from analyzer.model.codes import COMPACTION, MAIN, code_of
+from analyzer.model.codes import COMPACTION, MAIN, MINUTE_MS, code_of
 from analyzer.model.kinds import UNSET
 from analyzer.model.layers.compacting import ALL, FROM, Manual
 
@@ -23,7 +33,7 @@ CODE = code_of(__name__)
 def due(run: Run, step: Step, rules: Manual) -> bool:
     if run.status.compacted:
         return False
-    if step.recorded_layer == CODE:
+    if step.recorded_layer == CODE or by_habit(run, step, rules):
         return True
     if not step.is_request or run.thread.role != MAIN:
         return False
@@ -36,6 +46,25 @@ def due(run: Run, step: Step, rules: Manual) -> bool:
 
 
 @inlined
+def by_habit(run: Run, step: Step, rules: Manual) -> bool:
+    """Whether the person compacted at the end of the turn before this step."""
+    if rules.turn_tokens == UNSET and rules.pause_tokens == UNSET:
+        return False
+    ended = step.human_turn if step.is_request else rules.after_last_turn
+    if not (ended and step.attended and run.status.has_sent) or step.rewind_to:
+        return False
+    return 0 < _habit_threshold(step, rules) <= size_at_last_reply(run, step)
+
+
+@inlined
+def _habit_threshold(step: Step, rules: Manual) -> int:
+    long_pause = step.pause_ms >= rules.pause_minutes * MINUTE_MS or not step.is_request
+    if not long_pause or rules.pause_tokens == UNSET:
+        return rules.turn_tokens
+    return min(rules.pause_tokens, stated_or(rules.turn_tokens, rules.pause_tokens))
+
+
+@inlined
 def _threshold(run: Run, rules: Manual) -> int:
     return max(0, run.status.window * rules.percent // 100)
 
@@ -43,10 +72,12 @@ def _threshold(run: Run, rules: Manual) -> int:
 @jitable
 def apply(run: Run, step: Step, rules: Manual) -> None:
     threshold = _threshold(run, rules)
+    if by_habit(run, step, rules):
+        threshold, run.status.compacts_early = _habit_threshold(step, rules), True
     if rules.direction == ALL or step.recorded_layer == CODE:
-        if not step.instructed and memory.compact(run, step, threshold):
-            return
-        outcome = compaction.summarise(run, step, CODE, summary.kept_from(run), threshold)
+        outcome = OK
+        if step.instructed or not memory.compact(run, step, threshold):
+            outcome = compaction.summarise(run, step, CODE, summary.kept_from(run), threshold)
     else:
         after_point = conversation_tokens(run.context) * (100 - rules.point_percent) // 100
         point = tail_start(run, after_point)
@@ -54,6 +85,7 @@ def apply(run: Run, step: Step, rules: Manual) -> None:
             outcome = _summarise_from(run, step, min(point, run.context.rounds - 1), threshold)
         else:
             outcome = compaction.summarise(run, step, CODE, point, threshold)
+    run.status.compacts_early = False
     if outcome != OK:
         log_event(run, step, CODE, outcome, run.context.tokens, threshold)
 
@@ -63,8 +95,8 @@ def _summarise_from(run: Run, step: Step, point: int, threshold: int) -> int:
     context = run.context
     before, kept = context.tokens, summary.tokens_before(run, point)
     size = min(summary.summary_tokens(run, step, 0), before - kept)
-    seconds = summary.wait_seconds(run, step)
-    outcome = summary.call(run, step, CODE, context.rounds, readable(run, step), size, seconds)
+    cached, seconds = compaction.cached_for_call(run, step), compaction.wait_for_call(run, step)
+    outcome = summary.call(run, step, CODE, context.rounds, cached, size, seconds)
     if outcome == OK:
         drop_rounds(run, point, context.rounds, CODE)
         context.summary += size

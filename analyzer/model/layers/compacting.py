@@ -36,7 +36,7 @@ class Idle:
 class Manual:
     LAYER = Layer(
         "compacts",
-        when="Where `/compact` was typed, at chosen requests, or at a human turn above a share",
+        when="Where `/compact` was typed, at chosen requests, or by habit from some size",
         what="A summary of everything, or of what precedes or follows a point",
         checked=True,
         acts="before and at the end",
@@ -54,6 +54,24 @@ class Manual:
         "assumed",
         "Also compact at the first human turn above this share of the window",
         "/compact",
+    )
+    turn_tokens: int = setting(
+        "none",
+        Whole(1, TOKEN_LIMIT, "none"),
+        "assumed",
+        "A habit: compact as soon as a turn ends at or above this size",
+        "/compact",
+    )
+    pause_tokens: int = setting(
+        "none",
+        Whole(1, TOKEN_LIMIT, "none"),
+        "assumed",
+        "A habit: compact before a long pause, at or above this size",
+        "/compact",
+    )
+    pause_minutes: int = setting(60, POSITIVE, "assumed", "The shortest pause that counts as long")
+    after_last_turn: bool = switch(
+        True, "assumed", "Both habits also pay after a turn that nobody follows up", assumes=True
     )
     direction: int = setting(
         "all",
