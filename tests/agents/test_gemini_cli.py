@@ -49,10 +49,11 @@ def test_replies_that_a_patch_removes_stay_billed():
     [
         ({"$dropFrom": "s1-1"}, "operator `$dropFrom`"),
         ({"$patch": {"splice": [1, 2]}}, "key `splice` in a `$patch`"),
+        ({"$patch": {"updates": [{"id": "m", "tokens": {}}]}}, "key `tokens` in a `$patch`"),
         ({"$set": {"history": [{"role": "user"}]}}, "`$set` key `history`"),
         ({"id": "m", "type": "model", "tokens": {"input": 5}}, "type `model`"),
         ({"id": "m", "role": "model", "content": "Hello"}, "with no type"),
-        ({"id": "m", "type": "gemini", "model": "m", "usage": {"in": 5}}, "counts in `usage.in`"),
+        ({"id": "m", "type": "gemini", "model": "m", "usage": {"in": 5}}, "`usage.in`"),
     ],
 )
 def test_a_change_of_format_gets_one_warning(row, named):

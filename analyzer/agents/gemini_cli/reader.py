@@ -28,7 +28,6 @@ _ABOUT_THE_CHAT = (
     *("sessionId", "projectHash", "startTime", "lastUpdated", "kind", "messages"),
     *("summary", "memoryScratchpad", "directories"),
 )
-_Entries = dict[str, Raw] | None
 _KNOWN_KEYS = {
     "$set": _ABOUT_THE_CHAT,
     "$patch": ("id", "content", "toolCalls", "updates", "removeIds", "orderIds"),
@@ -88,7 +87,7 @@ class GeminiReader(Reader[Row]):
             return
         for key, value in entries.items():
             if key in _KNOWN_KEYS:
-                for inner, content in (msgspec.json.decode(value, type=_Entries) or {}).items():
+                for inner, content in _entries_of(value):
                     if inner not in _KNOWN_KEYS[key]:
                         self._note_entry(key, inner, content)
             elif key.startswith("$") and key != "$rewindTo":
@@ -183,6 +182,13 @@ class GeminiReader(Reader[Row]):
                 content = Content(text + rest.text, rest.media)
                 builder.result(call.id or "", content, self.time_ms(call.timestamp))
         return request.seq
+
+
+def _entries_of(operand: Raw) -> list[tuple[str, Raw]]:
+    """With those of each update in it."""
+    own = msgspec.json.decode(operand, type=dict[str, Raw] | None) or {}
+    updates = msgspec.json.decode(own.get("updates", b"[]"), type=list[dict[str, Raw]])
+    return list({key: value for each in (*updates, own) for key, value in each.items()}.items())
 
 
 def _take_rewrite(builder: ThreadBuilder, rewrite: Rewrite) -> None:

@@ -106,6 +106,7 @@ class Item(Struct):
 
 
 class CallState(Struct):
+    status: str | None = None
     input: Any = None
     content: list[Item] | None = None
     error: Any = None
