@@ -7,7 +7,7 @@ from tests.support import analyze, analyze_json, steady
 
 
 def damaged(*lines, **options):
-    path = steady(60, **options).write(Path("logs"))
+    path = steady(3, **options).write(Path("logs"))
     path.write_text(path.read_text() + "".join(f"{line}\n" for line in lines))
     return path
 
@@ -29,10 +29,10 @@ def test_any_warnings_fold_into_two_rows_with_the_gravest_first():
 def test_drift_comes_first_and_names_its_rows_and_a_flag_lists_the_rest():
     row = '{"type": "reply_v2", "usage": {"input_tokens": 5, "output_tokens": 7}}'
     path = damaged("oops", row, row, model="house-model")
-    lines = analyze("replay", path).stderr.splitlines()
+    lines = analyze("usage", path).stderr.splitlines()
     assert rows_on_screen(lines) <= 2
     assert all(words in lines[0] for words in ("Claude Code 2.", "2 rows", "reply_v2", "wrong"))
-    every, found = analyze("replay", path, "--warnings").stderr, analyze_json("replay", path)
+    every, found = analyze("usage", path, "--warnings").stderr, analyze_json("usage", path)
     assert len(found["warnings"]) == 3
     assert all(each["message"] in every for each in found["warnings"])
 

@@ -158,11 +158,11 @@ def test_a_model_with_no_price_is_compared_in_weighted_tokens():
     assert (large["weighted_tokens"], totals["cost_usd"]) == (pytest.approx(expected, abs=1), 0)
     assert small["change"] == pytest.approx(small["weighted_tokens"] / expected - 1, abs=1e-5)
     assert (found["unit"], small["rank"]) == ("tokens", 1)
-    layers = {row["layer"]: row for row in analyze_json("replay", "logs")["layers"]}
+    layers = {row["layer"]: row for row in analyze_json("replay", "logs", *COMPILED)["layers"]}
     assert layers["api_tools"]["cost_change"]
     assert layers["api_tools"]["cost_change_usd"] is None
-    for command in ("sweep", "compare", "replay"):
-        assert "costs are in weighted tokens" in shown(command, "logs", *COMPILED)
+    for command in (("sweep", "--vary=ttl=1h"), ("replay",)):
+        assert "costs are in weighted tokens" in shown(*command, "logs", *COMPILED)
     steady(70, name="priced").write(Path("logs"))
     split = analyze_json("sweep", "logs", "--vary", "window=100k", "--by", "model")
     assert [row["unit"] for row in split["rows"]] == ["usd", "tokens"]

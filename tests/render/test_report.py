@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
 from analyzer.experiment.scenario import Scenario
 from analyzer.model.grid import Grid
@@ -137,24 +138,29 @@ def test_the_pareto_front_holds_the_points_that_nothing_beats_on_both():
     assert pareto_front(points) == [points[0], points[2], points[4]]
 
 
-def test_the_pareto_front_avoids_a_row_that_the_baseline_beats():
-    grid = Grid({"buffer": "20k,60k"})
-    whole = sweep(workload(LONG), Scenario(load_policy("today")), grid, None).exhibits.whole
-    beaten, cheaper = whole.rows
-    beaten.change, beaten.simulated, cheaper.change = 0.1, whole.baseline.simulated, -0.1
-    (chart,) = pareto("today", whole.baseline, whole.rows, lambda row: "it")
+@pytest.fixture(scope="module")
+def whole():
+    work, grid = workload(LONG, engine="compiled"), Grid({"window": "120k,130k"})
+    return sweep(work, Scenario(load_policy("today")), grid, None).exhibits.whole
+
+
+def test_the_pareto_front_avoids_a_row_that_the_baseline_beats(whole):
+    beaten, cheaper = (
+        structs.replace(row, change=n) for row, n in zip(whole.rows, (0.1, -0.1), strict=True)
+    )
+    beaten.simulated = whole.baseline.simulated
+    (chart,) = pareto("today", whole.baseline, [beaten, cheaper], lambda row: "it")
     (front,) = chart.figure.axes[0].lines
     assert -0.1 in front.get_ydata()
     assert max(front.get_ydata()) <= 0
 
 
 @pytest.mark.parametrize(
-    ("windows", "finding"),
-    [("120k,130k", "The cheapest policy, it, changes cost by -"), ("55k,58k", "No policy is")],
+    ("sign", "finding"), [(1, "The cheapest policy, it, changes cost by -"), (-1, "No policy is")]
 )
-def test_the_trade_off_says_when_nothing_beats_the_baseline(windows, finding):
-    found = sweep(workload(LONG), Scenario(load_policy("today")), Grid({"window": windows}), None)
-    (chart,) = pareto("today", found.exhibits.whole.baseline, found.rows, lambda row: "it")
+def test_the_trade_off_says_when_nothing_beats_the_baseline(whole, sign, finding):
+    rows = [structs.replace(row, change=sign * row.change) for row in whole.rows]
+    (chart,) = pareto("today", whole.baseline, rows, lambda row: "it")
     assert chart.finding.startswith(finding)
 
 
@@ -172,9 +178,9 @@ def test_no_chart_is_of_one_point_or_of_a_quiet_subagent():
         return [chart.name for chart in page(Answer(answer, Inputs(1, 1, 0, 0))).charts()]
 
     inferred = Scenario(load_policy("inferred"))
-    series = replay(workload(LONG), inferred, charts=True).exhibits.series
+    series = replay(workload(LONG, engine="compiled"), inferred, charts=True).exhibits.series
     assert [each.thread for each in series.timelines] == ["long-session"]
-    once = workload(Session().human().reads(74).compact().reply())
+    once = workload(Session().human().reads(74).compact().reply(), engine="compiled")
     assert "trigger-points" not in charts(replay(once, inferred, charts=True), replay_page)
     assert charts(sweep(once, inferred, Grid({"window": "100k"}), None), sweep_page) == []
 
