@@ -2,13 +2,37 @@
 
 from typing import Any
 
-from analyzer.agents import atif, claude_code, codex, gemini_cli, opencode, pi, plain, qwen_code
+from analyzer.agents import (
+    atif,
+    claude_code,
+    codex,
+    gemini_cli,
+    mini_swe_agent,
+    opencode,
+    openhands,
+    pi,
+    plain,
+    qwen_code,
+    swe_agent,
+)
 from analyzer.agents.agent import Agent
 from analyzer.agents.copilot import CopilotReader
 from analyzer.transcripts.reader import Reader
 
 # The first reader to recognise a row takes the file, so the strictest come first.
-_FOLDERS = (codex, atif, opencode, gemini_cli, qwen_code, pi, claude_code, plain)
+_FOLDERS = (
+    codex,
+    atif,
+    mini_swe_agent,
+    swe_agent,
+    openhands,
+    opencode,
+    gemini_cli,
+    qwen_code,
+    pi,
+    claude_code,
+    plain,
+)
 AGENTS: dict[str, Agent] = {each.AGENT.name: each.AGENT for each in _FOLDERS}
 READERS: tuple[type[Reader[Any]], ...] = (
     *(reader for agent in AGENTS.values() for reader in agent.readers),

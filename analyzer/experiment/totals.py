@@ -60,6 +60,7 @@ def as_totals(row: Any) -> Totals:
     counts = dict(zip(row.dtype.names, row.tolist(), strict=True))
     comparable = max(1, counts.pop("comparable_requests"))
     return Totals(
+        spend_usd=usd(counts["cost"] + counts["overhead"]),
         cost_usd=usd(counts.pop("cost")),
         overhead_usd=usd(counts.pop("overhead")),
         cache_break_rate=counts["cache_breaks"] / comparable,

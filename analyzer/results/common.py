@@ -19,6 +19,7 @@ class Totals(Struct, frozen=True):
     output_tokens: int
     cost_usd: float
     overhead_usd: float
+    spend_usd: float  # the whole cost: those two together
     unpriced_requests: int
     peak_context_tokens: int
     compactions: int
@@ -38,11 +39,6 @@ class Totals(Struct, frozen=True):
     wait_seconds: int
     calls_wasted: int
     calls_saved: int
-
-    @property
-    def spend_usd(self) -> float:
-        """The whole cost, with the summary calls that transcripts do not log."""
-        return round(self.cost_usd + self.overhead_usd, 10)
 
     @property
     def is_unpriced(self) -> bool:

@@ -32,7 +32,7 @@ from analyzer.store.loading import (
 )
 from analyzer.store.rows import THREAD_PARTS
 from analyzer.transcripts import databases, discovery, lines
-from analyzer.transcripts.reading import holds_document
+from analyzer.transcripts.reading import USE_PLAIN_FORMAT, holds_document
 
 STDIN = "-"
 PLACES_NAMED = 10
@@ -87,7 +87,8 @@ class History:
                 return found
             return (
                 f"{found} {len(self.passed_over):,} file(s) there, such as "
-                f"{printable(self.passed_over[0])}, are in no format that analyze reads."
+                f"{printable(self.passed_over[0])}, are in no format that analyze reads. "
+                f"{USE_PLAIN_FORMAT}."
             )
         more = f" (and {len(self.notices) - 1} more)" if self.notices[1:] else ""
         lead = "No model response could be read: " if self.notices[0].line else ""

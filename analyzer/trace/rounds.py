@@ -56,7 +56,7 @@ def weigh_rounds(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
         text_weight=of_parent("text_tokens"),
         thinking_weight=of_parent("thinking_tokens"),
         call_weight=of_parent("call_tokens"),
-        output_before=of_parent("output"),
+        output_before=of_parent("output") - of_parent("discarded"),
         thought_before=of_parent("thought").cast(pl.Boolean),
     )
     # What is attached to a thread's first request counts with its prefix.

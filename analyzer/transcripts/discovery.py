@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path, PurePath
 
 _TRANSCRIPT_SUFFIX = re.compile(r"\.(jsonl|ndjson)(\.gz|\.zst)?$", re.IGNORECASE)
-_DOCUMENT_SUFFIX = re.compile(r"\.json(\.gz|\.zst)?$", re.IGNORECASE)
+_DOCUMENT_SUFFIX = re.compile(r"(\.traj\.json|\.traj|\.json)(\.gz|\.zst)?$", re.IGNORECASE)
 _SESSION_ID = re.compile(rb'"sessionId":\s*"([^"]*)"')
 
 

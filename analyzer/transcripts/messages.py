@@ -147,6 +147,10 @@ class CacheDetails(Struct):
     cache_write_tokens: Count = None
 
 
+class OutputDetails(Struct):
+    reasoning_tokens: Count = None
+
+
 class ApiUsage(Struct):
     input_tokens: Count = None
     output_tokens: Count = None
@@ -163,6 +167,7 @@ class ApiUsage(Struct):
     completion_tokens: Count = None
     prompt_tokens_details: CacheDetails | None = None
     input_tokens_details: CacheDetails | None = None
+    completion_tokens_details: OutputDetails | None = None
 
     @property
     def is_complete(self) -> bool:
@@ -177,7 +182,12 @@ class ApiUsage(Struct):
         if details or (self.input_tokens is None and self.prompt_tokens):
             if details:
                 write, read = write or details.cache_write_tokens, details.cached_tokens
-            return inclusive_usage(self.prompt_tokens or self.input_tokens, write, read, output)
+            prompt = self.prompt_tokens or self.input_tokens or 0
+            if self.cache_creation_input_tokens and (read or 0) <= prompt < (read or 0) + (
+                write or 0
+            ):
+                prompt += write or 0  # this gateway counts reads in the prompt, but not writes
+            return inclusive_usage(prompt, write, read, output)
         hour = self.cache_creation.ephemeral_1h_input_tokens if self.cache_creation else 0
         return Usage(
             self.input_tokens or 0,
@@ -231,7 +241,7 @@ def record_usage(builder: ThreadBuilder, request: Request, usage: ApiUsage) -> N
     answers = any(each.type in _ANSWERS for each in iterations)
     if (answers and len(iterations) > 1) or any(each.type == "compaction" for each in iterations):
         _record_passes(builder, request, iterations)
-    elif not passes or passes[-1].seq != request.seq:
+    elif not (passes and passes[-1].seq == request.seq and request.seq in builder.declined):
         request.absorb(usage.counts())
 
 

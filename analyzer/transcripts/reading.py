@@ -19,7 +19,12 @@ from analyzer.transcripts.repair import mended, surviving_records
 LINES_TO_RECOGNISE = 200
 NESTING_LIMIT = 500
 PROBLEMS_LISTED = 100
-_UNKNOWN = "is not a transcript in any format that analyze reads"
+USE_PLAIN_FORMAT = (
+    "For your own agent, write its messages as JSON Lines, one object on each line, as from "
+    "`jq -c '.messages[]'`: see \"Plain messages\" in docs/formats.md"
+)
+_UNKNOWN = f"is not a transcript in any format that analyze reads. {USE_PLAIN_FORMAT}"
+_UNKNOWN_DOCUMENT = f"is a JSON document in no format that analyze reads. {USE_PLAIN_FORMAT}"
 _NOT_LINES = "is not JSON Lines: it needs one object on each line, as from `jq -c`"
 
 Line = tuple[int, str | None]
@@ -67,11 +72,12 @@ def holds_document(path: Path, readers: Readers) -> bool:
 
 
 def _opens_document(line: str) -> bool:
-    return line.lstrip().startswith("{") and line.rstrip().endswith(("{", "[", ",", '"'))
+    opening = line.lstrip()[:1]
+    return opening == "[" or (opening == "{" and line.rstrip().endswith(("{", "[", ",", '"')))
 
 
 def _whole_document(numbered: Iterator[Line]) -> Line:
-    """As one row, without its blank lines."""
+    """As one row, without its blank lines. A bare array becomes that row's `array`."""
     numbers, parts, size = [], [], 0
     for number, line in numbered:
         size += len(line or "")
@@ -95,7 +101,7 @@ def _whole_document(numbered: Iterator[Line]) -> Line:
         raise InputError(f"is cut off or not valid JSON at line {place}: {error.msg}") from None
     except (ValueError, RecursionError):
         raise InputError("is nested too deeply, or holds too long a number") from None
-    return numbers[0], text
+    return numbers[0], f'{{"array": {text}}}' if text.lstrip().startswith("[") else text
 
 
 def _read_database(path: Path, stem: str, readers: Readers) -> Transcript:
@@ -122,9 +128,8 @@ def _recognise(numbered: Iterator[Line], readers: Readers) -> tuple[type[Reader[
     first = head[0][1]
     if first is None:
         raise InputError(f"begins with {_too_long()}")
-    if first.lstrip().startswith("[") or first.strip() == "{":
-        raise InputError(_NOT_LINES)
-    raise InputError(_UNKNOWN)
+    is_document = first.lstrip().startswith("[") or first.strip() == "{"
+    raise InputError(_UNKNOWN_DOCUMENT if is_document else _UNKNOWN)
 
 
 def _objects(line: str) -> list[dict[str, Any]]:

@@ -88,6 +88,7 @@ class Request(Usage):
     thinking_tokens: int = 0
     call_tokens: int = 0
     thought: bool = False  # newer models bill thinking that they do not show
+    discarded: int = 0  # output, such as reasoning, that no later request sends back
     # Reasoning that the client counts again in later turns: as billed, and by its own estimate.
     reasoning: int = 0
     reasoning_rough: int = 0

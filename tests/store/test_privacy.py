@@ -19,7 +19,7 @@ CANARY = "do CANARY now"
 # The store keeps these on purpose: ids, names of models, tools and versions, and paths.
 KEPT = re.compile(
     r"id|uuid|.*_id|.*[a-z](Id|ID)|model|model_name|name|tool|function_name|.*version"
-    r"|cwd|directory|projectHash|path|file_path"
+    r"|cwd|working_dir|directory|projectHash|path|file_path"
 )
 
 

@@ -6,6 +6,7 @@ from tests.synthetic.builder import START, Session, words
 from tests.synthetic.gemini_patches import PatchedChat
 from tests.synthetic.newer_builders import GeminiChat, OpenCodeSession, QwenChat, Trajectory
 from tests.synthetic.opencode_2 import OpenCode2Session
+from tests.synthetic.research_agents import MiniRun, OpenHandsRun, SweAgentRun
 
 
 def _time(seconds):
@@ -126,6 +127,29 @@ def atif():
     return _three_requests(Trajectory())
 
 
+def mini_swe_agent():
+    """Its prompts are 2,100, 4,100 and 6,100."""
+    return MiniRun().commands(3).rows
+
+
+def mini_swe_agent_2():
+    return MiniRun(calls_tools=True).commands(3).rows
+
+
+def swe_agent():
+    """Its one request is sized from the text."""
+    return SweAgentRun().command("submit").rows
+
+
+def openhands():
+    """Its prompts are 2,100, 4,100 and 2,200, and the summary call's 6,100."""
+    return OpenHandsRun().commands(2).compact().reply().rows
+
+
+def openhands_sdk():
+    return OpenHandsRun(sdk=True).commands(2).compact().reply().rows
+
+
 # Requests, then input, cache-write, cache-read and output tokens.
 FORMATS = {
     claude_code: (9, 0, 30_100 + 16_667 + 4_000, 120_500 + 13_333 + 62_000, 900),
@@ -138,6 +162,11 @@ FORMATS = {
     gemini_patches: (3, 14_100, 0, 20_100, 300),
     qwen_code: (3, 14_100, 0, 20_100, 300),
     atif: (3, 0, 14_100, 20_100, 300),
+    mini_swe_agent: (3, 6_100, 0, 6_200, 300),
+    mini_swe_agent_2: (3, 6_100, 0, 6_200, 300),
+    swe_agent: (1, 2_100, 0, 0, 85 + 4 + 4),
+    openhands: (3, 4_100 + 6_100 + 2_200, 0, 2_100, 400),
+    openhands_sdk: (3, 4_100 + 6_100 + 2_200, 0, 2_100, 400),
     plain_openai: (2, 7_220 - 2_048, 0, 2_048, 40),
     plain_anthropic: (3, 0, 24_100, 42_200, 300),
 }

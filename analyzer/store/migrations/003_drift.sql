@@ -6,6 +6,7 @@ CREATE TABLE drift (
 
 ALTER TABLE requests ADD COLUMN resumed BOOLEAN DEFAULT false;
 ALTER TABLE requests ADD COLUMN open_ms BIGINT;
+ALTER TABLE requests ADD COLUMN discarded BIGINT DEFAULT 0;
 
 -- How threads of different files belong together.
 ALTER TABLE threads ADD COLUMN converted BOOLEAN DEFAULT false;

@@ -1,0 +1,8 @@
+"""SWE-agent, whose trajectories count tokens only for the whole run."""
+
+from pathlib import Path
+
+from analyzer.agents.agent import Agent
+from analyzer.agents.swe_agent.reader import SweAgentReader
+
+AGENT = Agent("swe-agent", "SWE-agent", Path(__file__).parent, (SweAgentReader,))
