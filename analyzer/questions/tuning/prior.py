@@ -71,9 +71,9 @@ class Prior:
             )
         )
         threads = sessions.threads.select(
-            "thread", "role", "part", "model_name", "prefix", "weight"
+            "thread", "session", "role", "part", "model_name", "prefix", "weight"
         )
-        self._threads = threads.join(sums, on="thread", maintain_order="left").filter(
+        self.threads = threads.join(sums, on="thread", maintain_order="left").filter(
             pl.col("role") == pl.min("role")
         )
 
@@ -84,9 +84,9 @@ class Prior:
         return self._known[key][:, :1] - self._known[key][:, 1:], self._known[key][:, 0]
 
     def _expected(self, parts: Mask) -> Floats:
-        own = self._threads.filter(pl.Series(parts).gather(self._threads["part"]))
+        own = self.threads.filter(pl.Series(parts).gather(self.threads["part"]))
         # With no session to choose on, the sizes may still be known. They do not tell its length.
-        own = (own if own.height else self._threads).with_columns(
+        own = (own if own.height else self.threads).with_columns(
             use=pl.col("weight") * pl.col("requests")
         )
         expected = np.zeros((len(self.costs.sessions.plans), 1 + len(self.costs.windows)))
