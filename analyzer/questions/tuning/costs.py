@@ -118,7 +118,7 @@ class Costs:
             for choice, tried in self._tried.items()
             if not np.isnan(tried.spend).any() and (tried.spend != self.today.spend).any()
         }
-        return min(bills, key=bills.__getitem__, default=self.as_is)
+        return min(bills, key=lambda each: (bills[each], len(each.entries())), default=self.as_is)
 
     def tried(self, choices: Sequence[Choice]) -> list[Tried]:
         if new := [each for each in dict.fromkeys(choices) if each not in self._tried]:

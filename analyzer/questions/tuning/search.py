@@ -17,12 +17,13 @@ from analyzer.questions.tuning.costs import KEEP, WINDOW, Choice, Costs, Entry, 
 from analyzer.questions.tuning.prior import Prior
 from analyzer.results.tuning import PRIOR_SESSIONS
 
-LEAST_SAVING = 0.01  # as a share of the bill, for a window or for any advice at all
+LEAST_SAVING = 0.01  # as a share of the bill, for any advice at all
 LEAST_FOR_AN_ENTRY = 0.005
 LEAST_FOR_A_MODEL = 0.05  # of its own bill, beyond what the common window saves it
-# The curve is flat near its best and steep below it, so the advice is the largest window that gets
-# this much of the best saving. One that fails on held-out sessions gives way to the next share.
-SHARES_OF_THE_BEST = (0.95, 0.8, 0.6)
+LEAST_FOR_A_WINDOW = 0.03  # at the best one; it exceeds the first tolerance, so that advice stands
+# The curve is flat near its best and steep below it, so the advice is the largest window that costs
+# at most this much more than the best. One that fails on held-out sessions gives way to the next.
+TOLERANCES = (0.02, 0.06, 0.15)
 BANDWIDTH = 0.08  # any wider, and the steep side would drag the best windows down
 # Several entries are tried, so each must save this many standard errors.
 BEYOND_LUCK = 2.5
@@ -106,9 +107,9 @@ class Search:
         }
 
     def _with_window(self, choice: Choice, parts: Mask, strikes: int) -> Choice:
-        if strikes >= len(SHARES_OF_THE_BEST):
+        if strikes >= len(TOLERANCES):
             return choice._replace(window=KEEP)
-        windows = near_best(self.curve(choice.options, parts), SHARES_OF_THE_BEST[strikes])
+        windows = near_best(self.curve(choice.options, parts), TOLERANCES[strikes])
         return choice._replace(window=max(windows, default=KEEP))
 
     def _with_own_window(self, choice: Choice, model: str, its_parts: Mask) -> Choice:
@@ -142,6 +143,8 @@ class Search:
         return bool(shares[0] >= least and (shares >= 0).all())
 
 
-def near_best(curve: dict[int, float], share: float = SHARES_OF_THE_BEST[0]) -> list[int]:
-    least = max(LEAST_SAVING, share * max(curve.values(), default=0))
-    return [window for window, saved in curve.items() if saved >= least]
+def near_best(curve: dict[int, float], tolerance: float = TOLERANCES[0]) -> list[int]:
+    """There are none if the window in force is near the best itself."""
+    best = max(curve.values(), default=0)
+    least = max(LEAST_SAVING, best - tolerance * (1 - best))
+    return [window for window, saved in curve.items() if saved >= least and best >= LEAST_FOR_A_WINDOW]

@@ -51,7 +51,7 @@ class Trial:
             return "would block or thrash in some sessions"
         share = share_saved(self.own.spend)
         if share < LEAST_SAVING:
-            return f"would save only {share:.1%}" if share > 0 else "would save nothing"
+            return f"would save only {share:.1%}" if share >= 0 else f"would cost {-share:.1%} more"
         saves = f"would save {share:.0%}"
         if any(share_saved(each.spend) < 0 for each in self.on.values()):
             return f"{saves}, but cost more at API prices"
