@@ -117,6 +117,9 @@ class PooledPoint(Struct, frozen=True):
 
 
 class Holdout(Saving, frozen=True):
+    """Over all folds. The last one was chosen on `earlier_sessions`, gave `settings`, and was tried
+    on `later_sessions`."""
+
     earlier_sessions: int
     later_sessions: int
     holds: bool

@@ -1,7 +1,5 @@
 """Turns catalog entries into the engine's table of tariffs."""
 
-from dataclasses import astuple
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -9,7 +7,7 @@ from numpy.typing import NDArray
 from analyzer.engine.records import MONEY_PER_USD, Tariff
 from analyzer.model.catalog import Catalog, Model, PriceStep
 from analyzer.model.thresholds import RESERVE_LIMIT
-from analyzer.running.tables import Table, dtype_of
+from analyzer.running.tables import Table, to_table
 
 US_ONLY_FACTOR = 1.1
 READ_FACTOR, WRITE_FACTOR, WRITE_1H_FACTOR = 0.1, 1.25, 2.0
@@ -57,7 +55,7 @@ class Tariffs:
         return rows.filter(in_force).group_by("index").agg(pl.max("tariff")).sort("index")["tariff"]
 
     def table(self) -> Table:
-        return np.array([astuple(row) for row in self.rows], dtype_of(Tariff))
+        return to_table(Tariff, self.rows)
 
 
 def costs(tariffs: Table, usage: pl.DataFrame) -> NDArray[np.int64]:

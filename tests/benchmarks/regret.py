@@ -23,7 +23,8 @@ from analyzer.experiment.workload import Workload
 from analyzer.model.catalog import Catalog
 from analyzer.model.policy import AgentFile, load_policy
 from analyzer.questions.tuning import prior
-from analyzer.questions.tuning.advice import advise
+from analyzer.questions.tuning.advice import decide
+from analyzer.questions.tuning.search import Search
 from analyzer.questions.tuning.costs import Choice, Costs, with_reaction
 from analyzer.questions.tuning.sessions import Sessions, tunable_threads
 from analyzer.questions.tuning.verdict import Trial, share_saved
@@ -65,7 +66,7 @@ def fit(threads):
 
 def score(history, past, future):
     """The advice's saving on the future, and that of the best window with hindsight."""
-    edits = advise(workload(history, past), DEFAULTS, "api")[0].edits
+    edits = decide(Search(Costs(sessions_of(workload(history, past))))).trial.edits
     ahead = Costs(sessions_of(workload(history, future)))
     tried = ahead.tried([Choice(each, ahead.as_is.options) for each in ahead.windows])
     best = np.nanmin([each.reacted.sum() for each in (ahead.today, *tried)])
@@ -80,7 +81,7 @@ def main(folder):
         for owner, history in histories.items()
         if history.threads.height
     }
-    print(f"fitted on all {len(facts)} owners:", fit(pl.concat(facts.values())))
+    print(f"fitted on all {len(facts)} owners:", fit(pl.concat(facts.values())), flush=True)
     chance, scores = random.Random(0), defaultdict(list)
     for owner in facts:
         prior.PUBLIC = fit(pl.concat(each for other, each in facts.items() if other != owner))

@@ -142,9 +142,12 @@ def test_a_larger_prefix_gets_a_larger_window():
 
 def test_a_model_gets_its_own_window_where_its_prices_call_for_one():
     Path("models.toml").write_text('["claude-sonnet-5"]\ninput = 5\noutput = 25\nread = 0.01\n')
-    for model in (OPUS, "claude-opus-4-8", "claude-sonnet-5"):
-        for session in days(4, lambda model=model, **options: steady(150, model=model, **options)):
-            session.write(Path("logs", f"{model}-{session.name}.jsonl"))
+    for model in (OPUS, "claude-sonnet-5"):
+        for n in range(6):
+            start = START + timedelta(days=n)
+            steady(40 + n, name=f"{model}-{n}", model=model, start=start).reads(50, 4_000).write(
+                Path("logs")
+            )
     alike, apart = (
         analyze_json("tune", "logs", "--engine", "compiled", *flags)["settings"]
         for flags in ((), ("--models", "models.toml"))

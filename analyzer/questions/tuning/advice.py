@@ -1,6 +1,7 @@
 """For each agent in the history: the advice, what it saves, and how the last advice turned out."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import asdict
@@ -17,7 +18,7 @@ from analyzer.experiment.workload import Workload
 from analyzer.model.plans import API, PLANS
 from analyzer.model.policy import Policy
 from analyzer.questions.tuning import checks, curves, floor
-from analyzer.questions.tuning.costs import KEEP, Costs
+from analyzer.questions.tuning.costs import KEEP, Choice, Costs
 from analyzer.questions.tuning.follow_up import follow_up
 from analyzer.questions.tuning.search import Search
 from analyzer.questions.tuning.sessions import Sessions, tunable_threads
@@ -29,6 +30,7 @@ from analyzer.results.tuning import (
     Advice,
     AdviceExhibits,
     EntryInForce,
+    Holdout,
     Override,
     Tuning,
 )
@@ -85,17 +87,28 @@ def summarise(work: Workload, policy: Policy, sections: list[Section]) -> Tuning
     )
 
 
+class Decision(NamedTuple):
+    choice: Choice
+    trial: Trial  # of that choice
+    candidate: Trial  # the same or, if nothing is advised, the best that was tried
+    why_not: str | None
+    holdout: Holdout
+
+
+def decide(search: Search) -> Decision:
+    costs = search.costs
+    choice, held_out = search.advised(np.ones(costs.sessions.parts.height, np.bool_))
+    best = choice if choice != costs.as_is else costs.cheapest()
+    candidate, holdout = Trial(costs.sessions, costs.edits(best)), curves.holdout(search, held_out)
+    earned = best == choice and holdout.holds
+    if why_not := candidate.objection() or (None if earned else _why_unchosen(candidate)):
+        return Decision(costs.as_is, Trial(costs.sessions, {}), candidate, why_not, holdout)
+    return Decision(choice, candidate, candidate, None, holdout)
+
+
 def _section(sessions: Sessions, plan_inferred: bool, team: bool) -> Section:
     costs, settings = Costs(sessions), sessions.settings
-    search = Search(costs)
-    choice, held_out = search.advised(np.ones(sessions.parts.height, np.bool_))
-    best = choice if choice != costs.as_is else costs.cheapest()
-    trial = candidate = Trial(sessions, costs.edits(best))
-    holdout = curves.holdout(search, held_out)
-    earned = best == choice and holdout.holds
-    why_not = candidate.objection() or (None if earned else _why_unchosen(candidate))
-    if why_not:
-        choice, trial = costs.as_is, Trial(sessions, {})
+    choice, trial, candidate, why_not, holdout = decide(search := Search(costs))
     content = settings.target.content
     edits = {key: value for key, value in trial.edits.items() if look_up(content, key) != value}
     baseline, advised = (as_totals(summed(each)) for each in trial.on[API].totals)

@@ -81,15 +81,15 @@ def cheapest_saving(costs: Costs) -> Saving:
 
 def holdout(search: Search, held_out: HeldOut) -> Holdout:
     """It allows for the agent's reaction, as the search does."""
-    costs, every = search.costs, held_out.halves[0] | held_out.halves[1]
+    costs, every = search.costs, np.any(held_out.folds, axis=0)
     saved = held_out.saved(costs)
     shares = search.shares(saved, every)
-    earlier, later = (len(np.unique(costs.session_of_part[each])) for each in held_out.halves)
+    later = len(np.unique(costs.session_of_part[held_out.folds[-1]]))
     return Holdout(
-        earlier,
+        costs.sessions.count - later,
         later,
         holds=bool(shares[0] > 0 and (shares >= 0).all()),
-        settings=edited({}, costs.edits(held_out.choices[0])),
+        settings=edited({}, costs.edits(held_out.choices[-1])),
         usd=usd(np.nan_to_num(saved[-1].sum())),
         share=float(np.nan_to_num(shares[0])),
     )

@@ -32,7 +32,7 @@ class PublicSessions(NamedTuple):
     rewritten_share: float  # of prompt tokens, through cache breaks that no compaction caused
 
 
-PUBLIC = PublicSessions(196_000, 0.67, 16_000, 0.016)
+PUBLIC = PublicSessions(195_000, 0.64, 16_000, 0.019)
 
 
 @cache

@@ -24,21 +24,22 @@ LEAST_FOR_A_WINDOW = 0.03  # at the best one; it exceeds the first tolerance, so
 # The curve is flat near its best and steep below it, so the advice is the largest window that costs
 # at most this much more than the best. One that fails on held-out sessions gives way to the next.
 TOLERANCES = (0.02, 0.06, 0.15)
+WARY_BELOW = len(TOLERANCES)  # sessions
+FOLDS = 4
 BANDWIDTH = 0.08  # any wider, and the steep side would drag the best windows down
 # Several entries are tried, so each must save this many standard errors.
 BEYOND_LUCK = 2.5
 
 
 class HeldOut(NamedTuple):
-    """The sessions' earlier and later halves, each under the choice that was made on the other."""
+    """Cross-validation: each fold of the sessions, under the choice made on all the others."""
 
-    halves: tuple[Mask, Mask]
-    choices: tuple[Choice, Choice]  # made on each
+    folds: list[Mask]
+    choices: list[Choice]
 
     def saved(self, costs: Costs, without: Entry | None = None) -> Floats:
         """By plan and part."""
-        earlier, later = (costs.saved(each.without(without)) for each in self.choices)
-        return np.where(self.halves[0], later, earlier)
+        return np.select(self.folds, [costs.saved(each.without(without)) for each in self.choices])
 
 
 class Search:
@@ -48,19 +49,21 @@ class Search:
 
     def advised(self, parts: Mask) -> tuple[Choice, HeldOut]:
         """An entry that does not pay on held-out sessions is struck, and the choice made anew."""
-        sessions = np.unique(self.costs.session_of_part[parts])
-        earlier = parts & (self.costs.session_of_part <= sessions[(len(sessions) - 1) // 2])
-        later, struck = parts & ~earlier, Counter[Entry]()
+        session_of_part = self.costs.session_of_part
+        sessions = np.unique(session_of_part[parts])
+        # Dealt out in turn, since one period may hold all of one model's sessions.
+        folds = [
+            np.isin(session_of_part, sessions[n::FOLDS]) for n in range(min(FOLDS, len(sessions)))
+        ]
+        # One or two sessions may be of the user's lightest project, so they start more warily.
+        struck = Counter[Entry]({WINDOW: max(0, WARY_BELOW - len(sessions))})
         while True:
             choice = self.choose(parts, struck, sure=True)
-            on_each = self.choose(earlier, struck), self.choose(later, struck)
-            held_out = HeldOut((earlier, later), on_each)
+            held_out = HeldOut(folds, [self.choose(parts & ~each, struck) for each in folds])
             unearned = [each for each in choice.entries() if not self._earns(each, held_out, parts)]
-            # An entry that only a half would choose must not decide the test of the others.
-            strays = {each for half in on_each for each in half.entries()} - {
-                *choice.entries(),
-                WINDOW,
-            }
+            # An entry that is not advised must not decide the test of those that are.
+            tested = {entry for each in held_out.choices for entry in each.entries()}
+            strays = tested - {*choice.entries(), WINDOW}
             if not (unearned or strays):
                 return choice, held_out
             struck.update(strays or unearned[-1:])
@@ -115,7 +118,10 @@ class Search:
     def _with_own_window(self, choice: Choice, model: str, its_parts: Mask) -> Choice:
         """The prior is at the model's own prices, so they can call for one as well as its data."""
         curve = self.curve(choice.options, its_parts) if its_parts.any() else {}
-        window = max(near_best(curve), default=KEEP)
+        best = max(curve.values(), default=0)
+        # Its best may be the window in force, which the common one would take from it.
+        least = max(min(best, 0), best - TOLERANCES[0] * (1 - best))
+        window = max((each for each in curve if curve[each] >= least), default=KEEP)
         if window == KEEP or curve[window] - curve.get(choice.window, 0) < LEAST_FOR_A_MODEL:
             return choice
         return choice._replace(own_windows=(*choice.own_windows, (model, window)))
@@ -132,10 +138,10 @@ class Search:
 
     def _earns(self, entry: Entry, held_out: HeldOut, parts: Mask) -> bool:
         saved = held_out.saved(self.costs) - held_out.saved(self.costs, without=entry)
-        in_each_half = entry == WINDOW or all(
-            self._pays(saved, each, 0) for each in held_out.halves
-        )
-        return in_each_half and self._pays(saved, parts, LEAST_FOR_AN_ENTRY)
+        sessions = self.costs.session_of_part
+        earlier = parts & (sessions <= np.median(sessions[parts]))
+        lasts = entry == WINDOW or all(self._pays(saved, e, 0) for e in (earlier, parts & ~earlier))
+        return lasts and self._pays(saved, parts, LEAST_FOR_AN_ENTRY)
 
     def _pays(self, saved: Floats, parts: Mask, least: float) -> bool:
         """On the user's own plan it saves at least that share, and on none does it lose or fail."""
@@ -147,4 +153,6 @@ def near_best(curve: dict[int, float], tolerance: float = TOLERANCES[0]) -> list
     """There are none if the window in force is near the best itself."""
     best = max(curve.values(), default=0)
     least = max(LEAST_SAVING, best - tolerance * (1 - best))
-    return [window for window, saved in curve.items() if saved >= least and best >= LEAST_FOR_A_WINDOW]
+    return [
+        window for window, saved in curve.items() if saved >= least and best >= LEAST_FOR_A_WINDOW
+    ]

@@ -76,7 +76,7 @@ def _windows_table(found: Advice, title: str, screen_rows: int | None) -> Table:
 
 def _holding_table(found: Advice, screen_rows: int | None) -> Table:
     rows = [(_PLANS[each.meter], each.share, each.share >= 0) for each in found.meters]
-    held_out = "each half under the other half's advice, with the reaction"
+    held_out = "on sessions that it was not chosen on, with the reaction"
     rows.append((held_out, found.holdout.share, found.holdout.holds))
     rows += [
         (f"{check.what} {'halved' if check.factor < 1 else 'doubled'}", check.share, check.holds)
