@@ -24,8 +24,8 @@ from analyzer.model.catalog import Catalog
 from analyzer.model.policy import AgentFile, load_policy
 from analyzer.questions.tuning import prior
 from analyzer.questions.tuning.advice import decide
-from analyzer.questions.tuning.search import Search
 from analyzer.questions.tuning.costs import Choice, Costs, with_reaction
+from analyzer.questions.tuning.search import Search
 from analyzer.questions.tuning.sessions import Sessions, tunable_threads
 from analyzer.questions.tuning.verdict import Trial, share_saved
 from analyzer.running.runner import Runner
