@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import rapidjson
 
@@ -13,6 +13,7 @@ from analyzer.errors import InputError
 from analyzer.model.policy import read_text, read_toml
 
 Key = tuple[str, ...]
+ItemT = TypeVar("ItemT")
 SHOWN_CHARS = 60
 _PARSE_ERROR = re.compile(r"Parse error at offset (\d+): (.*)")
 
@@ -63,6 +64,13 @@ class Document:
         value = self.get(*key) or {}
         if not isinstance(value, Mapping):
             self.refuse(key, "a table of settings", value)
+        return list(value)
+
+    def items(self, *key: str, of: type[ItemT]) -> list[ItemT]:
+        """A list of names (`str`) or of tables (`dict`)."""
+        value = self.get(*key) or []
+        if not isinstance(value, list) or not all(isinstance(each, of) for each in value):
+            self.refuse(key, f"a list of {'names' if of is str else 'tables'}", value)
         return list(value)
 
     def not_simulated(self, *keys: str) -> None:

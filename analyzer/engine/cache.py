@@ -5,6 +5,7 @@ by a context of another size, an edit, another lifetime, or a recorded compactio
 """
 
 from analyzer.engine.context import round_tokens, stated_or
+from analyzer.engine.prefix import system_change
 from analyzer.engine.prices import price
 from analyzer.engine.primitives import inlined
 from analyzer.engine.records import Step
@@ -19,7 +20,7 @@ UNEDITED = 2**62
 
 @inlined
 def _prefix_read(run: Run, calibrated: int) -> int:
-    change = run.rules.window.prefix_change_tokens if calibrated else 0
+    change = system_change(run) if calibrated else 0
     return max(0, min(calibrated + change, run.context.prefix))
 
 
@@ -117,7 +118,7 @@ def readable(run: Run, step: Step) -> int:
     elif (step.cache_fate == codes.EXPIRED and not lapsed(run, step)) or _unrecorded(run, step):
         read = context.cached
     elif step.read <= run.thread.prefix or not step.prompt_before or status.reproduced:
-        read = step.read + run.rules.window.prefix_change_tokens if step.read else 0
+        read = step.read + system_change(run) if step.read else 0
     elif shift >= 0:
         read = step.read + shift  # the miss lay in the newest messages
     else:

@@ -5,10 +5,10 @@ from analyzer.engine.cache import break_messages, readable
 from analyzer.engine.context import drop_round, drop_rounds, stated_or
 from analyzer.engine.events import log_compaction
 from analyzer.engine.growth import expect_rereading, resize
+from analyzer.engine.prefix import listing_tokens, prefix_tokens
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
-from analyzer.engine.window import prefix_tokens
 from analyzer.model.codes import COMPACTION, IDLE
 
 
@@ -87,7 +87,7 @@ def _remainder(run: Run, step: Step) -> int:
 @inlined
 def _prefix(run: Run, step: Step) -> int:
     """A negative remainder means that the first prompt overstated what is fixed."""
-    listing = 0 if run.rules.restore.skill_listing else run.thread.listing
+    listing = 0 if run.rules.restore.skill_listing else listing_tokens(run)
     return max(0, prefix_tokens(run) - listing + min(_remainder(run, step), 0))
 
 

@@ -11,6 +11,7 @@ from analyzer.engine.context import (
     stated_or,
 )
 from analyzer.engine.layers import output_limit
+from analyzer.engine.prefix import prefix_change
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import Step
 from analyzer.engine.state import Run
@@ -45,7 +46,7 @@ def add_round(run: Run, step: Step) -> None:
     added = context.tokens - before
     run.status.undercount = min(run.status.undercount, added)
     if step.shrink:
-        already_gone = step.prompt_before + rules.window.prefix_change_tokens - before
+        already_gone = step.prompt_before + prefix_change(run) - before
         shrink(run, step.shrink, max(0, already_gone), step.strips_thinking)
         run.status.undercount -= before + added - context.tokens  # the client does not see this go
     if step.resumed and rules.client_count.sees == PROMPT:

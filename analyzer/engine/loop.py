@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from analyzer.engine import cache, compaction, growth, recorded, summary, user_layers, window
 from analyzer.engine.context import client_count, rewind
 from analyzer.engine.events import add_bill
+from analyzer.engine.prefix import prefix_tokens
 from analyzer.engine.primitives import copy_record, inlined, jitable
 from analyzer.engine.records import (
     Bill,
@@ -95,7 +96,7 @@ def _begin(run: Run) -> None:
     copy_record(work.statuses, LIVE, work.statuses, BLANK)
     for subject in range(run.thread.subjects):
         work.subjects[subject].holder = work.subjects[subject].seen_by = 0
-    context.tokens = context.prefix = window.prefix_tokens(run)
+    context.tokens = context.prefix = prefix_tokens(run)
     if run.thread.snapshots:
         copy_record(work.contexts, OPENING, work.contexts, LIVE)
 

@@ -6,6 +6,7 @@ only while no setting would have changed what they left.
 
 from analyzer.engine import cache, compaction, growth, summary
 from analyzer.engine.events import add_bill, bill_overhead, count_failure, log_compaction, log_event
+from analyzer.engine.prefix import prefix_change
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import FAILED, OK, THRASHING, TOO_LONG, Step
 from analyzer.engine.state import Run
@@ -38,7 +39,7 @@ def apply(run: Run, step: Step) -> None:
     if step.recorded_layer == codes.NO_LAYER or step.planned or not wanted:
         return
     before = run.context.tokens
-    target = max(0, step.prompt + run.rules.window.prefix_change_tokens)
+    target = max(0, step.prompt + prefix_change(run))
     if step.recorded_compactions:
         # With no request after it, nothing recorded what a compaction left.
         target = target if step.repeated else min(target, before)

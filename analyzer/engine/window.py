@@ -42,11 +42,6 @@ def blocking_threshold(run: Run) -> int:
 
 
 @inlined
-def prefix_tokens(run: Run) -> int:
-    return max(0, run.thread.prefix + run.rules.window.prefix_change_tokens)
-
-
-@inlined
 def fits(run: Run) -> bool:
     held_back = run.rules.window.blocks and client_count(run) >= blocking_threshold(run)
     return run.context.tokens <= run.status.model_window and not held_back

@@ -9,6 +9,22 @@ from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.trace.expressions import name_of
 
+# The causes that a logged change to the prefix explains.
+_OF_CHANGES = (
+    *(codes.TOOLS_CHANGED, codes.SYSTEM_CHANGED, codes.TOOLS_DIFFER, codes.SYSTEM_DIFFERS),
+    *(codes.AFTER_LOADING, codes.AFTER_COMMAND, codes.UNEXPLAINED),
+)
+_SUBJECTS = {"mcp": "MCP", "system": "system block"}
+
+
+def _in_words(changes: str) -> str:
+    """Such as "MCP tracker added"."""
+    split = (each.split(":", 2) for each in changes.split())
+    return ", ".join(
+        f"{_SUBJECTS.get(kind, kind)} {name} {verb}" if name else f"{kind}s {verb}"
+        for verb, kind, name in split
+    )
+
 
 def is_long(tariffs: pl.DataFrame, requests: pl.DataFrame) -> pl.Series:
     """Whether each request is long enough to pay its model's long-context prices."""
@@ -27,6 +43,8 @@ def list_breaks(work: Workload, requests: pl.DataFrame) -> pl.DataFrame:
         .otherwise(tariffs["input"])
     )
     percent = pl.when(is_long(tariffs, broken)).then(tariffs["long_input_percent"]).otherwise(100)
+    changes = work.trace.steps["changes"].gather(broken["step"])
+    worded = {each: _in_words(each) or None for each in changes.unique()}
     return broken.select(
         "step",
         thread=work.trace.threads["name"].gather(broken["thread"]),
@@ -36,6 +54,9 @@ def list_breaks(work: Workload, requests: pl.DataFrame) -> pl.DataFrame:
         expected=pl.col("cause").is_in([codes.COMPACTION, codes.CLEARING]),
         tokens_rewritten="rewritten",
         cost_usd=pl.col("rewritten") * (paid - tariffs["read"]) * percent // 100 / MONEY_PER_USD,
+        what_changed=pl.when(pl.col("cause").is_in(_OF_CHANGES)).then(
+            changes.replace_strict(worded, return_dtype=pl.String)
+        ),
     ).sort("cost_usd", "tokens_rewritten", "step", descending=[True, True, False])
 
 

@@ -13,6 +13,7 @@ from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import NEWEST, Client
 from analyzer.agents.settings_file import NO_SETTINGS, translate
 from analyzer.errors import UsageError
+from analyzer.experiment.prefix_parts import prefix_warnings
 from analyzer.model.catalog import plain_name
 from analyzer.model.checks import CHECKED, conflict
 from analyzer.model.kinds import Value
@@ -146,8 +147,14 @@ class Resolver:
                 self._file_warnings(policy)
                 + self._account_warnings(policy)
                 + self._tool_warnings(policy)
+                + self._prefix_warnings(policy)
             )
         )
+
+    def _prefix_warnings(self, policy: Policy) -> list[str]:
+        named = self.base_values(policy) if policy.settings_path else []
+        from_file = {key: value for values in named for key, value in values.items()}
+        return list(prefix_warnings(self.encoder.prefixes, policy.values, from_file))
 
     def _tool_warnings(self, policy: Policy) -> list[str]:
         values, tools = self.values(policy, 0), self.encoder.tools

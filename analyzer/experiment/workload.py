@@ -24,6 +24,7 @@ from analyzer.results.common import CalibratedValue, PolicyInForce
 from analyzer.running.encoding import Encoder
 from analyzer.running.job import Job
 from analyzer.running.packing import bills_at, pack
+from analyzer.running.prefixes import Prefixes
 from analyzer.running.runner import Runner
 from analyzer.running.tables import Table, blank_table, with_fields
 from analyzer.running.tariffs import Tariffs
@@ -52,7 +53,7 @@ class Workload:
         self.local = replace(self.runner, scheduler=None)
         self.tariffs = Tariffs(catalog)
         self.packed = pack(trace, self.tariffs)
-        self.encoder = Encoder(trace.tools, self.tariffs)
+        self.encoder = Encoder(trace.tools, self.tariffs, Prefixes(trace))
 
     @cached_property
     def inference(self) -> Inference:

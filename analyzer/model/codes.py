@@ -45,6 +45,8 @@ CAUSES = (
     "API: system changed",
     "API: messages changed",
     "API: other reason",
+    "tool definitions changed",
+    "system prompt changed",
     # From here on the evidence is circumstantial: misses are far likelier then, but not certain.
     "after a command",
     "after loading a skill or tool",
@@ -66,6 +68,8 @@ CAUSES = (
     SYSTEM_CHANGED,
     MESSAGES_CHANGED,
     OTHER_API_REASON,
+    TOOLS_DIFFER,
+    SYSTEM_DIFFERS,
     AFTER_COMMAND,
     AFTER_LOADING,
     AFTER_INTERRUPTION,

@@ -143,6 +143,17 @@ class Tools(Names):
         return "a list of tool names"
 
 
+class PrefixParts(Names):
+    """The word `none` is the empty list, so that `--vary` can try it."""
+
+    def parse(self, given: object) -> Value | None:
+        names = super().parse(given)
+        return () if names == ("none",) else names
+
+    def describe(self) -> str:
+        return "a list of mcp:SERVER, file:PATH, skills and agents"
+
+
 class Requests(Names):
     def describe(self) -> str:
         return "a list of request numbers or message ids"

@@ -4,7 +4,17 @@ from dataclasses import dataclass
 
 from analyzer.model.codes import FIVE_MINUTES_MS, HOUR_MS
 from analyzer.model.declaring import COUNT, TOKEN_LIMIT, TOKENS, setting, switch
-from analyzer.model.kinds import UNSET, ByModel, Chance, Choice, ModelName, Name, Tools, Whole
+from analyzer.model.kinds import (
+    UNSET,
+    ByModel,
+    Chance,
+    Choice,
+    ModelName,
+    Name,
+    PrefixParts,
+    Tools,
+    Whole,
+)
 from analyzer.model.layers import LayerRules
 
 RULES, INFERRED, RECORDED = range(3)
@@ -78,6 +88,30 @@ class Window:
     )
     blocks: bool = switch(
         False, "measured", "The client itself refuses a prompt at its blocking threshold"
+    )
+
+
+@dataclass(slots=True)
+class Prefix:
+    without: int = setting(
+        (),
+        PrefixParts(),
+        "measured",
+        "Parts to leave out of the fixed prefix, in each thread whose log shows them",
+        "disabledMcpjsonServers, deniedMcpServers, claudeMdExcludes",
+    )
+    defer_tools: bool = switch(
+        False,
+        "measured",
+        "Send only the names of the MCP and rarer built-in tools that a thread never called",
+        "ENABLE_TOOL_SEARCH",
+    )
+    defer_percent: int = setting(
+        0,
+        Whole(0, 100),
+        "documented",
+        "Defer them only if they take more than this share of the model's window",
+        "ENABLE_TOOL_SEARCH=auto:N",
     )
 
 
@@ -270,6 +304,7 @@ class Rules(LayerRules):
 
     replay: Replay
     window: Window
+    prefix: Prefix
     client_count: ClientCount
     micro: Micro
     refetch: Refetch

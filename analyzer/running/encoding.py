@@ -9,10 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from analyzer.errors import UsageError
-from analyzer.model.kinds import UNSET, ModelName, Requests, Tools, Value
+from analyzer.model.kinds import UNSET, ModelName, PrefixParts, Requests, Tools, Value
 from analyzer.model.rules import Rules
 from analyzer.model.settings import DEFAULTS, SETTINGS
 from analyzer.running.packing import message_keys
+from analyzer.running.prefixes import Prefixes
 from analyzer.running.tables import Table, blank_table
 from analyzer.running.tariffs import Tariffs
 
@@ -20,8 +21,10 @@ Values = Mapping[str, Value]
 
 
 class Encoder:
-    def __init__(self, tools: Sequence[tuple[str, str]], tariffs: Tariffs) -> None:
-        self.tools, self.tariffs = tools, tariffs
+    def __init__(
+        self, tools: Sequence[tuple[str, str]], tariffs: Tariffs, prefixes: Prefixes
+    ) -> None:
+        self.tools, self.tariffs, self.prefixes = tools, tariffs, prefixes
         self._lists = [0]
         self._codes: dict[tuple[str, Value], int] = {}
 
@@ -66,6 +69,9 @@ class Encoder:
             return UNSET if value == "same" else self.tariffs.current(str(value))
         if isinstance(kind, Tools) and isinstance(value, tuple):
             self._lists += self.matches(value) if value else [kind.none_is_all] * len(self.tools)
+            return start
+        if isinstance(kind, PrefixParts) and isinstance(value, tuple):
+            self._lists += self.prefixes.removed(value)
             return start
         if isinstance(kind, Requests) and isinstance(value, tuple):
             ids = pl.Series(

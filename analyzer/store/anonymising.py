@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from analyzer.errors import UsageError
+from analyzer.model.prefix import KINDS
 from analyzer.model.projects import project_of
 from analyzer.store import public_names
 from analyzer.store.database import Connection, Notify, append, fetch, open_store, transaction
@@ -75,7 +76,7 @@ def _renames(
     people = tables["sources"]["person"].n_unique()
     words = partial(public_names.words, hashed=hashed)
     return {
-        **dict.fromkeys(("path", "file", "message_id"), hashed),
+        **dict.fromkeys(("path", "file", "message_id", "part"), hashed),
         **dict.fromkeys(("provider", "mode", "tier"), words),
         **dict.fromkeys(("aliases", "summary_calls"), keys),
         "name": in_order("name"),
@@ -85,7 +86,8 @@ def _renames(
         "tool": partial(public_names.tool, hashed=hashed),
         "model": partial(public_names.model, hashed=hashed),
         "version": partial(public_names.version, hashed=hashed),
-        "kind": lambda kind: f"of the unknown kind {hashed(kind)}",
+        "changes": partial(public_names.changes, hashed=hashed),
+        "kind": lambda kind: kind if kind in KINDS else f"of the unknown kind {hashed(kind)}",
     }
 
 

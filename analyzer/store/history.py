@@ -69,6 +69,8 @@ class History:
     boundaries: pl.DataFrame
     passes: pl.DataFrame
     statements: pl.DataFrame
+    prefix_parts: pl.DataFrame
+    limits: pl.DataFrame
     sweeps: pl.DataFrame
     notices: list[Notice]
     files: int

@@ -42,6 +42,16 @@ def tool(name: str, hashed: Hashed) -> str:
     return name if claude_code_name(name).lower() in _PUBLIC_TOOLS else hashed(name)
 
 
+def changes(text: str, hashed: Hashed) -> str:
+    """A request's `changes`, in which only a system block's number and a public tool stay."""
+
+    def renamed(verb: str, kind: str, name: str) -> str:
+        kept = name if kind == "system" else tool(name, hashed) if kind == "tool" else hashed(name)
+        return f"{verb}:{kind}:{kept}"
+
+    return " ".join(renamed(*each.split(":", 2)) for each in text.split())
+
+
 def words(text: str, hashed: Hashed) -> str:
     return " ".join(word if word.lower() in _PUBLIC else hashed(word) for word in text.split(" "))
 

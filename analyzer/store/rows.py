@@ -13,6 +13,8 @@ from analyzer.transcripts.builder import request_key
 from analyzer.transcripts.records import (
     Boundary,
     Drift,
+    Limit,
+    PrefixPart,
     Problem,
     Request,
     SidePass,
@@ -27,6 +29,8 @@ THREAD_PARTS: dict[str, type[msgspec.Struct]] = {
     "boundaries": Boundary,
     "passes": SidePass,
     "statements": Statement,
+    "prefix_parts": PrefixPart,
+    "limits": Limit,
 }
 SOURCE_TABLES = ("problems", "drift", "threads", *THREAD_PARTS)
 

@@ -15,6 +15,7 @@ from analyzer.trace.counting import with_client_count
 from analyzer.trace.expressions import of_parent
 from analyzer.trace.ownership import Filters, assign_owners
 from analyzer.trace.prefix import scopes_of, with_prefixes
+from analyzer.trace.prefix_parts import itemised
 from analyzer.trace.schema import Results, Steps, conform
 from analyzer.trace.timeline import place_requests
 from analyzer.transcripts.tools import claude_code_name
@@ -28,6 +29,7 @@ class Trace:
     steps: pl.DataFrame
     results: pl.DataFrame
     passes: pl.DataFrame  # billed with a step, and no part of its context
+    prefix_parts: pl.DataFrame  # as `itemised` gives them
     clients: list[Client]
     scopes: list[Scope]  # by thread
     ratios: dict[str, tuple[float, int]]  # by model, with the rounds that it was measured on
@@ -61,6 +63,7 @@ def build_trace(history: History, filters: Filters, catalog: Catalog) -> Trace |
     threads = _with_main_models(threads, steps)
     scopes = scopes_of(threads, clients)
     threads = with_prefixes(threads, steps, _opening_summaries(threads, history.boundaries), scopes)
+    parts = itemised(threads, steps, history.prefix_parts)
     steps = steps.hstack(threads["prefix", "system"][steps["thread"]])
     steps, results = rounds.divide_growth(steps, results)
     steps = with_client_count(steps, clients)
@@ -72,7 +75,7 @@ def build_trace(history: History, filters: Filters, catalog: Catalog) -> Trace |
     tools = [(name, claude_code_name(name)) for name in sorted(results["tool"].unique())]
     steps = conform(steps.with_columns(has_text=pl.col("text_weight") > 0), Steps)
     results = conform(results, Results)
-    return Trace(threads, steps, results, passes, clients, scopes, ratios, tools)
+    return Trace(threads, steps, results, passes, parts, clients, scopes, ratios, tools)
 
 
 def _passes(history: History, threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:

@@ -80,6 +80,7 @@ class Steps:
     cacheable: bool  # it had none, and a stated lifetime would give it one
     cache_fate: int  # HIT, EXPIRED, UNDONE or MISSED
     cause: int  # CAUSES: the likeliest, should it have missed
+    changes: str  # what the log shows of a change to the prefix, as in `Request`
     comparable: bool  # it has a predecessor, and a cache
     broke: bool
     cached: int  # what it left in the cache

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from analyzer.model.prefix import OTHER, SYSTEM
 from analyzer.transcripts import images
 from analyzer.transcripts.finishing import finish_thread
+from analyzer.transcripts.prefix import PrefixLog
 from analyzer.transcripts.records import (
     CLEARINGS,
     Boundary,
@@ -63,6 +65,7 @@ class ThreadBuilder:
     def __init__(self, thread: Thread) -> None:
         self.thread = thread
         self.upcoming = Request()
+        self.prefix = PrefixLog()
         self.logs_usage = False  # if only as zeros, which are then taken as they stand
         self.calls: dict[str, ToolResult] = {}
         self.server_cleared = 0  # results that the API left out of the last request
@@ -89,6 +92,8 @@ class ThreadBuilder:
         self._add_input("human_tokens", content, time_ms)
 
     def attachment(self, content: Content, time_ms: int | None = None) -> None:
+        if not self.thread.requests:
+            self.prefix.add(OTHER, "", len(content.text))
         if not self.open_boundary:  # else the compaction put it there
             self._add_input("attached_tokens", content, time_ms)
 
@@ -96,6 +101,7 @@ class ThreadBuilder:
         if self.latest:
             self.attachment(Content(text))
         else:
+            self.prefix.add(SYSTEM, "", len(text))
             self._hold(self.thread, "prefix_tokens", text)
 
     def result(self, call_id: str, content: Content, time_ms: int | None) -> ToolResult | None:
@@ -203,6 +209,7 @@ class ThreadBuilder:
         closing.keyed, closing.headless = latest.keyed, latest.headless
         for seq, attempts in self.declined.items():
             self.thread.passes += [each for each in attempts if (seq, each.model) in self.charging]
+        self.thread.prefix_parts = self.prefix.parts({each.tool for each in self.thread.results})
         return finish_thread(self.thread, self.logs_usage)
 
     def _add_input(self, field: str, content: Content, time_ms: int | None) -> None:

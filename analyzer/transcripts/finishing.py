@@ -48,6 +48,7 @@ def _fold_unsized_responses(thread: Thread) -> None:
         following.human_tokens += request.human_tokens
         following.attached_tokens += request.attached_tokens
         following.attached_tokens += request.text_tokens + request.call_tokens
+        following.changes = following.changes or request.changes
         following.rough += request.rough
         following.failures += request.failures
         following.refusals += request.refusals

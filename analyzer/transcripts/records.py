@@ -74,6 +74,9 @@ class Request(Usage):
     mode: str = ""  # thinking mode and effort
     miss_reason: str = ""
     disturbance: Disturbance = ""
+    # What the log shows of a change to the prefix just before it, as "added:mcp:tracker". A shape
+    # shows `added`, `removed`, `changed` and `reordered`, and messages `loaded` and `(un)listed`.
+    changes: str = ""
     human_turn: bool = False
     agent_turn: bool = False  # another agent's message began a turn
     resumed: bool = False  # the client had just loaded the session from its file
@@ -146,6 +149,25 @@ class Statement(Usage):
     searches: int = 0
 
 
+class PrefixPart(Struct):
+    """A part of the fixed prefix, as the thread's first request held it."""
+
+    kind: str  # as in model/prefix.py
+    part: str  # an MCP server's name, or an instruction file's path
+    chars: int
+    deferrable_chars: int = 0  # what tool search would save; negative if it would add more
+    deferred: bool = False  # tool search was on
+
+
+class Limit(Struct):
+    """How much of a subscription's limit was used at some time."""
+
+    time_ms: int
+    percent: float
+    minutes: int = 0  # the limit's period, if the log says
+    one_model: bool = False  # the others could still be used
+
+
 class Thread(Struct):
     """One context: a main conversation, a subagent or a logged summary call."""
 
@@ -170,6 +192,8 @@ class Thread(Struct):
     boundaries: list[Boundary] = []
     passes: list[SidePass] = []
     statements: list[Statement] = []
+    prefix_parts: list[PrefixPart] = []
+    limits: list[Limit] = []
 
 
 class Problem(Struct):

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from analyzer.agents.claude_code.limits import limit_in
 from analyzer.transcripts.builder import NAME_CHARS, ThreadBuilder, request_key
 from analyzer.transcripts.messages import (
     ApiUsage,
@@ -61,7 +62,7 @@ class Conversation:
     ) -> Request | None:
         """Take one row of a response, and return the response. Local notices are none."""
         if message.model == "<synthetic>":
-            self.notice(content_of(message.content).text)
+            self.notice(content_of(message.content).text, time_ms)
             return None
         request = self._response_to_continue(message)
         if request is None:
@@ -133,10 +134,12 @@ class Conversation:
                 searches = msgspec.json.decode(display, type=_Searches).count or 0
                 self._searches[id(result)] = result.seq, searches
 
-    def notice(self, text: str) -> None:
-        """Read what the client told its user about compaction."""
+    def notice(self, text: str, time_ms: int | None = None) -> None:
+        """Read what the client told its user about compaction, or about a limit."""
         text = text[:2_000]
-        if _COMPACT_COMMAND.search(text):
+        if limit := limit_in(text, time_ms):
+            self.builder.thread.limits.append(limit)
+        elif _COMPACT_COMMAND.search(text):
             if boundary := self.builder.open_boundary:
                 boundary.layer = "manual"
                 boundary.instructed = bool(_COMMAND_ARGUMENTS.search(text))

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Raw, Struct
 
+from analyzer.agents.claude_code import prefix
 from analyzer.agents.claude_code.conversation import Conversation, Message
 from analyzer.agents.claude_code.exits import Exits
 from analyzer.agents.claude_code.harmless import HARMLESS_ROWS
@@ -75,6 +76,10 @@ class Row(Struct, rename="camel"):
     rendered: list[Rendered] | None = None  # an attachment as it was sent
     entrypoint: str | None = None
     credential: str | None = None
+    id: Any = None
+    request_ref: Any = None  # the id of a response's `api-request` row
+    shape_hash: str | None = None
+    shape: Raw = Raw()
     start_time: RunningCount = None
     total_duration: RunningCount = None
     effort: Any = None
@@ -124,6 +129,7 @@ class ClaudeCodeReader(Reader[Row]):
         self._relayed: set[str] = set()
         self._keyed = False
         self._exits = Exits()
+        self._shapes = prefix.Shapes()
         self._preamble: set[str] = set()  # rows of hooks that ran before the first message
 
     @staticmethod
@@ -149,6 +155,10 @@ class ClaudeCodeReader(Reader[Row]):
             self._places[row.uuid] = place
         elif row.uuid and not self._conversations:
             self._preamble.add(row.uuid)
+        if row.type == "api-request-shape" and row.shape_hash and row.shape:
+            self._shapes.take_shape(row.shape_hash, row.shape)
+        elif row.type == "api-request" and row.shape_hash:
+            self._shapes.take_request(str(row.id), row.shape_hash)
         if row.type == "progress" and row.data and bytes(row.data.message).startswith(b"{"):
             self._relay(row, row.data)
         elif row.type == "cost-state":
@@ -237,6 +247,7 @@ class ClaudeCodeReader(Reader[Row]):
             if request := conversation.assistant(row.message, time_ms, parent):
                 request.version = (row.version or "")[:NAME_CHARS]
                 request.keyed = self._keyed
+                self._shapes.take_response(builder, request, str(row.request_ref))
                 request.headless = (row.entrypoint or "").startswith(_HEADLESS_ENTRYPOINTS)
                 if isinstance(row.effort, str):
                     request.mode = f"{conversation.mode} {row.effort[:20]}"
@@ -272,6 +283,7 @@ class ClaudeCodeReader(Reader[Row]):
             answered[0].whole_chars = _whole_chars(answered[0], row.tool_use_result)
         elif len(answered) == 1:
             conversation.count_searches(answered[0], row.tool_use_result)
+            prefix.take_result(builder, answered[0], row.tool_use_result)
         skill = builder.calls.get(row.source_tool_use_id or "")
         if skill and skill.use == "skill":
             skill.whole_chars += len(content_of(message.content).text)
@@ -299,7 +311,7 @@ class ClaudeCodeReader(Reader[Row]):
             if isinstance(row.content, str) and row.subtype != "away_summary":
                 if row.subtype == "local_command":
                     builder.upcoming.disturbance = "command"
-                conversation.notice(row.content)
+                conversation.notice(row.content, time_ms)
 
     def _take_attachment(self, row: Row, conversation: Conversation) -> None:
         builder = conversation.builder
@@ -311,6 +323,7 @@ class ClaudeCodeReader(Reader[Row]):
                 builder.thread.listing_tokens += rough_tokens(text)
             if '"base64"' not in text:
                 builder.attachment(Content(text))
+                prefix.take_attachment(builder, kind, row.attachment)
 
     def threads(self) -> list[Thread]:
         for conversation in self._conversations.values():

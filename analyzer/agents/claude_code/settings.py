@@ -1,16 +1,20 @@
 """Claude Code's settings.json as our settings, with the client's own precedence."""
 
+import re
+
 from analyzer.agents.agent import SettingsFormat
 from analyzer.agents.behaviour import Behaviour, Client
 from analyzer.agents.document import Document
 from analyzer.model.catalog import LONG_WINDOW, STANDARD_WINDOW, plain_name
-from analyzer.model.kinds import Value, parse_number
+from analyzer.model.kinds import Switch, Value, parse_number
+from analyzer.model.prefix import server_name
 from analyzer.model.thresholds import RESERVE_LIMIT
 
 SMALLEST_WINDOW = 100_000
 SMALLEST_IDLE = 100_000
 OUTPUT_CHARS, LEAST_OUTPUT_CHARS, MOST_OUTPUT_CHARS = 30_000, 4_000, 128_000
 PREVIEW_CHARS = 2_200
+AUTO_PERCENT = 10  # of the window, above which `auto` defers tools
 LIFETIMES = ("5m", "1h")
 WINDOW_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW"
 _NOT_SIMULATED = (
@@ -26,13 +30,13 @@ _NOT_SIMULATED = (
     "env.DISABLE_PROMPT_CACHING_HAIKU",
     "env.DISABLE_PROMPT_CACHING_OPUS",
     "env.DISABLE_PROMPT_CACHING_SONNET",
-    "env.ENABLE_TOOL_SEARCH",
 )
 
 
 def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[str, Value]:
     document.not_simulated(*_NOT_SIMULATED)
     values = _trigger(document, client) | _lifetimes(document, client) | _switches(document)
+    values |= _left_out(document) | _tool_search(document)
     limit = document.whole("bashOutputMaxChars") or OUTPUT_CHARS
     if "bashOutputMaxChars" in behaviour.reads:
         values["output_limit.max_chars"] = min(max(limit, LEAST_OUTPUT_CHARS), MOST_OUTPUT_CHARS)
@@ -100,6 +104,35 @@ def _switches(document: Document) -> dict[str, Value]:
     return values
 
 
+def _left_out(document: Document) -> dict[str, Value]:
+    denied = document.items("deniedMcpServers", of=dict)
+    if not all(isinstance(each.get("serverName"), str) for each in denied):
+        document.warn(("deniedMcpServers",), "is simulated only for servers that it gives by name")
+    servers = document.items("disabledMcpjsonServers", of=str)
+    servers += [each["serverName"] for each in denied if isinstance(each.get("serverName"), str)]
+    parts = (
+        *(f"mcp:{server_name(each)}" for each in servers),
+        *(f"file:{each}" for each in document.items("claudeMdExcludes", of=str)),
+    )
+    return {"prefix.without": parts} if parts else {}
+
+
+def _tool_search(document: Document) -> dict[str, Value]:
+    """With no entry it is on, unless the API is another's. Only a whole file can show that; with
+    the settings in force, the logs are the better witness."""
+    stated = document.get("env", "ENABLE_TOOL_SEARCH")
+    if stated in (None, ""):
+        elsewhere = document.get("env", "ANTHROPIC_BASE_URL") or any(
+            _is_on(document, f"CLAUDE_CODE_USE_{cloud}") for cloud in ("VERTEX", "FOUNDRY")
+        )
+        return {"prefix.defer_tools": True} if document.path and not elsewhere else {}
+    if auto := re.fullmatch(r"auto(?::(100|\d\d?))?", str(stated).strip().lower()):
+        return {"prefix.defer_tools": True, "prefix.defer_percent": int(auto[1] or AUTO_PERCENT)}
+    if (is_on := Switch().parse(stated)) is None:
+        document.refuse(("env", "ENABLE_TOOL_SEARCH"), "true, false, auto or auto:N", stated)
+    return {"prefix.defer_tools": is_on}
+
+
 def _is_on(document: Document, variable: str) -> bool:
     return str(document.get("env", variable)).strip().lower() in ("1", "true", "yes", "on")
 
@@ -124,6 +157,9 @@ FORMAT = SettingsFormat(
             "autoCompactEnabled",
             "autoCompactWindow",
             "bashOutputMaxChars",
+            "claudeMdExcludes",
+            "deniedMcpServers",
+            "disabledMcpjsonServers",
             "env",
             "hooks",
             "idleCompaction",

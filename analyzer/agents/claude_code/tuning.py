@@ -83,7 +83,7 @@ TUNABLE = Tunable(
     rivals=_rivals,
     voided=lambda weaker, stronger: _own_windows(weaker) if WINDOW in stronger else (),
     feature=lambda key: "a window for one model" if key[0] == "modelSettings" else key[-1],
-    variables=("CLAUDE_", "DISABLE_", "ENABLE_PROMPT", "FORCE_PROMPT", "MAX_MCP_"),
+    variables=("CLAUDE_", "DISABLE_", "ENABLE_PROMPT", "ENABLE_TOOL", "FORCE_PROMPT", "MAX_MCP_"),
     upper_bounds=({("bashOutputMaxChars",): 15_000}, {("bashOutputMaxChars",): 4_000}),
     metered=True,
 )

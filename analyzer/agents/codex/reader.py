@@ -11,7 +11,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from analyzer.agents.codex import prefix
 from analyzer.agents.codex.harmless import HARMLESS
+from analyzer.agents.codex.limits import Readings
 from analyzer.transcripts.builder import NAME_CHARS, ThreadBuilder, request_key
 from analyzer.transcripts.drift import named, signs_in
 from analyzer.transcripts.messages import Block, content_of, inclusive_usage
@@ -84,6 +86,7 @@ class Payload(Struct):
     action: Any = None
     message: Any = None
     info: TokenInfo | None = None
+    rate_limits: Any = None
     num_turns: Count = None
     model_provider: str | None = None
     encrypted_content: Any = None
@@ -130,6 +133,7 @@ class CodexReader(Reader[Row]):
         self._last_record: Payload | None = None  # if no `token_count` has followed it
         self._asked_for: dict[str, int] = {}  # by call: the most output tokens
         self._open: Request | None = None
+        self._readings = Readings()
         self._total = self._last = Tokens()
         self._turn_starts: list[int] = []  # the request that each human turn followed
         self._rewound_to: int | None = None
@@ -235,6 +239,7 @@ class CodexReader(Reader[Row]):
                 builder.human(content, time_ms)
             else:
                 builder.attachment(content)
+                prefix.itemise(builder, item.content)
         elif kind == "message":
             request, text = self._response(builder, time_ms), content_of(item.content).text
             builder.say(request, text)
@@ -257,6 +262,7 @@ class CodexReader(Reader[Row]):
 
     def _take_event(self, builder: ThreadBuilder, event: Payload, time_ms: int | None) -> None:
         if event.type == "token_count":
+            builder.thread.limits += self._readings.changed(event.rate_limits, time_ms)
             counts = event.info and (event.info.last_token_usage or event.info.total_token_usage)
             self.check_counts(bool(counts and counts.is_complete))
         if event.type == "token_count" and event.info:

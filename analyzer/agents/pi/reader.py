@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from analyzer.agents.pi import prefix
 from analyzer.transcripts.builder import NAME_CHARS, Content, ThreadBuilder, request_key
 from analyzer.transcripts.drift import named
 from analyzer.transcripts.messages import (
@@ -63,6 +64,8 @@ class Message(Struct, rename="camel"):
     output: str | None = None
     error_message: str | None = None
     stop_reason: str | None = None
+    sections: Any = None
+    tools_added: Any = None
 
 
 class Row(Struct, rename="camel"):
@@ -170,6 +173,7 @@ class PiReader(Reader[Row]):
         elif message.role == "toolResult":
             builder.result(message.tool_call_id or "", content_of(message.content), time_ms)
         else:
+            prefix.itemise(builder, message.sections, message.tools_added)
             shell = (message.command or "") + (message.output or "")
             builder.attachment(Content(shell) if shell else content_of(message.content), time_ms)
 

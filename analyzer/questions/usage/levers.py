@@ -19,6 +19,8 @@ REMEDIES = {
     "rewind": "Rewind early, while the context is small.",
     "thinking or effort change": _ON_CHANGES,
     "API: tools changed": "Connect MCP servers and plugins before a session starts.",
+    "tool definitions changed": "Connect MCP servers and plugins before a session starts.",
+    "system prompt changed": _ON_CHANGES,
     "API: system changed": _ON_CHANGES,
     "API: messages changed": "Check for a hook, plugin or proxy that edits earlier messages.",
     "after an interruption": "Interrupt early in a session, or let the reply finish.",

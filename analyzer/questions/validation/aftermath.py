@@ -13,7 +13,7 @@ from analyzer.model.policy import Policy, load_policy
 from analyzer.running.tables import Table
 
 # What a policy may say about a compaction's size. Its triggers have no part here.
-_SIZING = ("summary.", "restore.", "window.prefix_change_tokens", "cache.")
+_SIZING = ("summary.", "restore.", "window.prefix_change_tokens", "prefix.", "cache.")
 _NOT_SIZING = ("summary.failure_rate",)
 _COMPACTED = (pl.col("recorded_compactions") > 0) & pl.col("is_request")
 

@@ -8,6 +8,18 @@ ALTER TABLE requests ADD COLUMN resumed BOOLEAN DEFAULT false;
 ALTER TABLE requests ADD COLUMN open_ms BIGINT;
 ALTER TABLE requests ADD COLUMN discarded BIGINT DEFAULT 0;
 
+-- The fixed prefix by names and sizes, and what changed in it before a request.
+CREATE TABLE prefix_parts (
+    source BIGINT NOT NULL, thread BIGINT NOT NULL, position BIGINT, kind TEXT, part TEXT,
+    chars BIGINT, deferrable_chars BIGINT, deferred BOOLEAN
+);
+ALTER TABLE requests ADD COLUMN changes TEXT DEFAULT '';
+
+CREATE TABLE limits (
+    source BIGINT NOT NULL, thread BIGINT NOT NULL, position BIGINT, time_ms BIGINT,
+    "percent" DOUBLE, minutes BIGINT, one_model BOOLEAN
+);
+
 -- How threads of different files belong together.
 ALTER TABLE threads ADD COLUMN converted BOOLEAN DEFAULT false;
 ALTER TABLE threads ADD COLUMN aliases TEXT DEFAULT '';
