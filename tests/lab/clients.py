@@ -178,6 +178,24 @@ class GeminiCli(Client):
         return [self.node, self.modules / ".bin/gemini", *flags, "-p", prompt]
 
 
+class QwenCode(GeminiCli):
+    package = "@qwen-code/qwen-code"
+    settings, logs = ".qwen/settings.json", ".qwen/projects"
+
+    def connect(self, url):
+        generation = {"baseUrl": url, "contextWindowSize": 200_000}
+        settings = {
+            "model": {"skipLoopDetection": True, "generationConfig": generation},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+        write_json(PROJECT / ".qwen/settings.json", settings)
+        return {"GEMINI_API_KEY": NO_KEY, "GOOGLE_GEMINI_BASE_URL": url}
+
+    def headless(self, prompt, resume):
+        flags = ["--auth-type", "gemini", "--model", self.model, "--yolo", *["--continue"] * resume]
+        return [self.node, self.modules / ".bin/qwen", *flags, "-p", prompt]
+
+
 CLIENTS = {
     "claude-code": ClaudeCode,
     "codex": Codex,
@@ -185,4 +203,5 @@ CLIENTS = {
     "opencode": OpenCode1,
     "opencode-2": OpenCode2,
     "gemini-cli": GeminiCli,
+    "qwen-code": QwenCode,
 }

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from tests.lab.text import CHARS_PER_TOKEN, JOB_MARK, SUMMARY_MARK, count
 
 PREFIX, OWN_OUTPUT, RESULTS = "fixed prefix", "the agent's output and thinking", "results: "
-SUMMARY_CALLS = "summary calls"
+SUMMARY_CALLS, OTHER_CALLS = "summary calls", "other calls"
 SKILL_MARK = "lab-skill-"
 MCP_TOOL = re.compile(r"mcp__(\w+?)__tool_\d+")
 

@@ -1,7 +1,8 @@
 """The model behind the stand-in API. It plays a script, and keeps a ledger of every call.
 
 A call's `kind` is `request` for a step of the script, `summary`, `keep-alive` for one that resends
-the conversation while the user is away, or `side` for a title or the like.
+the conversation while the user is away, `background` for any other outside a turn, or `side` for
+one with no tools, such as for a title.
 """
 
 import json
@@ -64,7 +65,7 @@ class Model:
             return "summary"
         if not any(block.role == "tool" for block in blocks):
             return "side"
-        return {"turn": "request", "away": "keep-alive"}.get(self.user, "side")
+        return {"turn": "request", "away": "keep-alive"}.get(self.user, "background")
 
     def _refusal(self, kind, prompt):
         if prompt > (window := self.family["window"]):
@@ -78,9 +79,11 @@ class Model:
         text = f"{SUMMARY_MARK} {JOB_MARK}{thread}] " + prose(tokens, (thread, self.steps[thread]))
         if heading := FIRST_HEADING.search(request):
             return heading[1] + text
+        draft = f"<analysis>{prose(tokens // 3, 0)}</analysis>" * ("<analysis>" in request)
         if "<summary>" in request:
-            draft = f"<analysis>{prose(tokens // 3, 0)}</analysis>" * ("<analysis>" in request)
             return f"{draft}<summary>{text}</summary>"
+        if draft and "<state_snapshot>" in request:
+            return f"{draft}<state_snapshot>{text}</state_snapshot>"
         return text
 
     def _next_step(self, thread):

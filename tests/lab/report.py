@@ -30,7 +30,7 @@ class Report:
     def __init__(self, verbose=False):
         self.verbose, self.faults, self.advice = verbose, [], []
         self.pairs = defaultdict(list)  # by agent and version
-        self.contents = defaultdict(list)  # errors and their runs, by group
+        self.contents = defaultdict(list)  # errors and their runs, by group and agent
 
     def add(self, runs):
         runs = [run for run in runs if run.about.get("scored", True)]
@@ -65,7 +65,7 @@ class Report:
         self.faults += [f"{run.name}: {each['message']}" for each in answer["warnings"]]
         if "contents" in run.calls[0]:
             for group, error in content_errors(run, answer["rows"]):
-                self.contents[group].append((error, run))
+                self.contents[group, run.client[0]].append((error, run.name))
 
     def _score(self, source, twin):
         pair = twins.score(source, twin)
@@ -78,6 +78,12 @@ class Report:
             if any(pair.cost_error is not None for pair in pairs):
                 yield " ".join(client), pairs
 
+    def _worst(self, group, agent):
+        if not (errors := self.contents.get((group, agent))):
+            return ""
+        error, run = max(errors, key=lambda each: abs(each[0]))
+        return f"{error:+.1%}" + f" in {run}" * self.verbose
+
     def __str__(self):
         parts, rows = [], []
         if self.verbose:
@@ -88,12 +94,12 @@ class Report:
         if rows:
             parts.append(table(["Agent", "Pairs", *names], rows))
         if self.contents:
-            rows = []
-            for group, errors in sorted(self.contents.items()):
-                error, run = max(errors, key=lambda each: abs(each[0]))
-                runs = len({each.name for _, each in errors})
-                rows.append([group.capitalize(), runs, f"{error:+.1%}", run.name])
-            parts.append(table(["Group", "Runs", "Worst error", "In"], rows))
+            agents = sorted({agent for _, agent in self.contents})
+            rows = [
+                [group.capitalize(), *(self._worst(group, agent) for agent in agents)]
+                for group in sorted({group for group, _ in self.contents})
+            ]
+            parts.append(table(["Group", *agents], rows))
         if self.advice:
             parts.append(table(["Agent", "Jobs", "Promised", "Saved"], self.advice))
         if self.faults:

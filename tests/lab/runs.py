@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from tests.lab.contents import OWN_OUTPUT, SUMMARY_CALLS
+from tests.lab.contents import OTHER_CALLS, OWN_OUTPUT, SUMMARY_CALLS
 
 # USD a million tokens: input, cache read, output. Kept apart from the catalog, which they check.
 PRICES = {
@@ -34,7 +34,7 @@ class Run:
         self.client = (self.about["agent"], self.about["package"].split()[0].rpartition("@")[2])
         self.finished = self.about["finished"]
         calls = map(json.loads, (folder / "ledger.jsonl").read_text().splitlines())
-        # No agent logs its side calls, such as the one for a title.
+        # No agent logs its side calls one by one.
         self.calls = [call for call in calls if "error" not in call and call["kind"] != "side"]
         self.cost = sum(price(call["model"], call) for call in self.calls)
 
@@ -53,8 +53,8 @@ class Run:
     def cost_by_content(self):
         costs = Counter()
         for call in self.calls:
-            if call["kind"] == "summary":
-                costs[SUMMARY_CALLS] += price(call["model"], call)
+            if call["kind"] != "request":
+                costs[SUMMARY_CALLS if call["kind"] == "summary" else OTHER_CALLS] += price(call["model"], call)
                 continue
             costs[OWN_OUTPUT] += price(call["model"], {"output": call["output"]})
             for group, tokens in call["contents"].items():
