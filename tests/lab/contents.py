@@ -6,8 +6,10 @@ from collections import Counter, defaultdict
 from tests.lab.text import CHARS_PER_TOKEN, JOB_MARK, SUMMARY_MARK, count
 
 PREFIX, OWN_OUTPUT, RESULTS = "fixed prefix", "the agent's output and thinking", "results: "
-SUMMARY_CALLS, OTHER_CALLS = "summary calls", "other calls"
+SUMMARY_CALLS, SIDE_CALLS = "summary calls", "side calls"
 SKILL_MARK = "lab-skill-"
+NOTE_TAG = "<system-reminder>"
+NOTE_EDGE = re.compile(rf"(?<=\n\n)|(?<={NOTE_TAG})|(?=</{NOTE_TAG[1:]})")
 MCP_TOOL = re.compile(r"mcp__(\w+?)__tool_\d+")
 
 
@@ -38,16 +40,19 @@ class Contents:
         return {"contents": groups, "prefix": prefix}
 
     def _pieces(self, block, arrival):
-        """Agents join their own notes into one block, so such a block is sorted by paragraph."""
-        if group := self._group(block):
-            yield group, block.text, count(block.text)
-            return
-        so_far, counted = "", 0
-        for paragraph in re.split(r"(?<=\n\n)", block.text):
-            so_far += paragraph
-            group = self._arrived_as.setdefault(paragraph.strip(), arrival)
-            yield group, paragraph, count(so_far) - counted
-            counted = count(so_far)
+        """Agents join their notes into a block or add them to a result, so each is sorted alone."""
+        group, so_far, counted = self._group(block), "", 0
+        if not group:
+            pieces = NOTE_EDGE.split(block.text)
+        elif block.result_of and (start := block.text.find(NOTE_TAG)) >= 0:
+            pieces = [block.text[:start], *NOTE_EDGE.split(block.text[start:])]
+        else:
+            pieces = [block.text]
+        for piece in pieces:
+            so_far += piece
+            own = group or self._arrived_as.setdefault(piece.strip(), arrival)
+            yield own, piece, count(so_far) - counted
+            group, counted = None, count(so_far)
 
     def _group(self, block):
         if block.fixed:

@@ -3,13 +3,13 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
-from tests.lab.recording import ROOT
+from click.testing import CliRunner
+
+from analyzer.cli import main
 
 ENGINE_CACHE = os.environ.get("ANALYZE_CACHE_DIR", Path(tempfile.gettempdir(), "lab-engine"))
 
@@ -28,10 +28,13 @@ def home_with(*runs):
 
 
 def analyze(home, command, *arguments):
-    environment = {"HOME": home, "PYTHONPATH": ROOT, "ANALYZE_CACHE_DIR": ENGINE_CACHE}
-    environment["ANALYZE_MANAGED_SETTINGS_DIR"] = home / "managed"
-    words = [sys.executable, "-m", "analyzer", command, "logs", *arguments, "--json"]
-    done = subprocess.run(words, cwd=home, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        raise ProductError(done.stderr.strip().rpartition("\n")[2])
-    return json.loads(done.stdout)
+    """In this process, which halves the time of a check."""
+    environment = dict.fromkeys(os.environ) | {"HOME": str(home)}
+    environment["ANALYZE_CACHE_DIR"] = str(ENGINE_CACHE)
+    environment["ANALYZE_MANAGED_SETTINGS_DIR"] = str(home / "managed")
+    words = [command, "logs", *map(str, arguments), "--json"]
+    with chdir(home):
+        result = CliRunner().invoke(main, words, env=environment)
+    if result.exit_code:
+        raise ProductError(result.stderr.strip().rpartition("\n")[2] or repr(result.exception))
+    return json.loads(result.stdout)

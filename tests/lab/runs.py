@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from tests.lab.contents import OTHER_CALLS, OWN_OUTPUT, SUMMARY_CALLS
+from tests.lab.contents import OWN_OUTPUT, SIDE_CALLS, SUMMARY_CALLS
 
 # USD a million tokens: input, cache read, output. Kept apart from the catalog, which they check.
 PRICES = {
@@ -54,7 +54,7 @@ class Run:
         costs = Counter()
         for call in self.calls:
             if call["kind"] != "request":
-                costs[SUMMARY_CALLS if call["kind"] == "summary" else OTHER_CALLS] += price(call["model"], call)
+                costs[SUMMARY_CALLS if call["kind"] == "summary" else SIDE_CALLS] += price(call["model"], call)
                 continue
             costs[OWN_OUTPUT] += price(call["model"], {"output": call["output"]})
             for group, tokens in call["contents"].items():

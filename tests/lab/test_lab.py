@@ -71,6 +71,14 @@ def test_the_prefix_is_counted_by_part_even_within_one_block():
     }
 
 
+def test_a_note_that_is_added_to_a_result_stays_in_the_prefix():
+    contents, note = Contents({}), f"<system-reminder>{'n' * 330}</system-reminder>"
+    contents.describe("main", [Block("user", note, typed=True)], {})
+    result = Block("user", "r" * 660 + note, result_of="call")
+    found = contents.describe("main", [result], {"input": 313})["contents"]
+    assert found == {"results: unknown": {"input": 203}, PREFIX: {"input": 110}}
+
+
 def recorded(folder, *summaries):
     """Two requests of $3 each. Each summary call is of $1.50, before the second."""
     call = {"thread": "main", "model": "claude-sonnet-4-6", "output": 0}
