@@ -54,7 +54,9 @@ class Run:
         costs = Counter()
         for call in self.calls:
             if call["kind"] != "request":
-                costs[SUMMARY_CALLS if call["kind"] == "summary" else SIDE_CALLS] += price(call["model"], call)
+                costs[SUMMARY_CALLS if call["kind"] == "summary" else SIDE_CALLS] += price(
+                    call["model"], call
+                )
                 continue
             costs[OWN_OUTPUT] += price(call["model"], {"output": call["output"]})
             for group, tokens in call["contents"].items():
