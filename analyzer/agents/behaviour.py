@@ -75,13 +75,20 @@ class Table:
     def __init__(self, path: Path) -> None:
         document = read_toml(path)
         self.changes = msgspec.convert(document["change"], list[Change])
-        # The newest client that the table and the readers were checked against, if any.
-        self.checked = msgspec.convert(document.get("checked", ""), str)
+        # The newest client that the table and the readers were checked against, of each package.
+        checked = msgspec.convert(document.get("checked", ""), str | list[str])
+        self._checked = [checked] if isinstance(checked, str) else checked
+        self.checked = self._checked[-1]
         self._known: dict[Client, Behaviour] = {}
+
+    def last_checked(self, version: str) -> str:
+        """The one to compare `version` with: of its own major version, if there is one."""
+        major = version_key(version)[:1]
+        return next((c for c in self._checked if version_key(c)[:1] == major), self.checked)
 
     def is_newer(self, version: str) -> bool:
         """Whether a client came after the last one checked. An unstated version did not."""
-        return bool(self.checked) and version_key(version) > version_key(self.checked)
+        return bool(self.checked) and version_key(version) > version_key(self.last_checked(version))
 
     def revision(self, version: str, time_ms: int = 0) -> int:
         """A request that states neither a version nor a time is taken to be today's."""

@@ -20,7 +20,7 @@ from analyzer.experiment.workload import Workload
 from analyzer.model.catalog import Catalog
 from analyzer.model.grid import Grid
 from analyzer.model.plans import API, PLANS
-from analyzer.model.policy import Policy, load_policy
+from analyzer.model.policy import AgentFile, Policy, load_policy
 from analyzer.model.user_layer import UserLayer
 from analyzer.process import usable_cores
 from analyzer.questions import listings
@@ -156,7 +156,11 @@ class Analysis:
         from analyzer.questions.tuning.advice import advise, summarise
 
         sections = advise(self.work, policy, plan)
-        answer = self._answer(summarise(self.work, policy, sections), [policy])
+        found = (each.sessions.settings for each in sections)
+        file = AgentFile(None, {each.agent.name: each.merged() for each in found})
+        in_force = replace(policy.changed({"replay.client": "newest"}), file=file)
+        unsimulated = [] if policy.file else self.work.resolver.file_warnings(in_force)
+        answer = self._answer(summarise(self.work, policy, sections), [policy], more=unsimulated)
         return answer, lambda: [change for each in sections if (change := each.change())]
 
     def validate(self, policy: Policy) -> Answer[Validation]:
@@ -224,13 +228,19 @@ class Analysis:
         return history
 
     def _answer(
-        self, result: ResultT, policies: Sequence[Policy] = (), trials: Sequence[Policy] = ()
+        self,
+        result: ResultT,
+        policies: Sequence[Policy] = (),
+        trials: Sequence[Policy] = (),
+        more: Sequence[str] = (),
     ) -> Answer[ResultT]:
-        """`trials` are the policies that a sweep made from its one policy."""
+        """`trials` are the policies that a sweep made from its one policy, and `more` are
+        further warnings about settings."""
         work, threads = self.work, self.work.trace.threads
         # Settings that one of several policies ignores are no mistake.
         ignored = work.without_effect(trials or policies) if len(policies) == 1 else []
         told = dict.fromkeys(each for policy in policies for each in work.resolver.warnings(policy))
+        told |= dict.fromkeys(more)
         inputs = Inputs(
             threads["session"].n_unique(),
             threads.height,

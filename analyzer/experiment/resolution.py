@@ -144,7 +144,7 @@ class Resolver:
     def warnings(self, policy: Policy) -> list[str]:
         return list(
             dict.fromkeys(
-                self._file_warnings(policy)
+                self.file_warnings(policy)
                 + self._account_warnings(policy)
                 + self._tool_warnings(policy)
                 + self._prefix_warnings(policy)
@@ -172,7 +172,7 @@ class Resolver:
             and not any(self.encoder.matches(wanted))
         ]
 
-    def _file_warnings(self, policy: Policy) -> list[str]:
+    def file_warnings(self, policy: Policy) -> list[str]:
         """What cannot be simulated of the policy's settings file."""
         if policy.file is None:
             return []

@@ -14,7 +14,7 @@ from analyzer.agents.tunable import ModelInUse, edited
 from analyzer.errors import InputError
 from analyzer.model.policy import AgentFile
 from analyzer.model.thresholds import thresholds_of
-from tests.support import history_of, play, settings_file, workload
+from tests.support import analyze_json, history_of, play, settings_file, workload
 from tests.synthetic.newer_builders import OpenCodeSession
 from tests.synthetic.opencode_2 import OpenCode2Session, tokens
 
@@ -262,3 +262,14 @@ def test_limits_and_either_versions_keys_are_among_the_settings_in_force():
     content = limit(context=120_000) | {"compaction": {"prune": True, "buffer": "20%"}}
     file = read_settings_file(settings_file(content | {"theme": "dark"}))
     assert in_force(AGENTS["opencode"], file).bearing() == content
+
+
+def test_each_version_is_compared_with_the_last_one_checked_of_its_package():
+    versions = ("1.19.5", "1.999.0", "2.0.0 or later", "2.999.0", "3.0.0")
+    assert [TABLE.is_newer(each) for each in versions] == [False, True, False, True, True]
+
+
+def test_tune_says_that_warming_in_force_is_not_simulated():
+    settings_file({"warming": True}, "opencode.json")
+    warnings = analyze_json("tune", short().write())["warnings"]
+    assert any("warming bears on" in each["message"] for each in warnings)

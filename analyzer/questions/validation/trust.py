@@ -123,7 +123,7 @@ def _newer_clients(work: Workload) -> list[str]:
     newest = dict(sorted(used.rows(), key=lambda row: (row[0], version_key(row[1]), row[1])))
     return [
         f"{AGENTS[name].title} {version} is newer than the last version checked, "
-        f"{AGENTS[name].table.checked}."
+        f"{AGENTS[name].table.last_checked(version)}."
         for name, version in newest.items()
         if AGENTS[name].table.is_newer(version)
     ]
