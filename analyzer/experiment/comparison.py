@@ -145,10 +145,12 @@ def _fold(
     combine: np.ufunc, target: Numbers, rows: Numbers, columns: Numbers, values: Numbers
 ) -> None:
     """Combines `values` into those rows and columns of `target`. A column may be named often."""
-    order = np.argsort(columns, kind="stable")
-    distinct, starts = np.unique(columns[order], return_index=True)
+    if (np.diff(columns) < 0).any():  # copying costs more than combining
+        order = np.argsort(columns, kind="stable")
+        columns, values = columns[order], values[:, order]
+    distinct, starts = np.unique(columns, return_index=True)
     place = np.ix_(rows, distinct)
-    target[place] = combine(target[place], combine.reduceat(values[:, order], starts, axis=1))
+    target[place] = combine(target[place], combine.reduceat(values, starts, axis=1))
 
 
 def _batches(scenarios: Sequence[Scenario]) -> list[Numbers]:
