@@ -54,6 +54,12 @@ def test_counts_that_a_converter_left_out_are_added_once(steps, harness, expecte
     assert usage_of(recorded(log.write_document()))[1:] == expected
 
 
+def test_a_missing_prompt_is_not_made_up_from_the_writes():
+    log = trajectory(*((3 + read, read, 9, {"cache_write_tokens": 900}) for read in (0, 900)))
+    log.steps[-1]["metrics"]["prompt_tokens"] = None
+    assert history_of(log.write_document()).requests["read"].sum() == 0
+
+
 def test_a_subagents_steps_are_a_thread_of_their_own():
     def step(prompt, cached):
         return prompt, cached, 100, {"cache_write_tokens": prompt - cached}

@@ -51,7 +51,9 @@ class Counting(NamedTuple):
 
     def usage(self, metrics: Metrics, model: str) -> Usage:
         prompt, write, read, output, reasoning = _Counts.of(metrics)
-        prompt += read * self.reads_apart + write * self.writes_apart
+        # Converters leave out a prompt of 0. Beside reads, a missing one is unknown.
+        if metrics.prompt_tokens is not None or not read:
+            prompt += read * self.reads_apart + write * self.writes_apart
         cached = read if read or write else metrics.cached_tokens
         used = inclusive_usage(prompt, write, cached, output + reasoning * self.reasoning_apart)
         if metrics.extra and isinstance(lifetimes := metrics.extra.cache_creation, Lifetimes):
