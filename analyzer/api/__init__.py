@@ -163,6 +163,7 @@ def load(
     person: str | None = None,
     model: str | None = None,
     models: StrPath | None = None,
+    tools: Mapping[str, str] | None = None,
     scheduler: str | None = None,
 ) -> Transcripts:
     """Read transcripts. The arguments mean what the command line's options do."""
@@ -176,6 +177,7 @@ def load(
         person=person,
         model=model,
         models=_path(models),
+        tools=tools,
         scheduler=scheduler,
         notify=_notify,
     )

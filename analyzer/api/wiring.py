@@ -21,6 +21,7 @@ from analyzer.model.catalog import Catalog
 from analyzer.model.grid import Grid
 from analyzer.model.plans import API, PLANS
 from analyzer.model.policy import AgentFile, Policy, load_policy
+from analyzer.model.tool_kinds import parse_tool_kinds
 from analyzer.model.user_layer import UserLayer
 from analyzer.process import usable_cores
 from analyzer.questions import listings
@@ -57,6 +58,8 @@ def choose_policy(
     pairs = [f"{key}={value}" for key, value in changes.items()]
     tweaks = f"{len(pairs)} changes" if pairs[2:] else " and ".join(pairs)
     policy = replace(load_policy(name, layers).changed(changes), tweaks=tweaks)
+    for key, values in (item for each in layers for item in each.ranges.items()):
+        Grid({key: values}, policy.known)  # which refuses a wrong value
     return with_settings(policy, settings_file)
 
 
@@ -83,6 +86,7 @@ class Analysis:
     model: str | None = None
     last: bool = False
     models: Path | None = None
+    tools: Mapping[str, str] | None = None
     engine: Engine = "auto"
     workers: int | None = None
     scheduler: str | None = None
@@ -193,6 +197,7 @@ class Analysis:
             person=self.person,
             model=self.model,
         )
+        tool_kinds = parse_tool_kinds(self.tools or {})
         catalog, history = Catalog(self.models), self._read(self.store)
         if are_ids(self.paths):
             filters = replace(filters, sessions=named_sessions(history, [*map(str, self.paths)]))
@@ -201,7 +206,7 @@ class Analysis:
             filters = replace(filters, sessions=newest_session(own, self.project))
         workers, progress = self.workers or usable_cores(), self.progress("Simulating")
         runner = Runner(self.engine, workers, self.scheduler, self.notify, progress)
-        return Workload(history, filters, catalog, runner)
+        return Workload(history, filters, catalog, runner, tool_kinds)
 
     @property
     def _files(self) -> Sequence[Path]:

@@ -86,7 +86,9 @@ class Invocation:
             [f"the store {ask.store.name}"] if answer.inputs and ask.store else []
         )
         return {
-            "Inputs": inputs + [f"--{name} {value}" for name, value in filters.items() if value],
+            "Inputs": inputs
+            + [f"--{name} {value}" for name, value in filters.items() if value]
+            + [f"--tool {name}={kind}" for name, kind in (ask.tools or {}).items()],
             "Policy": [
                 " ".join(
                     [

@@ -80,6 +80,14 @@ selection = _together(
         envvar="ANALYZE_MODELS",
         help="A TOML file of more models and prices.",
     ),
+    click.option(
+        "--tool",
+        "tools",
+        multiple=True,
+        metavar="NAME=KIND",
+        callback=pairs,
+        help="What a tool of your own does, such as open_file=read:path or run=run.",
+    ),
 )
 changes = _together(
     click.option(

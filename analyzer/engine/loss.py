@@ -8,7 +8,7 @@ calibrated re-reading stands for this, which predicts real compactions better.
 from analyzer.engine.primitives import inlined
 from analyzer.engine.records import Result, Step
 from analyzer.engine.state import HeldResult, Run
-from analyzer.model.codes import EDIT, NO_LAYER, RECORDING, SKILL
+from analyzer.model.codes import EDIT, FIRST_USER_LAYER, NO_LAYER, RECORDING, SKILL
 
 
 @inlined
@@ -30,16 +30,19 @@ def note_need(run: Run, step: Step, result: Result, held: HeldResult) -> None:
     if index >= 0 and result.use != SKILL:
         holder = run.work.held[index]
         restored = holder.restored_by > 0 and holder.restored_by == context.compaction_id
-        if holder.dropped_by == NO_LAYER or restored:
+        live = holder.dropped_by == NO_LAYER
+        shrunk = holder.cut_by >= FIRST_USER_LAYER  # the part that it cut is lost
+        if (live and not shrunk) or restored:
             if result.use == EDIT:
                 return  # an edit shows too little to take over from what is held
         elif holder.dropped_by != RECORDING:
             run.totals.needed_again += step.billed
             rules = run.rules.refetch
             if rules.enabled and (index >= context.lru_start or rules.summarised):
-                run.totals.refetched_tokens += holder.shown * step.billed
-                held.tokens += holder.shown
-                held.rough += holder.shown * 100 // step.count_percent
+                lost = max(0, holder.shown - holder.tokens) if live else holder.shown
+                run.totals.refetched_tokens += lost * step.billed
+                held.tokens += lost
+                held.rough += lost * 100 // step.count_percent
             if result.use == EDIT:
                 held.shown = holder.shown
     if result.subject >= 0:

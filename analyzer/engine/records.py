@@ -118,7 +118,7 @@ class Result:
     call_tokens: int
     tool: int
     subject: int  # its file or, with none, its call if that is repeated; else -1
-    has_file: bool
+    has_file: bool  # one that a client could restore
     use: int
     whole_tokens: int
     whole_rough: int  # of an output that the recording cut

@@ -158,10 +158,15 @@ class Log:
 
 @dataclass(slots=True)
 class UserRequest:
-    """What a user's layer asks for."""
+    """What a user's layer is told, and what it asks for."""
 
+    spent_before: int  # by other threads that add to the same totals
+    spent: int
+    cached_tokens: int
+    window: int
     marks: int
     keep_tokens: int  # with a summary; or -1
+    truncate_to: int  # or -1
 
 
 class Workspace(NamedTuple):
@@ -175,7 +180,7 @@ class Workspace(NamedTuple):
     round_journal: Sequence[HeldRound]
     result_journal: Sequence[HeldResult]
     requests: Sequence[UserRequest]
-    marks: list[int]  # the held results that a user's layer wants cleared
+    marks: list[int]  # pairs from a user's layer: a held result, and its new size or -1 to clear it
 
 
 class Run(NamedTuple):

@@ -1,16 +1,14 @@
 """The engine's side of a user's layers: it calls out to each, and does what that asks."""
 
 from analyzer.engine import compaction
-from analyzer.engine.cache import lapsed
-from analyzer.engine.clearing import clear, finish_local
-from analyzer.engine.context import tail_start
+from analyzer.engine.cache import break_messages, lapsed, readable
+from analyzer.engine.clearing import clear, cut_new_result, finish_local
+from analyzer.engine.context import count_in_pools, drop_rounds, editable_result, tail_start
 from analyzer.engine.events import log_event
 from analyzer.engine.primitives import call_out, inlined, jitable
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
-from analyzer.model.codes import LAYERS, NO_LAYER
-
-FIRST_CODE = len(LAYERS)
+from analyzer.model.codes import CLEARING, FIRST_USER_LAYER, NO_LAYER
 
 
 @jitable
@@ -19,7 +17,13 @@ def apply(run: Run, step: Step) -> None:
     while context.first_live < context.results and held[context.first_live].dropped_by != NO_LAYER:
         context.first_live += 1
     cold = int(run.status.has_sent and lapsed(run, step))
+    request = run.work.requests[0]
+    if step.seq == 0:
+        request.spent_before = run.totals.cost + run.totals.overhead
+    request.window = run.status.window
     for place in range(run.rules.user_layers):
+        request.spent = run.totals.cost + run.totals.overhead - request.spent_before
+        request.cached_tokens = readable(run, step)
         layer = call_out(
             run.log.callback,
             run.rules.number,
@@ -30,19 +34,48 @@ def apply(run: Run, step: Step) -> None:
             cold,
         )
         if layer >= 0:
-            _clear(run, step, FIRST_CODE + layer)
-            _summarise(run, step, FIRST_CODE + layer)
+            _clear(run, step, FIRST_USER_LAYER + layer)
+            _truncate(run, step, FIRST_USER_LAYER + layer)
+            _summarise(run, step, FIRST_USER_LAYER + layer)
 
 
 @inlined
 def _clear(run: Run, step: Step, layer: int) -> None:
     before, edited = run.context.tokens, run.context.rounds
     for mark in range(run.work.requests[0].marks):
-        held = run.work.held[run.work.marks[mark]]
+        held, tokens = run.work.held[run.work.marks[2 * mark]], run.work.marks[2 * mark + 1]
         edited = min(edited, held.round)
-        clear(run, held, layer)
+        if tokens < 0:
+            clear(run, held, layer)
+        elif held.round == run.context.rounds - 1:
+            cut_new_result(run, held, tokens, layer)
+        else:
+            _shrink_sent_result(run, held.index, tokens, layer)
     if run.status.results_cleared:
         finish_local(run, step, layer, before, edited, 0)
+
+
+@inlined
+def _shrink_sent_result(run: Run, index: int, tokens: int, layer: int) -> None:
+    held = editable_result(run, index)
+    count_in_pools(run.context, held, -1)
+    run.context.tokens -= held.tokens - tokens
+    held.rough = held.rough * tokens // held.tokens
+    held.tokens, held.cut_by = tokens, layer
+    count_in_pools(run.context, held, 1)
+    run.status.results_cleared += 1
+
+
+@inlined
+def _truncate(run: Run, step: Step, layer: int) -> None:
+    context, keep_tokens = run.context, run.work.requests[0].truncate_to
+    if keep_tokens < 0:
+        return
+    before, cut = context.tokens, min(tail_start(run, keep_tokens), context.rounds - 1)
+    drop_rounds(run, context.first_round, cut, layer)
+    if context.tokens < before:
+        break_messages(run, step, CLEARING)
+        log_event(run, step, layer, OK, before, 0)
 
 
 @inlined

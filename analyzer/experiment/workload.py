@@ -1,6 +1,6 @@
 """Transcripts made ready to replay: traced, packed and calibrated once, for any policy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -20,6 +20,7 @@ from analyzer.model.checks import ineffective_settings
 from analyzer.model.codes import SKILL
 from analyzer.model.kinds import Value
 from analyzer.model.policy import Policy, load_policy, nested
+from analyzer.model.tool_kinds import ToolKind
 from analyzer.results.common import CalibratedValue, PolicyInForce
 from analyzer.running.encoding import Encoder
 from analyzer.running.job import Job
@@ -42,9 +43,14 @@ class Workload:
     """Each stage is made on first use, since a query of the recording needs no replay."""
 
     def __init__(
-        self, history: History, filters: Filters, catalog: Catalog, runner: Runner
+        self,
+        history: History,
+        filters: Filters,
+        catalog: Catalog,
+        runner: Runner,
+        tool_kinds: Mapping[str, ToolKind] | None = None,
     ) -> None:
-        trace = build_trace(history, filters, catalog)
+        trace = build_trace(history, filters, catalog, tool_kinds)
         if trace is None:
             filtered = "No request matches --since, --until, --project, --person or --model."
             raise InputError(filtered if history.requests.height else history.why_empty)
@@ -198,4 +204,5 @@ class Workload:
     @cached_property
     def notices(self) -> list[Notice]:
         """Faults in the files, then what these recordings cannot tell."""
-        return self.history.notices + unknowables(self.trace, self.catalog)
+        tools = list(map(Notice, self.trace.tool_notes))
+        return self.history.notices + tools + unknowables(self.trace, self.catalog)

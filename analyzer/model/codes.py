@@ -6,6 +6,7 @@ from analyzer.model import layers
 # The user's own layers follow these.
 LAYERS = ("", "window", "recording", *layers.LAYERS)
 NO_LAYER, WINDOW, RECORDING = range(3)
+FIRST_USER_LAYER = len(LAYERS)
 
 
 def code_of(module: str) -> int:
@@ -20,8 +21,8 @@ AUTO, IDLE, REACTIVE, MANUAL, MICRO_SIZE = map(
 ROLES = ("main", "subagent", "summary")
 MAIN, SUBAGENT, SUMMARY_CALL = range(len(ROLES))
 
-USES = ("", "read", "write", "edit", "plan", "skill", "shell")
-NO_USE, READ, WRITE, EDIT, PLAN, SKILL, SHELL = range(len(USES))
+USES = ("", "read", "write", "edit", "plan", "skill", "shell", "search")
+NO_USE, READ, WRITE, EDIT, PLAN, SKILL, SHELL, SEARCH = range(len(USES))
 
 CACHINGS = ("none", "explicit", "automatic")
 UNCACHED, EXPLICIT, AUTOMATIC = range(len(CACHINGS))

@@ -3,10 +3,11 @@
 import inspect
 import runpy
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, overload
 
 from analyzer.errors import InputError, UsageError
 from analyzer.model.codes import LAYERS
@@ -15,6 +16,7 @@ from analyzer.model.kinds import Kind, Name, Real, Switch, Tools, Value, Whole
 from analyzer.model.settings import SETTINGS
 
 Function = Callable[..., object]
+Range = str | Sequence[object]  # as `--vary` takes it, or a list
 FunctionT = TypeVar("FunctionT", bound=Function)
 
 _MARK = "__analyzer_layer__"
@@ -27,9 +29,18 @@ _KINDS: dict[type, Kind] = {
 }
 
 
-def layer(function: FunctionT) -> FunctionT:
-    """Marks a function as a layer. It takes a `Context`, then settings that have defaults."""
-    setattr(function, _MARK, True)
+@overload
+def layer(function: FunctionT) -> FunctionT: ...
+@overload
+def layer(**ranges: Range) -> Callable[[FunctionT], FunctionT]: ...
+def layer(function: Any = None, **ranges: Any) -> Any:
+    """Marks a function as a layer. It takes a `Context`, then settings that have defaults.
+
+    `@layer(every="10:80:10", keep=[5, 20])` also gives the values to try when it is tuned.
+    """
+    if function is None:
+        return partial(layer, **ranges)
+    setattr(function, _MARK, ranges)
     return function
 
 
@@ -46,6 +57,7 @@ class UserLayer:
     name: str
     function: Function
     settings: Mapping[str, Setting]  # by key, with `enabled`
+    ranges: Mapping[str, Range]  # by key, for the settings that declare one
 
     def call(self, number: int, values: Mapping[str, Value]) -> Call | None:
         """None if `values` turn it off. A setting that they do not state keeps its own default."""
@@ -63,8 +75,24 @@ def declare(functions: Iterable[Function]) -> tuple[UserLayer, ...]:
         place = f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
         if name in taken or name in layers:
             raise UsageError(f"{place}: there is already a layer or section named {name}.")
-        layers[name] = UserLayer(name, function, _settings_of(function, place))
+        settings = _settings_of(function, place)
+        layers[name] = UserLayer(name, function, settings, _ranges_of(function, settings, place))
     return tuple(layers.values())
+
+
+def _ranges_of(function: Function, settings: Mapping[str, Setting], place: str) -> dict[str, Range]:
+    name = function.__name__
+    ranges: dict[str, Range] = {}
+    for parameter, values in getattr(function, _MARK, {}).items():
+        if f"{name}.{parameter}" not in settings:
+            raise UsageError(f"{place}: {name} has a range for `{parameter}`, but no such setting.")
+        if not isinstance(values, str | list | tuple | range):
+            raise UsageError(
+                f"{place}: the range for `{parameter}` must be a list, or text such as "
+                f'"10:80:10", not {values!r}.'
+            )
+        ranges[f"{name}.{parameter}"] = values
+    return ranges
 
 
 def _settings_of(function: Function, place: str) -> dict[str, Setting]:

@@ -118,7 +118,7 @@ def blank_workspace(job: Job) -> list[Any]:
         1,
     )
     tables = [blank_table(record, int(n)) for record, n in zip(_WORKSPACE, lengths, strict=True)]
-    return [*tables, np.zeros(results.max(), np.int64)]
+    return [*tables, np.zeros(2 * results.max(), np.int64)]
 
 
 def hosting(job: Job, work: state.Workspace) -> AbstractContextManager[int]:

@@ -45,7 +45,9 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
         .then("call_key")
     )
     results = trace.results.with_columns(
-        tool=pl.col("tool").cast(pl.Enum(tools)).to_physical(), has_file=has_file, subject=subject
+        tool=pl.col("tool").cast(pl.Enum(tools)).to_physical(),
+        has_file=has_file & ~pl.col("partial"),
+        subject=subject,
     ).with_columns(
         (pl.col("subject").rank("dense").over("thread").cast(pl.Int64) - 1).fill_null(-1)
     )

@@ -4,21 +4,25 @@ import copy
 import ctypes
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from analyzer.engine.primitives import CALLBACKS
+from analyzer.engine.records import MONEY_PER_USD
 from analyzer.engine.state import LIVE, Workspace
 from analyzer.errors import InputError
-from analyzer.model.codes import NO_LAYER, ROLES
+from analyzer.model.codes import EDIT, NO_LAYER, READ, ROLES, SHELL, WRITE
 from analyzer.model.declaring import TOKEN_LIMIT
 from analyzer.model.user_layer import Call, describe_failure
 from analyzer.running.tables import Table
 
 _SIGNATURE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 7)
 _NOTHING = -1
+# A shell or an editor does different jobs. A call with a file has the kind of the one that it did.
+_KINDS_WITH_FILE = {READ: "Read", SHELL: "Read", WRITE: "Write", EDIT: "Edit"}
 
 
 class ToolResult(NamedTuple):
@@ -66,25 +70,62 @@ class Context:
         return float(self._host.pauses[self._host.seq]) / 1_000
 
     @property
+    def cost_usd(self) -> float:
+        """What this thread has cost so far under this policy, with its summaries."""
+        return self._host.told("spent") / MONEY_PER_USD
+
+    @property
+    def cached_tokens(self) -> int:
+        """How much of the prompt would be read from the cache, if it were sent as it is."""
+        return self._host.told("cached_tokens")
+
+    @property
+    def window_tokens(self) -> int:
+        """The policy's window, or else the model's."""
+        return self._host.told("window")
+
+    @property
     def results(self) -> list[ToolResult]:
         """The live ones, oldest first."""
         return list(self._host.live().values())
 
     def clear(self, results: Iterable[ToolResult] | ToolResult) -> None:
         """Each leaves a placeholder, and its call stays."""
-        live = self._host.live()
-        for each in [results] if isinstance(results, ToolResult) else results:
-            if not isinstance(each, ToolResult):
-                raise TypeError(f"clear takes items of context.results, not {type(each).__name__}")
-            # One that was kept from an earlier request may have gone since.
-            if each.place in live:
-                self._host.marked.add(each.place)
+        for each in self._still_live(results, "clear"):
+            self._host.marked[each.place] = _NOTHING
+
+    def shrink(self, results: Iterable[ToolResult] | ToolResult, tokens: int) -> None:
+        """Cut each to at most `tokens`. It stays in `results`."""
+        tokens, marked = _size(tokens, "tokens"), self._host.marked
+        for each in self._still_live(results, "shrink"):
+            if tokens < marked.get(each.place, each.tokens):
+                marked[each.place] = tokens
+
+    def truncate(self, keep_tokens: int) -> None:
+        """Drop all but the newest whole rounds that fit in `keep_tokens`, or the very newest."""
+        self._host.truncate_to = _size(keep_tokens, "keep_tokens")
 
     def summarise(self, keep_tokens: int = 0) -> None:
         """Replace all but the newest whole rounds that fit in `keep_tokens` with a summary."""
-        if not keep_tokens >= 0:
-            raise ValueError(f"keep_tokens must be 0 or more, not {keep_tokens}")
-        self._host.keep_tokens = int(min(keep_tokens, TOKEN_LIMIT))
+        self._host.keep_tokens = _size(keep_tokens, "keep_tokens")
+
+    def _still_live(
+        self, results: Iterable[ToolResult] | ToolResult, method: str
+    ) -> Iterator[ToolResult]:
+        """One that was kept from an earlier request may have gone or shrunk since."""
+        live = self._host.live()
+        for each in [results] if isinstance(results, ToolResult) else results:
+            if not isinstance(each, ToolResult):
+                given = type(each).__name__
+                raise TypeError(f"{method} takes items of context.results, not {given}")
+            if each.place in live:
+                yield live[each.place]
+
+
+def _size(tokens: float, name: str) -> int:
+    if not tokens >= 0:
+        raise ValueError(f"{name} must be 0 or more, not {tokens}")
+    return int(min(tokens, TOKEN_LIMIT))
 
 
 class Host:
@@ -102,8 +143,8 @@ class Host:
         self.threads = {int(row["number"]): row for row in threads}
         self.context = Context(self)
         self.failure: BaseException | None = None
-        self.thread = self.seq = self.keep_tokens = _NOTHING
-        self.marked: set[int] = set()
+        self.thread = self.seq = self.keep_tokens = self.truncate_to = _NOTHING
+        self.marked: dict[int, int] = {}  # by result: its new size, or _NOTHING to clear it
         self._live: dict[int, ToolResult] | None = None
         self._states: dict[int, dict[Any, Any]] = {}  # by place
         self._saved: dict[tuple[int, int], dict[Any, Any]] = {}  # by snapshot and place
@@ -144,7 +185,7 @@ class Host:
                 error if isinstance(error, KeyboardInterrupt) else self._explained(error, call, seq)
             )
             return _NOTHING
-        if self.marked or self.keep_tokens >= 0:
+        if self.marked or self.keep_tokens >= 0 or self.truncate_to >= 0:
             self._pass_on()
             return call.number
         return _NOTHING
@@ -156,8 +197,18 @@ class Host:
         self.human_turns, self.pauses = steps["human_turn"].tolist(), steps["pause_ms"].tolist()
         self.rewinds, self.saves = steps["rewind_to"].tolist(), steps["save_as"].tolist()
         own = slice(row["first_result"], row["first_result"] + row["results"])
-        self._tools = [self.labels.tools[each] for each in self.results["tool"][own].tolist()]
-        self._files = self.labels.files[own].to_list()
+        self._files, results = self.labels.files[own].to_list(), self.results[own]
+        tools = (self.labels.tools[each] for each in results["tool"].tolist())
+        self._tools = [
+            (name, _KINDS_WITH_FILE.get(use, kind) if file else kind)
+            for (name, kind), use, file in zip(
+                tools, results["use"].tolist(), self._files, strict=True
+            )
+        ]
+
+    def told(self, name: str) -> int:
+        request = self.work.requests[0]
+        return int(request[name] if isinstance(request, np.void) else getattr(request, name))
 
     def live(self) -> dict[int, ToolResult]:
         if self._live is None:
@@ -193,12 +244,18 @@ class Host:
 
     def _pass_on(self) -> None:
         request = self.work.requests[0]
-        self.work.marks[: len(self.marked)] = sorted(self.marked)
-        if isinstance(request, np.void):
-            request["marks"], request["keep_tokens"] = len(self.marked), self.keep_tokens
-        else:
-            request.marks, request.keep_tokens = len(self.marked), self.keep_tokens
-        self.marked, self.keep_tokens = set(), _NOTHING
+        self.work.marks[: 2 * len(self.marked)] = list(chain(*sorted(self.marked.items())))
+        asked = {
+            "marks": len(self.marked),
+            "keep_tokens": self.keep_tokens,
+            "truncate_to": self.truncate_to,
+        }
+        for name, value in asked.items():
+            if isinstance(request, np.void):
+                request[name] = value
+            else:
+                setattr(request, name, value)
+        self.marked, self.keep_tokens, self.truncate_to = {}, _NOTHING, _NOTHING
 
     def _explained(self, error: BaseException, call: Call, seq: int) -> InputError:
         function = call.function

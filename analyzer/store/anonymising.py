@@ -79,6 +79,7 @@ def _renames(
         **dict.fromkeys(("path", "file", "message_id", "part"), hashed),
         **dict.fromkeys(("provider", "mode", "tier"), words),
         **dict.fromkeys(("aliases", "summary_calls"), keys),
+        "arguments": lambda names: "",
         "name": in_order("name"),
         "session": in_order("session"),
         "project": project,

@@ -1,11 +1,13 @@
 """Builds the trace: what each thread would have demanded with no automatic compaction."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
 from analyzer.agents.behaviour import Client
 from analyzer.model.catalog import Catalog
+from analyzer.model.tool_kinds import ToolKind
 from analyzer.store.history import History
 from analyzer.trace import rounds, run_totals, summary_calls
 from analyzer.trace.caching import classify_cache
@@ -18,7 +20,7 @@ from analyzer.trace.prefix import scopes_of, with_prefixes
 from analyzer.trace.prefix_parts import itemised
 from analyzer.trace.schema import Results, Steps, conform
 from analyzer.trace.timeline import place_requests
-from analyzer.transcripts.tools import claude_code_name
+from analyzer.trace.tools import classify_tools
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,15 @@ class Trace:
     scopes: list[Scope]  # by thread
     ratios: dict[str, tuple[float, int]]  # by model, with the rounds that it was measured on
     tools: list[tuple[str, str]]  # each name, and the Claude Code tool that does its job
+    tool_notes: list[str]  # what was guessed about them, and what could not be
 
 
-def build_trace(history: History, filters: Filters, catalog: Catalog) -> Trace | None:
+def build_trace(
+    history: History,
+    filters: Filters,
+    catalog: Catalog,
+    tool_kinds: Mapping[str, ToolKind] | None = None,
+) -> Trace | None:
     """None if no request passes the filters."""
     threads, requests = assign_owners(history, filters)
     if threads.is_empty():
@@ -54,6 +62,7 @@ def build_trace(history: History, filters: Filters, catalog: Catalog) -> Trace |
     )
 
     results = rounds.attach_results(steps, history.results)
+    results, tools, tool_notes = classify_tools(results, threads, tool_kinds or {})
     steps = rounds.weigh_rounds(steps, results)
     ratios = {name: (model.token_ratio, 0) for name, model in models.items()}
     ratios |= rounds.measure_ratios(steps)
@@ -72,10 +81,9 @@ def build_trace(history: History, filters: Filters, catalog: Catalog) -> Trace |
         "thread", "step", "time_ms", "fast", "tier", "us_only", "model_window"
     )
     passes = passes.join(billed, on="step").sort(pl.all())
-    tools = [(name, claude_code_name(name)) for name in sorted(results["tool"].unique())]
     steps = conform(steps.with_columns(has_text=pl.col("text_weight") > 0), Steps)
     results = conform(results, Results)
-    return Trace(threads, steps, results, passes, parts, clients, scopes, ratios, tools)
+    return Trace(threads, steps, results, passes, parts, clients, scopes, ratios, tools, tool_notes)
 
 
 def _passes(history: History, threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:

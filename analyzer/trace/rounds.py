@@ -212,8 +212,8 @@ def _size_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
     shown_whole = pl.col("use").is_in([codes.READ, codes.SHELL])
     stated = pl.when(whole > 0).then(whole).when(shown_whole).then("tokens")
     results = results.with_columns(whole_tokens=stated)
-    known = pl.col("whole_tokens").forward_fill().over("thread", "file")
-    has_size = (pl.col("file") != "") | (pl.col("use") == codes.PLAN)
+    known = pl.col("whole_tokens").forward_fill().over("thread", "file", "partial")
+    has_size = ((pl.col("file") != "") & ~pl.col("partial")) | (pl.col("use") == codes.PLAN)
     is_output = pl.col("use") == codes.SHELL
     return results.with_columns(
         whole_tokens=pl.when(has_size)

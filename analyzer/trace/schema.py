@@ -116,6 +116,7 @@ class Results:
     tool: str
     file: str  # or ""
     use: int  # USES
+    partial: bool  # a command other than a bare `cat` touched the file
     call_key: int  # equal for the same call; 0 if not known
     answered: bool
     tokens: int

@@ -22,7 +22,7 @@ from analyzer.transcripts.records import (
     Usage,
 )
 from analyzer.transcripts.tokens import count_tokens, rough_tokens, weigh_tokens
-from analyzer.transcripts.tools import describe_call
+from analyzer.transcripts.tools import ArgumentNumbers, describe_call
 
 # A round needs tiktoken only if two of its blocks are long enough for the split to matter.
 LONG_BLOCK_CHARS = 1_000
@@ -62,8 +62,9 @@ def _call_key(tool: str, arguments: Any, text: str) -> int:
 class ThreadBuilder:
     """`upcoming` gathers input until `respond` turns it into a request."""
 
-    def __init__(self, thread: Thread) -> None:
-        self.thread = thread
+    def __init__(self, thread: Thread, own_tools: bool = False) -> None:
+        self.thread, self._own_tools = thread, own_tools
+        self._numbers = ArgumentNumbers(thread.project)
         self.upcoming = Request()
         self.prefix = PrefixLog()
         self.logs_usage = False  # if only as zeros, which are then taken as they stand
@@ -187,13 +188,15 @@ class ThreadBuilder:
             return
         text = canonical_json(arguments)
         self._hold(request, "call_tokens", text)
-        use, file, whole_chars = describe_call(tool, arguments, self.thread.project)
+        described = describe_call(tool, arguments, self.thread.project, self._own_tools)
         result = ToolResult(
             request.seq,
             tool[:NAME_CHARS],
-            file,
-            use,
-            whole_chars=whole_chars,
+            described.file,
+            described.use,
+            whole_chars=described.whole_chars,
+            partial=described.partial,
+            arguments=self._numbers.of(arguments, described.file) if self._own_tools else "",
             call_chars=len(text),
             call_key=_call_key(tool, arguments, text),
         )

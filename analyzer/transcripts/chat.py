@@ -55,6 +55,7 @@ class Message(Struct):
 class ChatReader(Reader[RowT]):
     """Call `begin` for each conversation, then `take` for each of its messages."""
 
+    own_tools = True
     builder: ThreadBuilder
 
     def begin(self, session: str, project: str | None = None, model: str | None = None) -> None:

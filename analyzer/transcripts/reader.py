@@ -46,6 +46,9 @@ class Reader(ABC, Generic[RowT]):
     harmless: ClassVar[frozenset[str]] = frozenset()
     # Dotted paths in a response's row, at or below which every count is read or is harmless.
     known_counts: ClassVar[frozenset[str]] = frozenset()
+    own_tools: ClassVar[bool] = (
+        False  # its users name their own tools, so what each does is guessed
+    )
     # If a file may be one JSON document: sets of words, one of which shows near its start.
     document_marks: ClassVar[tuple[tuple[str, ...], ...]] = ()
     tables: ClassVar[frozenset[str]] = frozenset()  # if a file may be a SQLite database
@@ -141,7 +144,7 @@ class Reader(ABC, Generic[RowT]):
         thread = Thread(
             name, session, self.agent, role, with_plain_drive(project or "")[:PATH_CHARS]
         )
-        self._builders.append(ThreadBuilder(thread))
+        self._builders.append(ThreadBuilder(thread, self.own_tools))
         return self._builders[-1]
 
     def time_ms(self, value: Timestamp) -> int | None:

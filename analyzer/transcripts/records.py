@@ -16,7 +16,7 @@ Disturbance = Literal["", "command", "tools", "interruption", "retry", "edit", "
 # Boundaries that clear results and write no summary.
 CLEARINGS = ("micro_size", "api_tools")
 Holds = Literal["usage", "messages", "edits"]  # the last, of the history
-Use = Literal["", "read", "write", "edit", "plan", "skill", "shell"]
+Use = Literal["", "read", "write", "edit", "plan", "skill", "shell", "search"]
 
 
 class Usage(Struct):
@@ -110,6 +110,8 @@ class ToolResult(Struct):
     call_chars: int = 0
     call_key: int = 0  # a hash of tool and arguments
     answered: bool = False
+    partial: bool = False  # a command other than a bare `cat` touched `file`: no client restores it
+    arguments: str = ""  # for a tool of someone's own: see `ArgumentNumbers`
 
 
 class Boundary(Struct):

@@ -2,12 +2,16 @@
 
 import posixpath
 import re
+import shlex
 import unicodedata
-from typing import Any
+from typing import Any, NamedTuple
 
+from analyzer.transcripts.guessing import guess_command, guess_file_argument, guess_use
 from analyzer.transcripts.records import Use
+from analyzer.transcripts.shell import file_touched_by
 
 PATH_CHARS = 1_000
+ARGUMENTS_NUMBERED = 12
 
 _CLAUDE_CODE_NAMES = {
     "read": "Read",
@@ -44,8 +48,23 @@ _CLAUDE_CODE_NAMES = {
     "web_search": "WebSearch",
     "web_fetch": "WebFetch",
 }
-_FILE_USES: dict[str, Use] = {"Read": "read", "Write": "write", "Edit": "edit"}
-_SHOWN_FILE = re.compile(r"""cat +(["']?)([\w./~][\w./~@+-]*)\1""")
+_USES: dict[str, Use] = {
+    "read": "read",
+    "write": "write",
+    "edit": "edit",
+    "bash": "shell",
+    "powershell": "shell",
+    # These edit a file, but no list that names Edit means them.
+    "multiedit": "edit",
+    "notebookedit": "edit",
+}
+# Agents' common tools that neither touch a file nor run a command.
+_FILELESS = frozenset(
+    {"skill", "exitplanmode", "task", "agent", "todowrite", "update_plan", "task_tracker"}
+    | {"think", "finish", "submit"}
+)
+_ARGUMENT_NAME = re.compile(r"[A-Za-z_][\w-]{0,39}", re.ASCII)
+_DIFFED_FILE = re.compile(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 _SKILL_NAME = re.compile(r"[A-Za-z0-9_:./-]{1,100}")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update) File: (.+)$", re.MULTILINE)
 
@@ -55,35 +74,90 @@ def claude_code_name(tool: str) -> str:
     return _CLAUDE_CODE_NAMES.get(tool.lower(), tool)
 
 
-def describe_call(tool: str, arguments: Any, folder: str) -> tuple[Use, str, int]:
-    """A call's use, the file that it touches, and that file's length where the call shows it."""
+def is_known(tool: str) -> bool:
+    """Whether its name alone says what it does."""
+    return any(tool.lower() in names for names in (_CLAUDE_CODE_NAMES, _USES, _FILELESS))
+
+
+class Described(NamedTuple):
+    """The fields of a `ToolResult` that its call decides."""
+
+    use: Use = ""
+    file: str = ""
+    whole_chars: int = 0
+    partial: bool = False
+
+
+def describe_call(tool: str, arguments: Any, folder: str, guessing: bool = False) -> Described:
+    """With `guessing`, the tool may be someone's own, with any name and any arguments."""
 
     def argument(*names: str) -> str:
         values = (arguments.get(name) for name in names) if isinstance(arguments, dict) else ()
         return next((value for value in values if isinstance(value, str)), "")
 
     if tool == "ExitPlanMode":
-        return "plan", "", len(argument("plan"))
+        return Described("plan", "", len(argument("plan")))
     if tool == "Skill":
         name = _SKILL_NAME.match(argument("skill", "command").strip())  # arguments may follow
-        return "skill", f"skill:{name[0] if name else ''}", 0
-    if claude_code_name(tool) in ("Bash", "PowerShell"):
-        shown = _SHOWN_FILE.fullmatch(argument("command", "cmd").strip())
-        return "shell", _normalised(shown[2], folder) if shown else "", 0
-    # These edit a file, but no list that names Edit means them.
-    use = (
-        "edit"
-        if tool.lower() in ("multiedit", "notebookedit")
-        else _FILE_USES.get(claude_code_name(tool))
-    )
-    if use is None:
-        return "", "", 0
+        return Described("skill", f"skill:{name[0] if name else ''}")
+    texts = _texts(arguments) if guessing else {}
+    use = _USES.get(claude_code_name(tool).lower(), "")
+    if guessing and not is_known(tool):
+        use = guess_use(tool, texts)
+    if use == "shell":
+        command = argument("command", "cmd") or _listed_command(arguments) or guess_command(texts)
+        if touched := file_touched_by(command):
+            path = posixpath.join(argument("workdir"), touched.path)
+            return Described(touched.use, _normalised(path, folder), 0, touched.partial)
+    if use not in ("read", "write", "edit"):
+        return Described(use)
     path = argument("file_path", "filePath", "absolute_path", "path", "notebook_path")
+    path = path or texts.get(guess_file_argument(texts), "")
     if isinstance(arguments, str) and (patched := _PATCHED_FILE.search(arguments)):
         path = patched[1]
+    for text in texts.values() if use == "edit" and not path else ():
+        if patched := _PATCHED_FILE.search(text) or _DIFFED_FILE.search(text):
+            path = patched[1]
     if not path:
-        return "", "", 0
-    return use, _normalised(path, folder), len(argument("content"))
+        return Described(use if guessing else "")
+    return Described(use, _normalised(path, folder), len(argument("content")))
+
+
+class ArgumentNumbers:
+    """Numbers a thread's distinct one-line arguments, so that any can later be named as the file.
+
+    The store may hold no text, and a hash of a short text could be guessed.
+    """
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._numbers: dict[str, int] = {}
+
+    def of(self, arguments: Any, file: str) -> str:
+        """As in "path=3 mode=4 =3", where the number with no name is that of `file`."""
+        values = [
+            (name, _normalised(text, self._folder))
+            for name, text in sorted(_texts(arguments).items())
+            if _ARGUMENT_NAME.fullmatch(name) and 0 < len(text) <= PATH_CHARS and "\n" not in text
+        ]
+        values = values[:ARGUMENTS_NUMBERED] + [("", file)] * bool(file)
+        numbers = self._numbers
+        return " ".join(f"{name}={numbers.setdefault(v, len(numbers))}" for name, v in values)
+
+
+def _texts(arguments: Any) -> dict[str, str]:
+    """A call whose arguments are one text is taken to have one argument, `input`."""
+    named = arguments if isinstance(arguments, dict) else {"input": arguments}
+    return {name: value for name, value in named.items() if isinstance(value, str)}
+
+
+def _listed_command(arguments: Any) -> str:
+    match arguments:
+        case {"command": [str(), "-c" | "-lc", str(script)]}:
+            return script
+        case {"command": [*words]} if all(isinstance(each, str) for each in words):
+            return shlex.join(words)
+    return ""
 
 
 def _normalised(path: str, folder: str) -> str:

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 
 import analyzer
+from analyzer.model.grid import Grid
 from analyzer.model.policy import load_policy
-from analyzer.model.user_layer import declare
+from analyzer.model.user_layer import declare, run_file
 from tests.support import (
     BY_HAND,
     LONG,
@@ -138,6 +139,9 @@ def test_a_reckless_layer_breaks_no_invariant(engine, chance):
         old = context.state.setdefault("old", [])
         old += context.results[::3]
         context.clear(old + old)
+        context.shrink(old + context.results, context.tokens // 50)
+        if context.request_number % 5 == 0:
+            context.truncate(context.tokens // 4)
         if context.request_number % 7 == 0:
             context.summarise(keep_tokens=context.tokens // 9)
         context.tokens = -1
@@ -196,6 +200,7 @@ def test_the_api_takes_functions_and_inline_settings_and_returns_each_request():
         ),
         ("context.clear([1])", "mine.py:4: faulty raised TypeError: clear takes items"),
         ("context.summarise(-1)", "keep_tokens must be 0 or more"),
+        ("context.shrink([], float('nan'))", "tokens must be 0 or more"),
         ("raise SystemExit(0)", "faulty raised SystemExit"),
         ("if", "mine.py:4: loading it raised SyntaxError"),
     ],
@@ -227,3 +232,97 @@ def test_a_policy_file_may_set_a_layer_but_never_runs_one():
     assert not analyze_json("replay", paused(), "--policy", "p.toml", "--layer", "mine.py")[
         "events"
     ]
+
+
+@engines
+def test_shrinking_new_results_and_truncating_do_what_the_built_in_layers_do(engine):
+    def cap(context):
+        context.shrink([each for each in context.results if each.age == 0], 500)
+
+    def oldest_go(context):
+        if context.tokens > 40_000:
+            context.truncate(20_000)  # the prefix is as large
+
+    work = workload(steady(20), engine=engine)
+    for own, built_in in (
+        (cap, {"result_cap.enabled": True, "result_cap.max_tokens": 500}),
+        (oldest_go, {"truncate.enabled": True, "window.tokens": 60_000}),
+    ):
+        expected = totals_of(run(work, **built_in))
+        assert totals_of(run(work, own)) == expected
+        assert expected["tokens_freed"] > 0
+
+
+@engines
+def test_shrinking_a_sent_result_breaks_the_cache_and_the_cut_part_is_needed_again(engine):
+    def once(context):
+        if context.request_number == 20:
+            context.shrink(context.results[0], 400)
+
+    session = Session().human().read("/app/a.py").reads(20).read("/app/a.py").reply()
+    totals = totals_of(run(workload(session, engine=engine), once))
+    names = ("tokens_freed", "cache_breaks", "needed_again", "refetched_tokens")
+    assert [totals[name] for name in names] == [1_500, 1, 1, 1_500]
+
+
+@settings(max_examples=6)
+@given(chances)
+def test_both_engines_agree_on_a_layer_that_uses_everything(chance):
+    def thrifty(context):
+        for each in context.results:
+            context.shrink(each, each.tokens * 9 // 10)
+        if context.cached_tokens < context.tokens // 2 and context.request_number % 3 == 0:
+            context.truncate(context.window_tokens // 20)
+        if context.cost_usd > context.state.get("spent", 0) + 0.5:
+            context.state["spent"] = context.cost_usd
+            context.summarise()
+
+    session = random_session(chance)
+    one, other = (run(workload(session, engine=e), thrifty) for e in ("interpreted", "compiled"))
+    assert totals_of(one) == totals_of(other)
+
+
+@engines
+def test_a_layer_sees_its_own_threads_cost_and_cache(engine):
+    seen = []
+
+    def watch(context):
+        seen.append((context.cost_usd, context.cached_tokens, context.window_tokens))
+        if context.request_number == 3:
+            context.summarise()
+
+    work = workload(steady(3), steady(3, name="s2"), engine=engine)
+    policy = load_policy("none", declare([watch])).changed({**BY_HAND, "window.tokens": 150_000})
+    found = simulation(work, policy)
+    costs = found.requests["cost"][:4].cum_sum().to_list()
+    summary = found.events["overhead"][0]
+    expected = [0, costs[0], costs[1], costs[2] + summary]
+    assert [round(each[0] * 1e10) for each in seen[-4:]] == expected
+    assert [each[1:] for each in seen[-4:-1]] == [(n, 150_000) for n in (0, 20_100, 22_100)]
+    seen.clear()
+    work.runner.totals(work.job([policy]))  # where all threads add to one row of totals
+    assert [round(each[0] * 1e10) for each in seen] == expected * 2
+
+
+def ranged(ranges):
+    return layer_file(f"import analyzer\n@analyzer.layer({ranges})\ndef mine(c, a=1, b=2): pass\n")
+
+
+def test_a_layer_may_declare_a_range_for_each_setting():
+    layers = declare(run_file(Path(ranged('a="10:30:10", b=range(2)'))))
+    grid = Grid(layers[0].ranges, load_policy("none", layers).known)
+    assert grid.axes == {"mine.a": [10, 20, 30], "mine.b": [0, 1]}
+    assert declare(run_file(Path(layer_file())))[0].ranges == {}
+
+
+@pytest.mark.parametrize(
+    ("ranges", "message"),
+    [
+        ("c=[1]", "mine.py:2: mine has a range for `c`, but no such setting"),
+        ("a=5", "must be a list"),
+        ("a=['x']", "mine.a must be a whole number"),
+        ("a='9:1:1'", "is not FIRST:LAST:STEP"),
+    ],
+)
+def test_a_wrong_range_is_refused(ranges, message):
+    assert message in refusal("replay", LONG, "--layer", ranged(ranges), code=2)

@@ -33,6 +33,7 @@ _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 class AtifReader(Reader[Trajectory]):
     name = agent = "atif"
     row_type = Trajectory
+    own_tools = True
     document_marks = (('"ATIF-v',), ('"step_id"', '"source"'))
     known_counts = KNOWN_COUNTS
 

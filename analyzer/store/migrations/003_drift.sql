@@ -7,6 +7,8 @@ CREATE TABLE drift (
 ALTER TABLE requests ADD COLUMN resumed BOOLEAN DEFAULT false;
 ALTER TABLE requests ADD COLUMN open_ms BIGINT;
 ALTER TABLE requests ADD COLUMN discarded BIGINT DEFAULT 0;
+ALTER TABLE results ADD COLUMN partial BOOLEAN DEFAULT false;
+ALTER TABLE results ADD COLUMN arguments TEXT DEFAULT '';
 
 -- The fixed prefix by names and sizes, and what changed in it before a request.
 CREATE TABLE prefix_parts (
