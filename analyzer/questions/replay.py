@@ -12,6 +12,7 @@ from analyzer.model import codes
 from analyzer.model.plans import TOKENS, USD
 from analyzer.questions import payback
 from analyzer.questions.diagnosis import diagnose
+from analyzer.questions.inaction import reasons_for_inaction
 from analyzer.questions.layer_table import layer_table
 from analyzer.questions.ranking import mostly_unpriced
 from analyzer.questions.series import run_series
@@ -48,6 +49,7 @@ def replay(work: Workload, scenario: Scenario, charts: bool = False) -> Replay:
         },
         failures=diagnose(work, scenario, run),
         nearest_approach=_nearest(run.requests),
+        inactive_layers=reasons_for_inaction(work, run),
         trust=assess_simulation(work, run),
         calibration=work.calibration,
         exhibits=ReplayExhibits(

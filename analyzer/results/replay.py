@@ -66,6 +66,7 @@ class Replay(Struct, frozen=True):
     cache_breaks: dict[str, CacheBreaks]  # "recorded" and "simulated"
     failures: list[Diagnosis]
     nearest_approach: Approach | None
+    inactive_layers: dict[str, str]  # why each layer that the policy turned on did nothing
     trust: Trust
     calibration: list[CalibratedValue]
     exhibits: ReplayExhibits

@@ -17,6 +17,7 @@ from analyzer.results.replay import Diagnosis, Replay
 
 SCREEN_EVENTS, SCREEN_SESSIONS = 6, 5
 # Below this a smaller window leaves too little room to be worth suggesting.
+LAYERS_EXPLAINED = 2
 SUGGEST_FROM_TOKENS = 80_000
 
 
@@ -230,6 +231,15 @@ def _events_table(events: pl.DataFrame, name_threads: bool, screen_rows: int) ->
 
 
 def _nothing_fired(result: Replay) -> str:
+    reasons = [f"{name} did nothing: {why}." for name, why in result.inactive_layers.items()]
+    if reasons[LAYERS_EXPLAINED:]:
+        reasons[LAYERS_EXPLAINED:] = ["--json has the reason for each other layer."]
+    if not reasons or result.policy["auto"]["enabled"] is not False:
+        reasons.append(_why_not_auto(result))
+    return "\n".join(reasons)
+
+
+def _why_not_auto(result: Replay) -> str:
     nearest = result.nearest_approach
     if nearest is None:
         return "Nothing triggered."
