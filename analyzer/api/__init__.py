@@ -148,7 +148,7 @@ class Transcripts:
         layers: tuple[UserLayer, ...] = (),
     ) -> Policy:
         policy = choose_policy(Path(name), settings or {}, _path(file), layers)
-        for warning in self._work.resolver.warnings(policy):
+        for warning in self._work.warnings(policy):
             _notify(warning)
         return policy
 

@@ -244,7 +244,7 @@ class Analysis:
         work, threads = self.work, self.work.trace.threads
         # Settings that one of several policies ignores are no mistake.
         ignored = work.without_effect(trials or policies) if len(policies) == 1 else []
-        told = dict.fromkeys(each for policy in policies for each in work.resolver.warnings(policy))
+        told = dict.fromkeys(each for policy in policies for each in work.warnings(policy))
         told |= dict.fromkeys(more)
         inputs = Inputs(
             threads["session"].n_unique(),

@@ -1,7 +1,8 @@
 """The prompt cache, and how it splits a request's tokens into read, written and plain input.
 
 The recording says what the cache did. A replay departs from that only as far as its policy has:
-by a context of another size, an edit, another lifetime, or a recorded compaction undone.
+by a context of another size, an edit, another lifetime, other keep-alive pings, or a recorded
+compaction undone.
 """
 
 from analyzer.engine.context import round_tokens, stated_or
@@ -84,10 +85,15 @@ def _is_given(run: Run, step: Step) -> bool:
 
 
 @inlined
-def lapsed(run: Run, step: Step) -> bool:
+def outlasts(step: Step, unused_ms: int, lifetime: int) -> bool:
     margin = 0 if step.caching == codes.AUTOMATIC else codes.EXPIRY_MARGIN_MS
-    lifetime = lifetime_of(run, step, step.lifetime_before_ms)
-    return step.gap_ms + run.status.unsent_ms > lifetime + margin
+    return unused_ms > lifetime + margin
+
+
+@inlined
+def lapsed(run: Run, step: Step) -> bool:
+    unused_ms = step.gap_ms + run.status.unsent_ms - run.status.renewed_ms
+    return outlasts(step, unused_ms, lifetime_of(run, step, step.lifetime_before_ms))
 
 
 @inlined
@@ -99,9 +105,10 @@ def _unrecorded(run: Run, step: Step) -> bool:
 
 @inlined
 def _expired_by_policy(run: Run, step: Step) -> bool:
-    """A recorded hit stays a hit, unless the lifetime is shorter or requests were blocked."""
+    """A recorded hit stays a hit, unless the entry ends sooner or requests were blocked."""
     status, recorded = run.status, step.lifetime_before_ms
-    sooner = lifetime_of(run, step, recorded) < recorded or status.unsent_ms > 0
+    ends_ms = status.renewed_ms + lifetime_of(run, step, recorded)
+    sooner = ends_ms < step.pinged_ms + recorded or status.unsent_ms > 0
     return status.has_sent and (sooner or _unrecorded(run, step)) and lapsed(run, step)
 
 
@@ -125,7 +132,17 @@ def readable(run: Run, step: Step) -> int:
         read = min(step.read, context.cached)
     if step.cache_fate != codes.EXPIRED and _expired_by_policy(run, step):
         read = min(read, _prefix_read(run, run.calibrations[step.calibration].cold_read))
+    if status.pinged_ms > status.renewed_ms and _prefix_was_renewed(run, step):
+        read = max(read, warm_prefix(run, step))
     return max(0, min(read, status.surviving, context.tokens))
+
+
+@inlined
+def _prefix_was_renewed(run: Run, step: Step) -> bool:
+    """Pings that fail to renew the conversation's entry still renew the prefix's."""
+    lifetime = lifetime_of(run, step, step.lifetime_before_ms)
+    in_time = not outlasts(step, step.gap_ms - run.status.pinged_ms, lifetime)
+    return in_time and lapsed(run, step) and step.cause != codes.MODEL_SWITCH
 
 
 @inlined

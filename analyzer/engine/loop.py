@@ -19,10 +19,10 @@ from analyzer.engine.records import (
     Totals,
     Usage,
 )
-from analyzer.engine.registry import after_request, before_request
+from analyzer.engine.registry import after_request, before_request, in_pause
 from analyzer.engine.state import BLANK, LIVE, OPENING, Log, Run, Workspace
 from analyzer.model import codes
-from analyzer.model.rules import Rules
+from analyzer.model.rules import RECORDED, Rules
 
 
 def replay_threads(
@@ -82,6 +82,8 @@ def _replay_from(run: Run, index: int) -> int:
         if thread.logs_layer != codes.NO_LAYER and not recorded.stands(run, thread.logs_layer):
             return thread.steps  # this call belonged to a compaction that has been undone
         add_bill(run, thread.side_bill)
+        if run.rules.replay.mode == RECORDED:
+            add_bill(run, thread.ping_bill)
     window.set_thresholds(run, run.steps[index])
     while index < thread.steps and run.steps[index].setup == setup:
         _replay_step(run, run.steps[index])
@@ -109,6 +111,7 @@ def _replay_step(run: Run, step: Step) -> None:
     status.surviving, status.edit_cause = cache.UNEDITED, codes.UNEXPLAINED
     status.reproduced = status.compacted = status.refused = False
     status.billed, status.calls = step.billed, 0
+    status.pinged_ms = status.renewed_ms = 0
     growth.add_round(run, step)
     count = client_count(run)
     if run.thread.role != codes.SUMMARY_CALL:
@@ -132,6 +135,7 @@ def _replay_step(run: Run, step: Step) -> None:
 
 @inlined
 def _apply_layers(run: Run, step: Step) -> None:
+    in_pause(run, step)
     if recorded.due(step):
         recorded.apply(run, step)
     if step.planned and not run.status.compacted:

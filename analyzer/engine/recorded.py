@@ -17,7 +17,8 @@ from analyzer.model.rules import RECORDED
 @inlined
 def due(step: Step) -> bool:
     return (
-        step.recorded_layer != codes.NO_LAYER or step.failures + step.refusals + step.thrashed > 0
+        step.recorded_layer != codes.NO_LAYER
+        or step.failures + step.refusals + step.thrashed + step.pinged_ms > 0
     )
 
 
@@ -33,6 +34,8 @@ def stands(run: Run, layer: int) -> bool:
 def apply(run: Run, step: Step) -> None:
     if run.rules.replay.mode == RECORDED:
         _repeat_failures(run, step)
+        if step.pinged_ms:
+            run.status.pinged_ms = run.status.renewed_ms = step.pinged_ms
     if step.recorded_compactions:
         growth.discount_rereading(run, step)
     wanted = step.repeated or stands(run, step.recorded_layer)

@@ -24,6 +24,7 @@ class Thread:
     listing: int  # the part of the prefix that lists skills
     logs_layer: int  # for a logged summary call, the layer that made it
     side_bill: int  # passes that are billed whatever the policy, such as an advisor's
+    ping_bill: int  # recorded keep-alive pings, which only the recorded policy repeats
 
 
 @dataclass(slots=True)
@@ -88,6 +89,7 @@ class Step:
     lifetime_ms: int
     lifetime_before_ms: int
     # What the recording did before it.
+    pinged_ms: int  # from the last request to the last keep-alive ping since, or 0
     recorded_layer: int
     recorded_compactions: int
     recorded_summary: int

@@ -33,5 +33,6 @@ def _dispatch(name: str, *phases: str) -> Callable[[Run, Step], None]:
     return function
 
 
+in_pause = _dispatch("in_pause", "in the pause")
 before_request = _dispatch("before_request", "before", "before and at the end")
 after_request = _dispatch("after_request", "after")

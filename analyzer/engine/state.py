@@ -137,6 +137,8 @@ class Status:
     undercount: int  # how far the client's count is below the real size
     growth: int
     surviving: int  # the most that it can read from the cache, after edits
+    pinged_ms: int  # from the last request to the last ping in the pause since, or 0
+    renewed_ms: int  # and to the last one that renewed the whole conversation
     edit_cause: int
     results_cleared: int
     correction: int

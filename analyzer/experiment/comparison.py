@@ -116,7 +116,7 @@ def compare(
             tallies[name][places, : part.tallies.shape[1]] += part.tallies[name]
 
     add(np.array([BASELINE]), cell_of_thread.ravel(), base)
-    for numbers in _batches(scenarios):
+    for numbers in _batches(work, scenarios):
         batch = job([scenarios[each] for each in numbers], cell_of_thread.ravel())
         for some, policies, cells, part in (work.local if local else work.runner).shards(batch):
             add(1 + numbers[policies], np.arange(cells.start, cells.stop), part)
@@ -153,9 +153,9 @@ def _fold(
     target[place] = combine(target[place], combine.reduceat(values, starts, axis=1))
 
 
-def _batches(scenarios: Sequence[Scenario]) -> list[Numbers]:
-    """Scenarios that differ only in their policies run as one job."""
+def _batches(work: Workload, scenarios: Sequence[Scenario]) -> list[Numbers]:
+    """Scenarios that differ only in their policies, and choose the same models, run as one job."""
     numbers: dict[object, list[int]] = defaultdict(list)
     for number, each in enumerate(scenarios):
-        numbers[each.prices, each.edits].append(number)
+        numbers[each.prices, each.edits, work.other_models.edit_for(each.policy)].append(number)
     return [np.array(each) for each in numbers.values()]

@@ -94,6 +94,11 @@ class Resolver:
             self._base_values[basis] = [self._resolve(policy, each) for each in self.setups]
         return self._base_values[basis]
 
+    @staticmethod
+    def basis(policy: Policy) -> Hashable:
+        """Equal for policies that have the same `base_values`."""
+        return _basis(policy)
+
     def trigger(self, policy: Policy, setup: int) -> int | None:
         """Where `auto` fires on a main thread, if it does."""
         values = {**self.base_values(policy)[setup], **_on_top(policy)}

@@ -23,10 +23,11 @@ class Demand(NamedTuple):
     steps: Table
     calibrations: Table
     resolver: Resolver  # knows the client and the settings of each step
+    results: Table | None = None  # unless they are as packed
 
 
 class Edit(Protocol):
-    """A change to the demand. `edits.py` has them all."""
+    """A change to the demand. `edits.py` and `model_edit.py` have them all."""
 
     def applied_to(self, demand: Demand, /) -> Demand: ...
 

@@ -40,7 +40,7 @@ class Simulation:
         return (
             self.work.trace.steps[names]
             .hstack(frame_of(self.outcome.usage))
-            .with_columns(tariff=self.work.packed.steps["tariff"].copy())
+            .with_columns(tariff=self.work.demand_under(self.policy).steps["tariff"].copy())
         )
 
 

@@ -12,8 +12,9 @@ from analyzer.engine.records import OK, Calibration
 from analyzer.errors import InputError, UsageError
 from analyzer.experiment.calibration import Calibrator, describe_calibration
 from analyzer.experiment.inference.settings import Inference, infer
+from analyzer.experiment.other_models import OtherModels
 from analyzer.experiment.resolution import Resolver, Setup
-from analyzer.experiment.scenario import Demand, Prices, Scenario
+from analyzer.experiment.scenario import Demand, Edit, Prices, Scenario
 from analyzer.experiment.unknowables import unknowables
 from analyzer.model.catalog import Catalog
 from analyzer.model.checks import ineffective_settings
@@ -60,6 +61,7 @@ class Workload:
         self.tariffs = Tariffs(catalog)
         self.packed = pack(trace, self.tariffs)
         self.encoder = Encoder(trace.tools, self.tariffs, Prefixes(trace))
+        self._moved: tuple[Edit, Demand] | None = None  # only the latest, since each is large
 
     @cached_property
     def inference(self) -> Inference:
@@ -70,7 +72,9 @@ class Workload:
         calibrations = blank_table(Calibration, self.trace.threads.height)
         demand = Demand(self.packed.threads, steps, calibrations, defaults)
         usage = self.local.detailed(self.job([load_policy("recorded")], demand=demand)).usage
-        return infer(self.trace, pl.Series(usage["client_count"].copy()))
+        return infer(
+            self.trace, pl.Series(usage["client_count"].copy()), self.tariffs.table(), steps
+        )
 
     @cached_property
     def resolver(self) -> Resolver:
@@ -78,7 +82,7 @@ class Workload:
 
     @cached_property
     def steps(self) -> Table:
-        for name in ("setup", "unseen"):
+        for name in ("setup", "unseen", "idle_ms"):
             self.packed.steps[name] = self.inference.steps[name]
         return self.packed.steps
 
@@ -96,6 +100,20 @@ class Workload:
     @cached_property
     def demand(self) -> Demand:
         return Demand(self.packed.threads, self.steps, self.calibrator.table(), self.resolver)
+
+    @cached_property
+    def other_models(self) -> OtherModels:
+        return OtherModels(
+            self.trace, self.tariffs, self.packed.results, self.resolver, self.thread_setups
+        )
+
+    def demand_under(self, policy: Policy) -> Demand:
+        """With each thread on the model that `policy` gives it."""
+        if (edit := self.other_models.edit_for(policy)) is None:
+            return self.demand
+        if self._moved is None or self._moved[0] is not edit:
+            self._moved = edit, edit.applied_to(self.demand)
+        return self._moved[1]
 
     @cached_property
     def calibration(self) -> list[CalibratedValue]:
@@ -146,7 +164,7 @@ class Workload:
         return Job(
             threads if only is None else threads[list(only)],
             demand.steps,
-            self.packed.results,
+            self.packed.results if demand.results is None else demand.results,
             self.tariffs.table(),
             demand.calibrations,
             self.packed.bills,
@@ -160,8 +178,8 @@ class Workload:
     def job_of(
         self, scenarios: Sequence[Scenario], groups: ArrayLike, only: Sequence[int] | None
     ) -> Job:
-        """The scenarios must differ in their policies alone."""
-        demand = self.demand
+        """The scenarios must differ in their policies alone, and choose the same models."""
+        demand = self.demand_under(scenarios[0].policy)
         for edit in scenarios[0].edits:
             demand = edit.applied_to(demand)
         job = self.job([each.policy for each in scenarios], groups, only, demand)
@@ -190,6 +208,12 @@ class Workload:
     def check(self, policy: Policy) -> None:
         if reason := self.resolver.conflict(policy):
             raise UsageError(f"Impossible settings: {reason}.")
+
+    def warnings(self, policy: Policy) -> list[str]:
+        return self.resolver.warnings(policy) + [
+            f"The subagents' model {name!r} has no price, so they stay on their recorded models."
+            for name in self.other_models.unpriced(policy)
+        ]
 
     def without_effect(self, policies: Sequence[Policy]) -> list[Notice]:
         """The stated settings that can change nothing under any of `policies`."""

@@ -50,6 +50,42 @@ class Replay:
 
 
 @dataclass(slots=True)
+class OtherModel:
+    """The engine reads none of these. They become an edit of the demand."""
+
+    all: int = setting(
+        "same",
+        Name(),
+        "assumed",
+        "Estimate the same work with every thread on this model; it cannot see quality",
+        assumes=True,
+    )
+    subagents: int = setting(
+        "same",
+        Name(),
+        "measured",
+        "The same for every subagent; `inherit` is its main thread's model",
+        "CLAUDE_CODE_SUBAGENT_MODEL with CLAUDE_CODE_SUBAGENT_MODEL_FORCE",
+        assumes=True,
+    )
+    subagent_default: int = setting(
+        "same",
+        Name(),
+        "measured",
+        "The same for the subagents whose call and definition name no model",
+        "CLAUDE_CODE_SUBAGENT_MODEL",
+        assumes=True,
+    )
+    token_percent: int = setting(
+        "calibrated",
+        Whole(25, 400, "calibrated"),
+        "measured",
+        "That model's tokens for each 100 that were recorded",
+        assumes=True,
+    )
+
+
+@dataclass(slots=True)
 class Window:
     model_tokens: int = setting(
         "catalog",
@@ -303,6 +339,7 @@ class Rules(LayerRules):
     """A policy as the engine reads it: the layers' settings, and these."""
 
     replay: Replay
+    model: OtherModel
     window: Window
     prefix: Prefix
     client_count: ClientCount

@@ -11,10 +11,13 @@ from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 
 
-def _terms(work: Workload, steps: pl.Series) -> pl.DataFrame:
+def _terms(
+    work: Workload, steps: pl.Series, tariff_of_step: pl.Series | None = None
+) -> pl.DataFrame:
     """At each of `steps`: the prices of a read, a write and output, and the thread's sizes."""
     own = work.trace.steps["thread", "lifetime_ms", "caching", "prefix"][steps]
-    tariffs = frame_of(work.tariffs.table()[work.packed.steps["tariff"][steps.to_numpy()]])
+    numbers = work.packed.steps["tariff"] if tariff_of_step is None else tariff_of_step.to_numpy()
+    tariffs = frame_of(work.tariffs.table()[numbers[steps.to_numpy()]])
     calibrations = frame_of(work.demand.calibrations[own["thread"].to_numpy()])
     return own.hstack(tariffs).select(
         "output",
@@ -39,7 +42,7 @@ def paybacks(work: Workload, events: pl.DataFrame, requests: pl.DataFrame) -> pl
     sent_before = counted.cum_sum() - counted
     last_steps = steps.group_by("thread").agg(last=pl.max("step"))
     rows = (
-        done.hstack(_terms(work, done["step"]))
+        done.hstack(_terms(work, done["step"], requests["tariff"]))
         .with_columns(unread=(requests["input"] + requests["write"]).gather(done["step"]))
         .join(last_steps, on="thread", maintain_order="left")
     )

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from analyzer.experiment import uncertainty
 from analyzer.experiment.comparison import BASELINE, Comparison, Mask, Numbers, compare
+from analyzer.experiment.other_models import MODEL_KEYS
 from analyzer.experiment.scenario import Scenario
 from analyzer.experiment.totals import as_totals, spend, usd
 from analyzer.experiment.workload import Workload
@@ -99,7 +100,7 @@ class Ranker:
             change_usd=usd(found.change(scenario, group)) if ranked else None,
             change=change if ranked else None,
             failing_threads=[names[thread] for thread in failing[:THREADS_LISTED]],
-            assumes=_assumed(found.scenarios[scenario].policy, self.baseline.policy),
+            assumes=_assumed(self.work, found.scenarios[scenario].policy, self.baseline.policy),
             simulated=as_totals(totals),
             unit=prices.unit,
             weighted_tokens=int(spend(measured.totals[scenario, group])) // MONEY_PER_TOKEN
@@ -109,6 +110,9 @@ class Ranker:
         )
 
 
-def _assumed(policy: Policy, baseline: Policy) -> list[str]:
+def _assumed(work: Workload, policy: Policy, baseline: Policy) -> list[str]:
     stated = (key for key in _ASSUMPTIONS if key in policy.values or key in baseline.values)
-    return [key for key in stated if policy[key] != baseline[key]]
+    keys = [key for key in stated if policy[key] != baseline[key]]
+    # A settings file can name another model too.
+    moves = work.other_models.edit_for(policy) is not work.other_models.edit_for(baseline)
+    return [*keys, "model.subagents"] if moves and set(MODEL_KEYS).isdisjoint(keys) else keys

@@ -95,6 +95,9 @@ def named_events(work: Workload, simulation: Simulation) -> pl.DataFrame:
 def named_requests(work: Workload, simulation: Simulation) -> pl.DataFrame:
     """Each simulated request. One that was blocked has its prompt, and no usage."""
     own = work.trace.steps.select("is_request", "model", "role", "human_turn", "output")
+    if moved := work.other_models.edit_for(simulation.policy):
+        output = work.demand_under(simulation.policy).steps["output"].copy()
+        own = own.with_columns(model=moved.targets.fill_null(own["model"]), output=output)
     requests = simulation.requests.hstack(own).filter("billed", "is_request")
     return requests.select(
         thread=work.trace.threads["name"].gather(requests["thread"]),

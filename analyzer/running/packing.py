@@ -78,7 +78,8 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
             number="thread",
             first_result=pl.col("results").cum_sum() - pl.col("results"),
             listing=pl.min_horizontal(pl.col("listing_tokens") * pl.col("ratio"), "prefix"),
-            side_bill=_bill_of("thread", bills.filter(~pl.col("summary"))),
+            side_bill=_bill_of("thread", bills.filter(summary=False, ping=False)),
+            ping_bill=_bill_of("thread", bills.filter("ping")),
             salt=pl.Series([zlib.crc32(name.encode()) >> 1 for name in trace.threads["name"]]),
         )
     )
@@ -99,10 +100,10 @@ def bills_at(packed: Packed, tariffs: Table) -> Table:
 
 
 def _bills(passes: pl.DataFrame) -> pl.DataFrame:
-    """One bill for each compaction's calls, and one for each thread's other passes."""
-    place = ("summary", "thread", pl.when("summary").then("step").alias("step"))
+    """One bill for each compaction's calls, and for each thread's pings and other passes."""
+    place = ("summary", "ping", "thread", pl.when("summary").then("step").alias("step"))
     sums = passes.group_by(place).agg(pl.sum(*dtype_of(Bill).names or ()))
-    return sums.sort("summary", "thread", "step").with_row_index("bill", 1)
+    return sums.sort("summary", "ping", "thread", "step").with_row_index("bill", 1)
 
 
 def _bill_of(column: str, bills: pl.DataFrame) -> pl.Expr:

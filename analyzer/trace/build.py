@@ -91,10 +91,11 @@ def _passes(history: History, threads: pl.DataFrame, steps: pl.DataFrame) -> pl.
     logged = history.passes.rename({"thread": "id"}).join(
         steps["id", "seq", "step"], on=["id", "seq"]
     )
+    stated = stated.with_columns(ping=False)
     calls = pl.concat([logged.select(stated.columns), stated]).with_columns(searches=0)
     fees = steps.filter(pl.col("searches") > 0).select("step", "model", "searches")
     passes = pl.concat([calls, fees], how="diagonal_relaxed").fill_null(0)
-    passes = passes.with_columns(pl.col("summary").fill_null(False))
+    passes = passes.with_columns(pl.col("summary", "ping").fill_null(False))
     unlogged = run_totals.unlogged_calls(history, threads, steps, passes)
     return pl.concat([passes, unlogged])
 

@@ -6,7 +6,8 @@ import polars as pl
 
 from analyzer.agents.behaviour import Client
 from analyzer.model import codes
-from analyzer.trace.clients import by_client
+from analyzer.model.settings import number_in
+from analyzer.trace.clients import behaviour_of, by_client
 from analyzer.trace.expressions import fell, of_parent, of_previous
 
 # A prompt that shrinks by this much has lost content, not just a reminder.
@@ -49,6 +50,7 @@ def classify_cache(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFra
         cached_before=of_parent("cached"),
         lifetime_before_ms=of_previous("lifetime_ms").fill_null(0),
     )
+    steps = _with_pings(steps, clients)
     steps = steps.with_columns(cause=_cause().cast(pl.Int64))
     follows = pl.col("is_request") & (pl.col("seq") > 0) & (pl.col("caching") != codes.UNCACHED)
     return steps.drop("written_for").with_columns(
@@ -64,7 +66,30 @@ def classify_cache(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFra
 def lapsed() -> pl.Expr:
     """Whether the previous request's entry had expired. The engine's `lapsed` must agree."""
     margin = (pl.col("caching") != codes.AUTOMATIC) * codes.EXPIRY_MARGIN_MS
-    return (pl.col("seq") > 0) & (pl.col("gap_ms") > pl.col("lifetime_before_ms") + margin)
+    unused_ms = pl.col("gap_ms") - pl.col("pinged_ms")
+    return (pl.col("seq") > 0) & (unused_ms > pl.col("lifetime_before_ms") + margin)
+
+
+def _with_pings(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
+    """Where a client logs no pings, a hit that only they can explain stands in for the record."""
+    logged = (pl.col("last_ping_ms") - of_previous("time_ms")).fill_null(0).clip(0)
+    if not any(behaviour_of(each).usual.get("unlogged_pings") for each in clients):
+        return steps.with_columns(pinged_ms=logged)
+    interval = by_client(
+        clients, lambda _, known: 1_000 * number_in(known.values, "keep_alive.interval_seconds", 1)
+    )
+    limit, gap = number_in({}, "keep_alive.minutes") * codes.MINUTE_MS, pl.col("gap_ms")
+    hit = (pl.col("read") > 0) & ~fell(pl.col("cached_before"), pl.col("read"))
+    lifetime = pl.col("lifetime_before_ms") + codes.MINUTE_MS  # with room for a slow clock
+    shown = (
+        (by_client(clients, lambda _, known: known.usual.get("unlogged_pings", 0)) > 0)
+        & (pl.col("caching") == codes.EXPLICIT)
+        & hit
+        & (gap > lifetime)
+        & ~(hit & (gap > limit + lifetime)).any().over("thread")  # which takes a longer lifetime
+    )
+    last = pl.min_horizontal(gap, limit) // interval * interval
+    return steps.with_columns(pinged_ms=pl.when(shown).then(last).otherwise(logged))
 
 
 def _caching(steps: pl.DataFrame) -> pl.Expr:

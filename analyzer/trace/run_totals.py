@@ -95,7 +95,11 @@ def _left(totals: Sequence[Row], requests: Sequence[Row], passes: Sequence[Row])
         ]:
             call["write_1h"] = min(call["write_1h"], call["write"])
             if call.total():
-                place = {"step": last["step"] if step < 0 else step, "summary": step >= 0}
+                place = {
+                    "step": last["step"] if step < 0 else step,
+                    "summary": step >= 0,
+                    "ping": False,
+                }
                 yield {**call, **place, "model": names[model]}
 
 

@@ -90,6 +90,7 @@ class Steps:
     lifetime_before_ms: int
 
     # What the recording did just before it.
+    pinged_ms: int  # from the previous request to the last keep-alive ping since, or 0
     recorded_layer: int  # LAYERS
     recorded_compactions: int
     recorded_freed: int

@@ -4,6 +4,7 @@ import polars as pl
 
 from analyzer.model import codes
 from analyzer.trace.expressions import code_of, of_parent, of_previous
+from analyzer.trace.ownership import DAY_MS
 from analyzer.transcripts.records import CLEARINGS
 
 
@@ -29,7 +30,7 @@ def _with_times(requests: pl.DataFrame) -> pl.DataFrame:
     requests = requests.with_columns(time_ms=filled)
     pause = (pl.col("time_ms") - of_previous("ended_ms")).fill_null(0).clip(0)
     # A session whose log shows no exit is taken to have been left open.
-    wait = pl.when("is_request").then(pause * pl.col("human_turn")).otherwise(codes.HOUR_MS)
+    wait = pl.when("is_request").then(pause * pl.col("human_turn")).otherwise(DAY_MS)
     idle = pl.when("headless").then(0).otherwise(pl.min_horizontal(wait, "open_ms"))
     attended = ~pl.col("headless") & (pl.col("role") == codes.MAIN)
     return requests.with_columns(pause_ms=pause, idle_ms=idle, attended=attended)

@@ -22,7 +22,7 @@ from analyzer.transcripts.records import (
     Usage,
 )
 from analyzer.transcripts.tokens import count_tokens, rough_tokens, weigh_tokens
-from analyzer.transcripts.tools import ArgumentNumbers, describe_call
+from analyzer.transcripts.tools import SUBAGENT_TOOLS, ArgumentNumbers, describe_call
 
 # A round needs tiktoken only if two of its blocks are long enough for the split to matter.
 LONG_BLOCK_CHARS = 1_000
@@ -144,10 +144,10 @@ class ThreadBuilder:
         self.thread.passes.append(call)
         return call
 
-    def side_call(self, usage: Usage, model: str) -> None:
+    def side_call(self, usage: Usage, model: str, ping: bool = False) -> None:
         """A call that was billed and is no step of the conversation."""
         if usage.prompt or usage.output:
-            call = SidePass(seq=max(0, self.upcoming.seq - 1), model=model[:NAME_CHARS])
+            call = SidePass(seq=max(0, self.upcoming.seq - 1), model=model[:NAME_CHARS], ping=ping)
             call.absorb(usage)
             self.thread.passes.append(call)
 
@@ -200,6 +200,8 @@ class ThreadBuilder:
             call_chars=len(text),
             call_key=_call_key(tool, arguments, text),
         )
+        if tool in SUBAGENT_TOOLS and isinstance(arguments, dict) and arguments.get("model"):
+            self.thread.names_models = True
         self.calls[call_id] = result
         self.thread.results.append(result)
 

@@ -52,6 +52,7 @@ def _fold_unsized_responses(thread: Thread) -> None:
         following.rough += request.rough
         following.failures += request.failures
         following.refusals += request.refusals
+        following.last_ping_ms = following.last_ping_ms or request.last_ping_ms
         following.thrashed |= request.thrashed
         spoke = request.text_tokens + request.call_tokens > 0
         following.unsized += request.unsized + (spoke and not request.output)

@@ -63,6 +63,7 @@ class Request(Usage):
     keyed: bool = False  # paid by API key, where the file says so
     headless: bool = False  # run by a program, with nobody to be idle
     open_ms: int | None = None  # if the client was closed before it: how long that had sat idle
+    last_ping_ms: int | None = None  # the last keep-alive ping in the pause before it
     started_ms: int | None = None
     ended_ms: int | None = None
     fast: bool = False
@@ -138,6 +139,7 @@ class SidePass(Usage):
     model: str = ""
     responses: int = 0  # 1 where it stands for a response that logged no prompt
     summary: bool = False  # the call behind the compaction before request `seq`
+    ping: bool = False  # it kept the cache warm
     key: int = 0  # of the request that store format 1 took it for
 
 
@@ -185,6 +187,8 @@ class Thread(Struct):
     summary_calls: str = ""
     estimated: bool = False  # no usage was recorded
     midway: bool = False  # its first row names a parent that the file lacks
+    general_purpose: bool = False  # a subagent whose definition names no model
+    names_models: bool = False  # it named the model for some subagent that it started
     window: int = 0  # where the file states one
     prefix_tokens: int = 0  # system text that the file shows
     listing_tokens: int = 0

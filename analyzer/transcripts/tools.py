@@ -67,6 +67,7 @@ _ARGUMENT_NAME = re.compile(r"[A-Za-z_][\w-]{0,39}", re.ASCII)
 _DIFFED_FILE = re.compile(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 _SKILL_NAME = re.compile(r"[A-Za-z0-9_:./-]{1,100}")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update) File: (.+)$", re.MULTILINE)
+SUBAGENT_TOOLS = ("Agent", "Task")
 
 
 def claude_code_name(tool: str) -> str:

@@ -181,7 +181,6 @@ def test_the_trigger_follows_the_file_and_the_version(revision, content, trigger
 @pytest.mark.parametrize(
     ("revision", "content", "warning"),
     [
-        (TWO, {"warming": True}, "warming bears on the context or the cache, and is not simulated"),
         (TWO, {"compaction": {"prune": True}}, "prune does nothing from version 2 on"),
         (ONE, limit("providers", context=100_000), "providers needs client 2.0.0"),
         (ONE, {"compaction": {"buffer": "20%"}}, "a percentage only from version 2 on"),

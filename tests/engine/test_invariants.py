@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 from analyzer.engine.state import LIVE
+from analyzer.experiment.other_models import MODEL_KEYS
 from analyzer.experiment.scenario import Scenario
 from analyzer.model.codes import NO_LAYER
 from analyzer.model.policy import PRESETS, load_policy
@@ -17,6 +18,7 @@ from analyzer.questions.replay import replay
 from analyzer.running.job import interpret_keeping_state
 from analyzer.running.runner import Runner
 from tests.support import SAMPLES, simulation, workload
+from tests.synthetic.builder import Session
 from tests.synthetic.chance import VALUES, chances, random_policy, random_session
 from tests.synthetic.gemini_patches import PatchedChat
 from tests.synthetic.other_builders import Rollout
@@ -50,6 +52,7 @@ def test_until_a_policy_acts_usage_equals_the_recording(chance):
         "ttl": "recorded",
         "output_limit.enabled": False,
         "cache.subagent_ttl": "recorded",
+        **dict.fromkeys(MODEL_KEYS, "same"),
     }
     for policy in possible_policies(work, chance, 12):
         run = simulation(work, policy.changed(as_recorded))
@@ -165,9 +168,10 @@ def varied(tmp_path_factory):
     chance = random.Random(0)
     rollout = Rollout().human().reply(reasoning=9_000).human().commands(45)
     sessions = [random_session(chance, f"s{n}") for n in range(1, 7)]
+    slow = Session("slow").human().reads(5).pause(12).reads(2).reply().pause(20).human().reply()
     chat = PatchedChat("chat").human().commands(3).reply().resume().human().reply()
     others = [log.write(tmp_path_factory.mktemp("logs")) for log in (rollout, chat)]
-    work = workload(*sessions, *others, engine="compiled")
+    work = workload(*sessions, slow, *others, engine="compiled")
     tight = {"window.model_tokens": 75_000, "window.blocks": False, "auto.trigger_tokens": 74_000}
     policies = possible_policies(work, chance, 400)
     overflowing = tight | {"auto.enabled": True, "summary.instruction_tokens": 5_000}
@@ -175,7 +179,29 @@ def varied(tmp_path_factory):
     return work, [*policies, *edges]
 
 
-@pytest.mark.parametrize("key", SETTINGS)
+def test_no_total_is_negative_on_another_model_and_the_engines_agree(varied):
+    work, policies = varied
+    for model in set(VALUES["model.all"]) - {"same"}:
+        moved = dict.fromkeys(MODEL_KEYS, "same") | {"model.all": model, "model.token_percent": 133}
+        job = work.job_of([Scenario(each.changed(moved)) for each in policies[:60]], 0, None)
+        totals = work.local.totals(job).totals
+        assert min(totals[name].min() for name in totals.dtype.names) >= 0
+        first = job.shard(slice(0, len(job.threads)), slice(0, 1))
+        assert Runner("interpreted").totals(first).totals.tolist() == totals[:1].tolist()
+
+
+@pytest.mark.parametrize("key", [key for key in SETTINGS if key.startswith("model.")])
+def test_every_choice_of_model_can_change_a_result(varied, key):
+    work, base = varied[0], load_policy("inferred")
+    base = base.changed({"model.all": "haiku"}) if key == "model.token_percent" else base
+    costs = {
+        simulation(work, base.changed({key: each})).by_thread["cost"].sum()
+        for each in set(VALUES[key])
+    }
+    assert len(costs) > 1
+
+
+@pytest.mark.parametrize("key", [key for key in SETTINGS if not key.startswith("model.")])
 def test_every_setting_can_change_a_result(varied, key):
     work, policies = varied
     by_value = [[policy.changed({key: value}) for policy in policies] for value in set(VALUES[key])]

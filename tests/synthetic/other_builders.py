@@ -102,18 +102,29 @@ class Rollout(_Log):
 class PiSession(_Log):
     """Request n has a prompt of 2,100 + 2,000 (n - 1), if all are commands of the usual size."""
 
-    def __init__(self, name="p1", *, start=DECEMBER):
+    def __init__(self, name="p1", *, start=DECEMBER, model="claude-opus-4-5"):
         super().__init__(name, start, 2_000)
         self.rows.append({"type": "session", "version": 3, "id": name, "cwd": "/app"})
-        self.replies = []
+        self.replies, self.model = [], model
 
-    def add(self, kind, **fields):
+    def add(self, kind, /, **fields):
         place = {"id": f"e{len(self.rows)}", "parentId": f"e{len(self.rows) - 1}"}
         self.rows.append({"type": kind, **place, "timestamp": self.stamp(), **fields})
 
     def human(self, tokens=100):
         self.add("message", message={"role": "user", "content": words(tokens)})
         self.context += tokens
+        return self
+
+    def pause(self, minutes, pings=0):
+        """The 5-minute cache expires unless the pings reach far enough."""
+        end = self.time + timedelta(minutes=minutes)
+        for _ in range(pings):
+            self.time += timedelta(seconds=269)
+            usage = {"input": 0, "output": 1, "cacheRead": self.cached, "cacheWrite": 0}
+            self.add("usage", kind="cache_warm", model=self.model, usage=usage)
+        self.cached *= end - self.time < timedelta(minutes=5)
+        self.time = end
         return self
 
     def _respond(self, block):
@@ -125,7 +136,7 @@ class PiSession(_Log):
         }
         reply = {
             "provider": "anthropic",
-            "model": "claude-opus-4-5",
+            "model": self.model,
             "content": [block],
             "usage": usage,
         }

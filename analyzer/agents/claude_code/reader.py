@@ -75,6 +75,7 @@ class Row(Struct, rename="camel"):
     attachment: Any = None
     rendered: list[Rendered] | None = None  # an attachment as it was sent
     entrypoint: str | None = None
+    attribution_agent: Any = None
     credential: str | None = None
     id: Any = None
     request_ref: Any = None  # the id of a response's `api-request` row
@@ -248,6 +249,7 @@ class ClaudeCodeReader(Reader[Row]):
                 request.version = (row.version or "")[:NAME_CHARS]
                 request.keyed = self._keyed
                 self._shapes.take_response(builder, request, str(row.request_ref))
+                builder.thread.general_purpose |= row.attribution_agent == "general-purpose"
                 request.headless = (row.entrypoint or "").startswith(_HEADLESS_ENTRYPOINTS)
                 if isinstance(row.effort, str):
                     request.mode = f"{conversation.mode} {row.effort[:20]}"

@@ -17,6 +17,7 @@ PREVIEW_CHARS = 2_200
 AUTO_PERCENT = 10  # of the window, above which `auto` defers tools
 LIFETIMES = ("5m", "1h")
 WINDOW_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW"
+_SUBAGENT_MODEL = "CLAUDE_CODE_SUBAGENT_MODEL"
 _NOT_SIMULATED = (
     "precomputeCompactionEnabled",
     "modelPricing",
@@ -37,6 +38,7 @@ def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[
     document.not_simulated(*_NOT_SIMULATED)
     values = _trigger(document, client) | _lifetimes(document, client) | _switches(document)
     values |= _left_out(document) | _tool_search(document)
+    values |= _subagent_model(document, behaviour)
     limit = document.whole("bashOutputMaxChars") or OUTPUT_CHARS
     if "bashOutputMaxChars" in behaviour.reads:
         values["output_limit.max_chars"] = min(max(limit, LEAST_OUTPUT_CHARS), MOST_OUTPUT_CHARS)
@@ -131,6 +133,18 @@ def _tool_search(document: Document) -> dict[str, Value]:
     if (is_on := Switch().parse(stated)) is None:
         document.refuse(("env", "ENABLE_TOOL_SEARCH"), "true, false, auto or auto:N", stated)
     return {"prefix.defer_tools": is_on}
+
+
+def _subagent_model(document: Document, behaviour: Behaviour) -> dict[str, Value]:
+    """Older clients always force it. A family's name stands for the model that a variable gives."""
+    name = str(document.get("env", _SUBAGENT_MODEL) or "").strip()
+    if not (name or document.path):
+        return {}  # it may have been set in another shell, so the logs are the better witness
+    name = name or "inherit"
+    name = str(document.get("env", f"ANTHROPIC_DEFAULT_{name.upper()}_MODEL") or name)
+    only_a_default = "a default model for subagents" in behaviour.reads or name == "inherit"
+    forced = _is_on(document, f"{_SUBAGENT_MODEL}_FORCE") or not only_a_default
+    return {"model.subagents" if forced else "model.subagent_default": name}
 
 
 def _is_on(document: Document, variable: str) -> bool:

@@ -20,6 +20,8 @@ JSON_PERCENT = 104  # version 1 sizes the tail as JSON
 
 _BUFFERS = (("compaction", "reserved"), ("compaction", "buffer"))
 _TAILS = (("compaction", "preserve_recent_tokens"), ("compaction", "keep", "tokens"))
+_UNIT_SECONDS = {"milli": 0.001, "second": 1, "minute": 60, "hour": 3_600, "day": 86_400}
+_DURATION = re.compile(rf"([0-9]{{1,9}}(?:\.[0-9]+)?)\s+({'|'.join(_UNIT_SECONDS)})s?")
 _PERCENT = re.compile(r"[1-9][0-9]?(\.[0-9]{1,6})?%")
 
 
@@ -29,14 +31,41 @@ def is_version_2(behaviour: Behaviour) -> bool:
 
 def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[str, Value]:
     document.not_simulated("tool_output")
-    for key in ("warming", "experimental.background_compaction"):
-        if document.get(*key.split(".")) is not False:
-            document.not_simulated(key)
+    if document.get("experimental", "background_compaction") is not False:
+        document.not_simulated("experimental.background_compaction")
     rules = _version_2 if is_version_2(behaviour) else _version_1
-    values = rules(document, client, behaviour)
+    values = rules(document, client, behaviour) | _warming(document)
     if document.switch("compaction", "auto") is False:
         values |= {"auto.enabled": False, "reactive.enabled": False}
     return values
+
+
+def _warming(document: Document) -> dict[str, Value]:
+    """It is true, false, or a table that changes the defaults."""
+    if document.content.get("warming") is False or (stated := document.get("warming")) is None:
+        return {}
+    values: dict[str, Value] = {"keep_alive.enabled": True}
+    if stated is True:
+        return values
+    if not isinstance(stated, Mapping):
+        document.refuse(("warming",), "true, false or a table of settings", stated)
+    if seconds := _seconds(document, "interval"):
+        values["keep_alive.interval_seconds"] = seconds
+    if seconds := _seconds(document, "duration"):
+        values |= dict.fromkeys(("keep_alive.minutes", "keep_alive.working_minutes"), seconds // 60)
+    if isinstance(prompt := stated.get("prompt"), str):
+        values["keep_alive.message_tokens"] = len(prompt) // 4 + 1
+    return values
+
+
+def _seconds(document: Document, name: str) -> int | None:
+    if (stated := document.get("warming", name)) is None:
+        return None
+    found = _DURATION.fullmatch(str(stated).strip())
+    seconds = round(float(found[1]) * _UNIT_SECONDS[found[2]]) if found else 0
+    if not 1 <= seconds <= _UNIT_SECONDS["day"]:
+        document.refuse(("warming", name), 'a time of up to a day, such as "4 minutes"', stated)
+    return seconds
 
 
 def _version_1(document: Document, client: Client, behaviour: Behaviour) -> dict[str, Value]:

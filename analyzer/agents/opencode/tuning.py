@@ -1,4 +1,4 @@
-"""What an OpenCode user can really set: each model's limits."""
+"""What an OpenCode user can really set: each model's limits and, from version 2, cache warming."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ from analyzer.agents.document import Key
 from analyzer.agents.opencode import AGENT
 from analyzer.agents.opencode.files import settings_files
 from analyzer.agents.opencode.settings import INPUT_RESERVE, OUTPUT_RESERVE, is_version_2
-from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable, look_up
+from analyzer.agents.tunable import Content, Edits, Knob, ModelInUse, Tunable, look_up
 from analyzer.model.thresholds import RESERVE_LIMIT, thresholds_of
 
 
@@ -37,7 +37,15 @@ def _table(content: Content, model: ModelInUse, behaviour: Behaviour) -> str:
     return "providers" if is_version_2(behaviour) and (new or not old) else "provider"
 
 
+def _warming(content: Content) -> list[Edits]:
+    """A table of the user's own already turns it on, and is not replaced by the defaults."""
+    has_table = isinstance(content.get("warming"), Mapping)
+    return [{("warming",): each} for each in ((False,) if has_table else (False, True))]
+
+
 def _rivals(key: Key) -> list[Key]:
+    if key[0] == "warming":
+        return [key]
     return [(table, *key[1:]) for table in ("provider", "providers")]
 
 
@@ -49,5 +57,6 @@ TUNABLE = Tunable(
     headroom=OUTPUT_RESERVE,
     window_edits=_window_edits,
     by_model=lambda content: True,
+    knobs=(Knob(("keep_alive.enabled",), _warming),),
     rivals=_rivals,
 )

@@ -80,6 +80,7 @@ class Row(Struct, rename="camel"):
     tokens_before: Count = None
     first_kept_entry_id: str | None = None
     usage: PiUsage | None = None
+    kind: str | None = None
     thinking_level: str | None = None
     model: str | None = None
     from_hook: bool | None = None
@@ -149,7 +150,10 @@ class PiReader(Reader[Row]):
         """Cache warming, a branch's summary, or a call that a tool made."""
         source = row.message or row
         if source.usage and row.type != "compaction" and getattr(source, "role", "") != "assistant":
-            builder.side_call(source.usage.counts(), source.model or self._model)
+            ping = row.type == "usage" and row.kind == "cache_warm"
+            builder.side_call(source.usage.counts(), source.model or self._model, ping)
+            if ping:
+                builder.upcoming.last_ping_ms = self.time_ms(row.timestamp)
 
     def _take_compaction(self, builder: ThreadBuilder, row: Row, time_ms: int | None) -> None:
         layer = "reactive" if builder.upcoming.refusals else "auto"

@@ -1,9 +1,10 @@
-"""What a pi user can really set: how far below a model's window it compacts."""
+"""What a pi user can really set: how far below a model's window it compacts, and cache warming."""
 
 from collections.abc import Mapping
 
 from analyzer.agents.locations import own_and_project
-from analyzer.agents.tunable import Content, Edits, ModelInUse, Tunable
+from analyzer.agents.pi.settings import WARMING_MODES
+from analyzer.agents.tunable import Content, Edits, Knob, ModelInUse, Tunable
 
 RESERVE = "reserveTokens"
 USUAL_RESERVE = 16_384
@@ -19,6 +20,10 @@ def _window_edits(content: Content, windows: Mapping[ModelInUse, int], common: i
     }
 
 
+def _warming(content: Content) -> list[Edits]:
+    return [{("cacheWarming",): mode} for mode in WARMING_MODES]
+
+
 TUNABLE = Tunable(
     files=lambda own: own_and_project(own, ".pi/settings.json"),
     window_entries=(f"compaction.modelOverrides.*.{RESERVE}",),
@@ -27,5 +32,6 @@ TUNABLE = Tunable(
     headroom=0,
     window_edits=_window_edits,
     by_model=lambda content: True,
-    feature=lambda key: "modelOverrides",
+    knobs=(Knob(("keep_alive.enabled", "keep_alive.minutes"), _warming),),
+    feature=lambda key: "modelOverrides" if key[0] == "compaction" else key[-1],
 )

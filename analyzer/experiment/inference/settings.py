@@ -9,6 +9,7 @@ import polars as pl
 
 from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import Behaviour, Client
+from analyzer.experiment.inference.pings import infer_pinging
 from analyzer.experiment.inference.triggers import Segment, Trigger, TriggerLearner, segments_of
 from analyzer.experiment.resolution import Default, Setup, default_of, peers_of
 from analyzer.model import codes
@@ -16,6 +17,7 @@ from analyzer.model.kinds import Value
 from analyzer.model.rules import WARNING_TOKENS
 from analyzer.model.settings import number_in
 from analyzer.model.thresholds import Thresholds, thresholds_of
+from analyzer.running.tables import Table
 from analyzer.trace.build import Trace
 from analyzer.trace.clients import behaviour_of, by_client
 
@@ -29,13 +31,13 @@ Chosen = dict[str, Value]
 @dataclass(frozen=True)
 class Inference:
     setups: list[Setup]
-    steps: pl.DataFrame  # setup; the client's count; unseen, as a replay takes it
+    steps: pl.DataFrame  # setup; the client's count; unseen and idle_ms, as a replay takes them
     triggers: list[Trigger]  # by thread
     learner: TriggerLearner
     accounts: dict[Hashable, Default]  # by `peers_of`, where they differ from the table
 
 
-def infer(trace: Trace, counts: pl.Series) -> Inference:
+def infer(trace: Trace, counts: pl.Series, tariffs: Table, packed_steps: Table) -> Inference:
     """`counts` are the client's at each step, from a replay that repeats the recording."""
     clients = trace.clients
     mid_turn = by_client(clients, lambda _, known: int(number_in(known.values, "auto.mid_turn")))
@@ -67,9 +69,14 @@ def infer(trace: Trace, counts: pl.Series) -> Inference:
         chosen[thread] |= idling
     for thread, tokens in _server_clearing(steps):
         chosen[thread] |= {"api_tools.enabled": True, "api_tools.trigger_tokens": tokens}
+    pinging, idle_ms = infer_pinging(trace, tariffs, packed_steps)
+    for thread, settings in pinging.items():
+        chosen[thread] |= settings
     setups, places = setups_of(trace, [tuple(sorted(each.items())) for each in chosen])
     unseen = _unseen(steps.with_columns(setup=places), setups)
-    steps = pl.DataFrame({"setup": places, "client_count": counts, "unseen": unseen})
+    steps = pl.DataFrame(
+        {"setup": places, "client_count": counts, "unseen": unseen, "idle_ms": idle_ms}
+    )
     return Inference(setups, steps, triggers, learner, _accounts(clients, shown))
 
 

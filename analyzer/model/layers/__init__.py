@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import get_type_hints
 
-from analyzer.model.layers import clearing, compacting
+from analyzer.model.layers import clearing, compacting, renewing
 from analyzer.model.layers.layer import Layer
 
 
@@ -11,6 +11,7 @@ from analyzer.model.layers.layer import Layer
 class LayerRules:
     """Each layer's settings, under its name. The layers act in this order."""
 
+    keep_alive: renewing.KeepAlive
     output_limit: clearing.OutputLimit
     result_cap: clearing.ResultCap
     idle: compacting.Idle

@@ -86,6 +86,11 @@ def assess(
         statement = f"{', '.join(parts)}; measured only on {_scope(models, versions, span)}"
 
     cautions = []
+    if any(map(work.other_models.edit_for, policies)):
+        cautions.append(
+            "The cost on another model is an estimate: it takes the work to be the same, and "
+            "cannot see quality."
+        )
     if checked < ENOUGH_COMPACTIONS and (fired or checked):
         cautions.append(
             f"Thin data: {checked} recorded compaction(s), so sizes lean on shipped defaults."

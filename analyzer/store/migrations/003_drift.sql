@@ -34,3 +34,9 @@ UPDATE threads SET outdated = true;
 
 -- Files that still exist are read again. The time is kept, to tell whether one has changed.
 UPDATE paths SET modified_ns = -abs(modified_ns);
+
+-- Keep-alive pings, and what decided a subagent's model.
+ALTER TABLE requests ADD COLUMN last_ping_ms BIGINT;
+ALTER TABLE passes ADD COLUMN ping BOOLEAN DEFAULT false;
+ALTER TABLE threads ADD COLUMN general_purpose BOOLEAN DEFAULT false;
+ALTER TABLE threads ADD COLUMN names_models BOOLEAN DEFAULT false;

@@ -1,0 +1,159 @@
+"""From a policy's `model` settings to the threads that they move, and the edit that moves them."""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import polars as pl
+
+from analyzer.errors import UsageError
+from analyzer.experiment.model_edit import OnOtherModels
+from analyzer.experiment.resolution import Resolver
+from analyzer.model import codes
+from analyzer.model.catalog import plain_name
+from analyzer.model.kinds import Value
+from analyzer.model.policy import Policy
+from analyzer.running.tables import Table
+from analyzer.running.tariffs import Tariffs
+from analyzer.trace.build import Trace
+from analyzer.transcripts.tools import SUBAGENT_TOOLS
+
+SAME, INHERIT = "same", "inherit"
+FAMILIES = ("haiku", "sonnet", "opus", "fable")  # each stands for its newest model
+MODEL_KEYS = ("model.all", "model.subagents", "model.subagent_default")
+
+
+class _Facts(NamedTuple):
+    role: int
+    model: str
+    main_model: str | None  # of its session
+    inherited: bool  # it ran on one of its main threads' models
+    unnamed: bool  # nothing named its model, as far as the logs show
+
+
+class OtherModels:
+    def __init__(
+        self,
+        trace: Trace,
+        tariffs: Tariffs,
+        results: Table,
+        resolver: Resolver,
+        thread_setups: Sequence[int],
+    ) -> None:
+        self.trace, self.tariffs, self.results = trace, tariffs, results
+        self.resolver, self.thread_setups = resolver, thread_setups
+        self._by_policy: dict[Hashable, OnOtherModels | None] = {}
+        self._by_names: dict[Hashable, OnOtherModels | None] = {}
+
+    def edit_for(self, policy: Policy) -> OnOtherModels | None:
+        """None if no thread moves. Policies that choose alike get the very same edit."""
+        stated = [policy.values.get(key) for key in MODEL_KEYS]
+        percent = policy["model.token_percent"]
+        if (key := (self.resolver.basis(policy), *stated, percent)) not in self._by_policy:
+            self._check(stated)
+            names = tuple(
+                tuple(
+                    str(own or base.get(name, SAME))
+                    for name, own in zip(MODEL_KEYS, stated, strict=True)
+                )
+                for base in self.resolver.base_values(policy)
+            )
+            if (names, percent) not in self._by_names:
+                self._by_names[names, percent] = self._edit(names, percent)
+            self._by_policy[key] = self._by_names[names, percent]
+        return self._by_policy[key]
+
+    def unpriced(self, policy: Policy) -> list[str]:
+        """The models that a settings file names in vain."""
+        names = {
+            base.get(key, SAME) for base in self.resolver.base_values(policy) for key in MODEL_KEYS
+        }
+        return sorted(str(name) for name in names if not self._is_known(str(name)))
+
+    def _check(self, stated: Sequence[Value | None]) -> None:
+        for key, name in zip(MODEL_KEYS, stated, strict=True):
+            if name and (not self._is_known(str(name)) or (key, name) == ("model.all", INHERIT)):
+                raise UsageError(f"{key}: {name!r} has no price. Add it with --models FILE.")
+
+    def _is_known(self, name: str) -> bool:
+        return name in (SAME, INHERIT) or self.tariffs.catalog[self._model_named(name)].priced
+
+    def _model_named(self, name: str) -> str:
+        family, bracket, suffix = name.lower().partition("[")
+        if family not in FAMILIES:
+            return name
+        models = self.tariffs.catalog.models  # the newest are listed first
+        return (
+            next(each for each in models if each.startswith(f"claude-{family}-")) + bracket + suffix
+        )
+
+    def _edit(self, names: Sequence[tuple[str, ...]], percent: Value) -> OnOtherModels | None:
+        if {name for each in names for name in each} == {SAME}:
+            return None
+        by_thread = [
+            self._target(facts, *names[setup])
+            for facts, setup in zip(self._facts, self.thread_setups, strict=True)
+        ]
+        if not any(by_thread):
+            return None
+        steps, catalog = self.trace.steps, self.tariffs.catalog
+        pairs = steps.select(
+            "model", target=pl.Series(by_thread, dtype=pl.String).gather(steps["thread"])
+        )
+        distinct = pairs.unique().drop_nulls()
+        differs = [
+            plain_name(model) != plain_name(target)
+            or catalog[target].window > catalog[model].window
+            for model, target in distinct.rows()
+        ]
+        if not any(differs):
+            return None
+        moves = distinct.filter(differs).with_columns(moved="target")
+        targets = pairs.join(moves, on=pairs.columns, how="left", maintain_order="left")["moved"]
+        stated = percent if isinstance(percent, int) else None
+        return OnOtherModels(self.trace, self.tariffs, self.results, targets, stated)
+
+    def _target(self, thread: _Facts, everything: str, subagents: str, default: str) -> str | None:
+        name = everything
+        if thread.role == codes.SUBAGENT and subagents not in (SAME, INHERIT):
+            name = subagents
+        elif thread.role == codes.SUBAGENT and everything == SAME:
+            name = default if subagents == SAME and thread.unnamed else subagents
+        if name == INHERIT:
+            return None if thread.inherited else thread.main_model
+        if name == SAME or not self._is_known(name):
+            return None
+        # A family's name meant an older model when an older client read it.
+        of_that_family = name in FAMILIES and name in thread.model
+        return None if of_that_family and name != everything else self._model_named(name)
+
+    @cached_property
+    def _facts(self) -> list[_Facts]:
+        """A subagent on another model than its main thread's got it from a call, a definition or a
+        default. It was a default if it is general-purpose, like all such in its session, and the
+        calls there name no model."""
+        trace, main = self.trace, pl.col("role") == codes.MAIN
+        used = trace.steps.filter(main).select("thread", "model").unique()
+        sessions = trace.threads["session"].gather(used["thread"])
+        of_main = {
+            (each, plain_name(model)) for each, model in zip(sessions, used["model"], strict=True)
+        }
+        callers = trace.results.filter(pl.col("tool").is_in(SUBAGENT_TOOLS))["thread"].to_list()
+        by_default = (
+            pl.col("general_purpose")
+            & pl.col("thread").is_in(callers).any().over("session")
+            & ~pl.col("names_models").any().over("session")
+            & (pl.col("model").filter(pl.col("general_purpose")).n_unique().over("session") == 1)
+        )
+        rows = trace.threads.select(
+            "session",
+            "role",
+            "model",
+            main_model=pl.col("model").filter(main).first().over("session"),
+            by_default=by_default,
+        )
+        facts = []
+        for session, role, model, main_model, unnamed in rows.rows():
+            inherited = (session, plain_name(model)) in of_main
+            facts.append(_Facts(role, model, main_model, inherited, inherited or unnamed))
+        return facts
