@@ -50,9 +50,11 @@ class Transcripts:
             rows, {"file": pl.String, "line": pl.Int64, "message": pl.String}, orient="row"
         )
 
-    def usage(self, by: str = "content", *, timezone: str | None = None) -> pl.DataFrame:
+    def usage(
+        self, by: str | Sequence[str] = "content", *, timezone: str | None = None, plan: str = "api"
+    ) -> pl.DataFrame:
         analysis = self._analysis.in_zone(timezone) if timezone else self._analysis
-        return cast(pl.DataFrame, analysis.usage(by).result.rows)
+        return cast(pl.DataFrame, analysis.usage(by or [""], plan).result.rows)
 
     def replay(
         self,

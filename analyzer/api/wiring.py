@@ -21,6 +21,7 @@ from analyzer.model.catalog import Catalog
 from analyzer.model.grid import Grid
 from analyzer.model.plans import API, PLANS
 from analyzer.model.policy import AgentFile, Policy, load_policy
+from analyzer.model.splits import usage_splits
 from analyzer.model.tool_kinds import parse_tool_kinds
 from analyzer.model.user_layer import UserLayer
 from analyzer.process import usable_cores
@@ -96,10 +97,12 @@ class Analysis:
     notify: Callable[[str], None] = lambda message: None
     progress: Callable[[str], Progress] = lambda doing: lambda done, total: None
 
-    def usage(self, by: str | None) -> Answer[Usage]:
+    def usage(self, by: str | Sequence[str] | None, plan: str = API) -> Answer[Usage]:
         from analyzer.questions.usage.report import usage
 
-        return self._answer(usage(self.work, by, zone_named(self.timezone), self.charts))
+        splits, prices = usage_splits(by) if by else (), _prices(plan)
+        zone = zone_named(self.timezone)
+        return self._answer(usage(self.work, splits, zone, prices, self.charts))
 
     def in_zone(self, timezone: str) -> "Analysis":
         """The same transcripts. They are read again only if the zone moves a filter's days."""

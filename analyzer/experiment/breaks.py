@@ -3,6 +3,7 @@
 import polars as pl
 
 from analyzer.engine.records import MONEY_PER_USD
+from analyzer.experiment.scenario import API_PRICES, Prices
 from analyzer.experiment.simulation import frame_of
 from analyzer.experiment.totals import summed_money
 from analyzer.experiment.workload import Workload
@@ -31,10 +32,12 @@ def is_long(tariffs: pl.DataFrame, requests: pl.DataFrame) -> pl.Series:
     return (tariffs["long_above"] > 0) & (requests["prompt"] > tariffs["long_above"])
 
 
-def list_breaks(work: Workload, requests: pl.DataFrame) -> pl.DataFrame:
+def list_breaks(
+    work: Workload, requests: pl.DataFrame, prices: Prices = API_PRICES
+) -> pl.DataFrame:
     """Costliest first. A break costs what its tokens did beyond the price of a cache read."""
     broken = requests.filter("broke", "billed")
-    tariffs = frame_of(work.tariffs.table()[broken["tariff"].to_numpy()])
+    tariffs = frame_of(prices.applied_to(work.tariffs.table())[broken["tariff"].to_numpy()])
     paid = (
         pl.when(pl.col("write_1h") > 0)
         .then(tariffs["write_1h"])
@@ -60,15 +63,15 @@ def list_breaks(work: Workload, requests: pl.DataFrame) -> pl.DataFrame:
     ).sort("cost_usd", "tokens_rewritten", "step", descending=[True, True, False])
 
 
-def by_cause(breaks: pl.DataFrame) -> pl.DataFrame:
+def by_cause(breaks: pl.DataFrame, *then: str) -> pl.DataFrame:
     return (
-        breaks.group_by("cause")
+        breaks.group_by("cause", *then)
         .agg(
             breaks=pl.len().cast(pl.Int64),
             tokens_rewritten=pl.sum("tokens_rewritten"),
             cost_usd=summed_money("cost_usd") / MONEY_PER_USD,
         )
-        .sort("cost_usd", "tokens_rewritten", "cause", descending=[True, True, False])
+        .sort(-pl.col("cost_usd"), -pl.col("tokens_rewritten"), "cause", *then)
     )
 
 

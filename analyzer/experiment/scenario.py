@@ -54,10 +54,13 @@ class Prices(NamedTuple):
         return with_fields(tariffs, read=tariffs["read"] * self.read_factor)
 
 
+API_PRICES = Prices()
+
+
 @dataclass(frozen=True)
 class Scenario:
     policy: Policy
-    prices: Prices = Prices()  # noqa: RUF009
+    prices: Prices = API_PRICES
     edits: tuple[Edit, ...] = ()
 
     def edited(self, *edits: Edit) -> "Scenario":

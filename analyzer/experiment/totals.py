@@ -7,7 +7,7 @@ import polars as pl
 
 from analyzer.engine import records
 from analyzer.engine.records import MAXIMUM_TOTALS, MONEY_PER_USD
-from analyzer.experiment.scenario import Scenario
+from analyzer.experiment.scenario import API_PRICES, Prices, Scenario
 from analyzer.experiment.simulation import Simulation, simulate
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
@@ -69,20 +69,20 @@ def as_totals(row: Any) -> Totals:
     )
 
 
-def recorded_requests(work: Workload) -> pl.DataFrame:
+def recorded_requests(work: Workload, prices: Prices = API_PRICES) -> pl.DataFrame:
     """The steps, with each one's tariff, cost and what a break there rewrote."""
     tariffs = work.packed.steps["tariff"].copy()
     rewritten = (pl.min_horizontal("cached_before", "cached") - pl.col("read")).clip(0)
     return work.trace.steps.with_columns(
         tariff=pl.Series(tariffs),
-        cost=costs(work.tariffs.table().take(tariffs), work.trace.steps),
+        cost=costs(prices.applied_to(work.tariffs.table()).take(tariffs), work.trace.steps),
         rewritten=pl.when("broke").then(rewritten).otherwise(0),
     )
 
 
-def repeat_recording(work: Workload) -> Simulation:
+def repeat_recording(work: Workload, prices: Prices = API_PRICES) -> Simulation:
     """A replay of the threads that compacted, which estimates what their transcripts leave out."""
-    return simulate(work, Scenario(load_policy("recorded")), work.compacted_threads)
+    return simulate(work, Scenario(load_policy("recorded"), prices), work.compacted_threads)
 
 
 def recorded_totals(work: Workload, requests: pl.DataFrame) -> Table:

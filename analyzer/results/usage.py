@@ -10,6 +10,27 @@ class Lever(Struct, frozen=True):
     action: str
 
 
+class Largest(Struct, frozen=True):
+    name: str
+    share: float
+
+
+class LimitReached(Struct, frozen=True):
+    """A limit that was hit, or a limit's highest reading, and what had been used before it."""
+
+    time: str  # in the user's zone
+    agent: str
+    period_minutes: int | None  # None if the notice names no period
+    one_model: bool  # the others could still be used
+    used_percent: float  # as recorded; 100 for a hit
+    block: str | None  # the 5-hour block that the rest is about; if None, the period up to `time`
+    units: float  # as a subscription weighs tokens, and so are the shares
+    sessions: int
+    project: Largest | None
+    model: Largest | None
+    charge: Largest | None
+
+
 class UsageSeries(Struct, frozen=True):
     period: str  # "day" or "week"
     cost_over_time: pl.DataFrame  # start, and a column of USD for each charge, costliest first
@@ -18,19 +39,27 @@ class UsageSeries(Struct, frozen=True):
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
-    """Each split is a frame of `group`, `cost_usd` and `share`."""
+    """Each split is a frame of `group`, `cost_usd` and `share`, and a second one adds `subgroup`.
 
-    by: str | None
+    On a subscription, amounts named `_usd` are in its units.
+    """
+
+    by: str | None  # two splits have a comma between them
     total_usd: float
     estimated_usd: float
     period: list[str]
+    plan: str
     rows: pl.DataFrame | None = None  # the split that was asked for
+    prefix_logged: pl.DataFrame | None = None  # by prefix: agent, threads, whole
+    limits: list[LimitReached] | None = None  # by block, or with no split
     # With none asked for.
     worth_changing: list[Lever] | None = None
     by_content: pl.DataFrame | None = None
     by_charge: pl.DataFrame | None = None
     by_model: pl.DataFrame | None = None
+    prefix: pl.DataFrame | None = None
     cache_breaks: pl.DataFrame | None = None
+    changes: pl.DataFrame | None = None  # the breaks for which the log shows what changed
     # The costliest, wherever content is shown.
     results: pl.DataFrame | None = None
     files: pl.DataFrame | None = None

@@ -95,7 +95,7 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
 
 def bills_at(packed: Packed, tariffs: Table) -> Table:
     """Its bills at other prices."""
-    bills = _bills(_with_costs(packed.passes, tariffs))
+    bills = _bills(with_costs(packed.passes, tariffs))
     return np.concatenate([packed.bills[:1], _table(Bill, bills)])
 
 
@@ -167,10 +167,10 @@ def _priced(passes: pl.DataFrame, tariffs: Tariffs) -> pl.DataFrame:
         tariff=pl.Series(numbers, dtype=pl.Int64),
         requests="responses",
     )
-    return _with_costs(passes, tariffs.table())
+    return with_costs(passes, tariffs.table())
 
 
-def _with_costs(passes: pl.DataFrame, tariffs: Table) -> pl.DataFrame:
+def with_costs(passes: pl.DataFrame, tariffs: Table) -> pl.DataFrame:
     terms = tariffs[passes["tariff"].to_numpy()]
     # A call's share of a running total may pass the window, which the call itself did not.
     terms["long_above"][passes["model_window"].to_numpy() <= terms["long_above"]] = 0

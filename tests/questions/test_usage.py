@@ -29,8 +29,10 @@ def split(by, *arguments):
 def test_every_split_adds_up_to_the_bill(seed):
     chance = random.Random(seed)
     bill = Bill(workload(random_session(chance, "a"), random_session(chance, "b")), None)
+    content = dict(bill.split("content")[:, :2].rows())
     for by in USAGE_SPLITS:
-        assert bill.split(by)["cost_usd"].sum() == pytest.approx(bill.total_usd, abs=1e-4)
+        whole = content["fixed prefix"] if by == "prefix" else bill.total_usd
+        assert bill.split(by)["cost_usd"].sum() == pytest.approx(whole, abs=1e-4)
 
 
 def test_the_bill_is_the_one_that_replay_shows():

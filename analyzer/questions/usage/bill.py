@@ -6,25 +6,26 @@ from functools import cached_property
 import polars as pl
 
 from analyzer.engine.records import MONEY_PER_USD
-from analyzer.errors import UsageError
 from analyzer.experiment import breaks
 from analyzer.experiment.groups import thread_labels
+from analyzer.experiment.scenario import API_PRICES, Prices
 from analyzer.experiment.totals import usd
 from analyzer.experiment.workload import Workload
 from analyzer.model.catalog import plain_name
-from analyzer.model.splits import PERIODS, USAGE_SPLITS
+from analyzer.model.splits import CARRIED, PERIODS
 from analyzer.questions.usage import charges
 from analyzer.questions.usage.content import OWN_OUTPUT, RESULTS, Contents, contents
 from analyzer.questions.usage.periods import block_labels, period_labels
+from analyzer.questions.usage.prefix import costs_by_part
 
 LISTED = 20
 
 
 class Bill:
-    def __init__(self, work: Workload, zone: tzinfo | None) -> None:
-        self.work, self.zone = work, zone
-        self.steps = charges.priced_steps(work)
-        self.ledger = charges.ledger(work, self.steps)
+    def __init__(self, work: Workload, zone: tzinfo | None, prices: Prices = API_PRICES) -> None:
+        self.work, self.zone, self.prices = work, zone, prices
+        self.steps = charges.priced_steps(work, prices)
+        self.ledger = charges.ledger(work, self.steps, prices)
         self.total_usd = usd(self.ledger["cost"].sum())
         self.estimated_usd = usd(self.ledger["cost"].filter(self.ledger["estimated"]).sum())
 
@@ -43,23 +44,50 @@ class Bill:
 
     @cached_property
     def breaks(self) -> pl.DataFrame:
-        return breaks.by_cause(breaks.list_breaks(self.work, self.steps))
+        return breaks.list_breaks(self.work, self.steps, self.prices)
 
-    def split(self, by: str) -> pl.DataFrame:
-        """Periods in order, and anything else costliest first."""
-        if by not in USAGE_SPLITS:
-            raise UsageError(f"Usage can be split by {', '.join(USAGE_SPLITS)}; not by {by!r}.")
-        rows = (
-            self._by_content if by == "content" else self.ledger.with_columns(group=self.labels(by))
+    def split(self, by: str, then: str | None = None) -> pl.DataFrame:
+        """Periods in order, and anything else costliest first. `then` gives a `subgroup`."""
+        splits = {"group": by} | ({"subgroup": then} if then else {})
+        carried = next((each for each in splits.values() if each in CARRIED), None)
+        rows = self._carried(carried) if carried else self.ledger
+        labels = {
+            column: rows["group"] if each == carried else self.labels(each, rows)
+            for column, each in splits.items()
+        }
+        sums = rows.select("cost", **labels).group_by(*splits).agg(pl.sum("cost"))
+        order = [
+            key
+            for column, each in splits.items()
+            for key in (-pl.sum("cost").over(*{"group", column}), pl.col(column))[each in PERIODS :]
+        ]
+        sums = _in_usd(sums.filter(pl.col("cost") != 0).sort(order))
+        return sums.with_columns(share=pl.col("cost_usd") / (self.total_usd or 1))
+
+    def sessions(self) -> pl.DataFrame:
+        """What tells one session from another, by `group`."""
+        threads = self.work.trace.threads
+        requests = self.steps["thread", "time_ms", "prompt", "billed", "is_request"].filter(
+            "billed", "is_request"
         )
-        sums = _in_usd(rows.group_by("group").agg(pl.sum("cost"))).filter(pl.col("cost_usd") != 0)
-        sums = sums.with_columns(share=pl.col("cost_usd") / (self.total_usd or 1))
-        return sums.sort("group") if by in PERIODS else _costliest(sums)
+        facts = requests.group_by("thread").agg(
+            start=pl.col("time_ms").replace(0, None).min(), peak=pl.max("prompt")
+        )
+        labels = {by: self.labels(by, facts) for by in ("session", "project")}
+        models = pl.Series(thread_labels(threads, "model")).gather(facts["thread"])
+        sessions = (
+            facts.with_columns(**labels, model=models)
+            .sort("thread")  # a session's main thread comes first
+            .group_by(group="session")
+            .agg(pl.min("start"), pl.first("project", "model"), peak_context_tokens=pl.max("peak"))
+        )
+        days = period_labels(sessions["start"].fill_null(0), "day", self.zone)
+        return sessions.select("group", days.alias("date"), pl.exclude("group", "start"))
 
-    def labels(self, by: str) -> pl.Series:
-        """For each row of the ledger."""
+    def labels(self, by: str, rows: pl.DataFrame | None = None) -> pl.Series:
+        """For each row of the ledger or, in a split of whole threads, of `rows`."""
         if by == "block":
-            accounts = self._accounts().gather(self.ledger["thread"])
+            accounts = self.accounts.gather(self.ledger["thread"])
             return block_labels(self.ledger["time_ms"], accounts, self.zone)
         if by in PERIODS:
             return period_labels(self.ledger["time_ms"], by, self.zone)
@@ -68,22 +96,27 @@ class Bill:
         if by == "model":
             models = self.ledger["model"]
             return models.replace({each: plain_name(each) or "unknown" for each in models.unique()})
-        return pl.Series(thread_labels(self.work.trace.threads, by)).gather(self.ledger["thread"])
+        threads = (self.ledger if rows is None else rows)["thread"]
+        return pl.Series(thread_labels(self.work.trace.threads, by)).gather(threads)
 
-    def _accounts(self) -> pl.Series:
+    @cached_property
+    def accounts(self) -> pl.Series:
         """For each thread, its agent and person, as far as they tell it from other threads."""
         labels = (thread_labels(self.work.trace.threads, by) for by in ("agent", "person"))
         telling = [each for each in labels if len(set(each)) > 1]
         threads = range(self.work.trace.threads.height)
         return pl.Series([" ".join(each[thread] for each in telling) for thread in threads])
 
-    @cached_property
-    def _by_content(self) -> pl.DataFrame:
+    def _carried(self, by: str) -> pl.DataFrame:
+        """`thread`, `group` and `cost`, by content or by part of the prefix."""
+        if by == "prefix":
+            return costs_by_part(self.work.trace, self.contents)
         apart = (charges.OUTPUT, charges.SUMMARY_CALLS, charges.SIDE_CALLS, charges.FEES)
         uncarried = self.ledger.filter(pl.col("charge").is_in(apart)).select(
-            group=pl.col("charge").replace({charges.OUTPUT: OWN_OUTPUT}), cost="cost"
+            "thread", group=pl.col("charge").replace({charges.OUTPUT: OWN_OUTPUT}), cost="cost"
         )
-        return pl.concat([self._items["group", "cost"], uncarried]).group_by("group").sum()
+        threads = self.steps["thread"].gather(self._items["step"])
+        return pl.concat([self._items.select(threads, "group", "cost"), uncarried])
 
     @cached_property
     def _items(self) -> pl.DataFrame:

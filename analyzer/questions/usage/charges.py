@@ -3,10 +3,12 @@
 import polars as pl
 
 from analyzer.experiment.breaks import is_long
+from analyzer.experiment.scenario import Prices
 from analyzer.experiment.simulation import frame_of
 from analyzer.experiment.totals import recorded_requests, repeat_recording
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
+from analyzer.running.packing import with_costs
 
 READS, NEW, REPEATED, PLAIN, OUTPUT = _OF_REQUESTS = (
     "cache reads",
@@ -18,11 +20,11 @@ READS, NEW, REPEATED, PLAIN, OUTPUT = _OF_REQUESTS = (
 SUMMARY_CALLS, SIDE_CALLS, FEES = "summary calls", "side calls", "fees"
 
 
-def priced_steps(work: Workload) -> pl.DataFrame:
+def priced_steps(work: Workload, prices: Prices) -> pl.DataFrame:
     """Every step, with a column of money for each charge. They add up to its `cost`, which is 0
     unless it is billed as a request."""
-    steps = recorded_requests(work)
-    tariffs = frame_of(work.tariffs.table())[steps["tariff"]]
+    steps = recorded_requests(work, prices)
+    tariffs = frame_of(prices.applied_to(work.tariffs.table()))[steps["tariff"]]
     long = is_long(tariffs, steps)
 
     def at(tokens: pl.Expr, rate: str, side: str = "input") -> pl.Expr:
@@ -53,10 +55,10 @@ def priced_steps(work: Workload) -> pl.DataFrame:
     )
 
 
-def ledger(work: Workload, steps: pl.DataFrame) -> pl.DataFrame:
+def ledger(work: Workload, steps: pl.DataFrame, prices: Prices) -> pl.DataFrame:
     """`estimated` marks the summary calls that the transcripts do not log."""
     place = ("step", "model")
-    passes = work.packed.passes
+    passes = with_costs(work.packed.passes, prices.applied_to(work.tariffs.table()))
 
     def rows(
         frame: pl.DataFrame, charge: pl.Expr, cost: pl.Expr, estimated: bool = False
@@ -75,7 +77,7 @@ def ledger(work: Workload, steps: pl.DataFrame) -> pl.DataFrame:
         rows(passes, pl.lit(FEES), pl.col("fee")),
     ]
     if work.compacted_threads:
-        events = repeat_recording(work).events["step", "overhead"]
+        events = repeat_recording(work, prices).events["step", "overhead"]
         events = events.hstack(steps["model", "billed"][events["step"]]).filter("billed")
         parts.append(rows(events, pl.lit(SUMMARY_CALLS), pl.col("overhead"), estimated=True))
     every = pl.concat(parts)

@@ -1,9 +1,10 @@
-"""The parts of a bill that a user can do something about."""
+"""The largest parts of a bill that a user can change. `tune` says what a change would save."""
 
 from collections.abc import Iterator
 
 import polars as pl
 
+from analyzer.experiment.breaks import by_cause
 from analyzer.experiment.totals import usd
 from analyzer.questions.usage.bill import Bill
 from analyzer.questions.usage.content import PREFIX, RESULTS
@@ -11,9 +12,10 @@ from analyzer.results.usage import Lever
 
 LONG_CONTEXT_TOKENS = 150_000
 LEAST_SHARE = 0.01
+BY_REMEDIES = "`analyze tune` ranks the remedies by their simulated savings."
 _ON_CHANGES = "Make such changes at the start of a session."
 REMEDIES = {
-    "expiry": "Run `analyze tune` to weigh the cache's lifetime, or start afresh after a pause.",
+    "expiry": BY_REMEDIES,
     "model switch": "Switch models at the start of a session, or give that work to a subagent.",
     "client upgrade": "Start a new session after an upgrade, and resume no long one.",
     "rewind": "Rewind early, while the context is small.",
@@ -51,20 +53,20 @@ def _levers(bill: Bill) -> Iterator[Lever]:
     yield Lever(
         f"Context beyond {LONG_CONTEXT_TOKENS:,} tokens",
         usd(steps.select(beyond.cast(pl.Int64).sum()).item()),
-        "Run `analyze tune` to see whether a smaller window pays.",
+        BY_REMEDIES,
     )
     yield Lever(
         f"The fixed prefix, typically {steps.select(pl.median('base')).item() or 0:,.0f} tokens",
         float(content.filter(group=PREFIX)["cost_usd"].sum()),
-        "Turn off unused MCP servers and plugins, and shorten instruction files.",
+        f"`analyze usage --by prefix` itemises it. {BY_REMEDIES}",
     )
     results = content.filter(pl.col("group").str.starts_with(RESULTS))
     for group, cost in results["group", "cost_usd"].head(1).rows():
         yield Lever(
             f"{group.removeprefix(RESULTS)} results",
             cost,
-            "Run `analyze usage --by content` for the costliest ones.",
+            BY_REMEDIES,
         )
-    for cause, cost in bill.breaks["cause", "cost_usd"].rows():
+    for cause, cost in by_cause(bill.breaks)["cause", "cost_usd"].rows():
         if cause in REMEDIES:
             yield Lever(f"Cache breaks ({cause})", cost, REMEDIES[cause])

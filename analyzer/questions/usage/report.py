@@ -1,33 +1,43 @@
 """Where the tokens went: one split of the bill, or an overview."""
 
+from collections.abc import Sequence
 from datetime import date, tzinfo
 
 import polars as pl
 from msgspec.structs import replace
 
 from analyzer.engine.records import MONEY_PER_USD
+from analyzer.experiment.breaks import by_cause
+from analyzer.experiment.scenario import Prices
 from analyzer.experiment.workload import Workload
 from analyzer.questions.usage.bill import Bill
 from analyzer.questions.usage.levers import REMARKS, REMEDIES, levers
+from analyzer.questions.usage.limits import limits_reached
 from analyzer.questions.usage.periods import UNDATED
+from analyzer.questions.usage.prefix import coverage, described_parts
 from analyzer.results.usage import Usage, UsageSeries
 
 MOST_DAILY_BARS = 90
 
 
-def usage(work: Workload, by: str | None, zone: tzinfo | None, charts: bool = False) -> Usage:
-    bill = Bill(work, zone)
+def usage(
+    work: Workload, splits: Sequence[str], zone: tzinfo | None, prices: Prices, charts: bool = False
+) -> Usage:
+    bill = Bill(work, zone, prices)
     found = Usage(
-        by,
+        ",".join(splits) or None,
         bill.total_usd,
         bill.estimated_usd,
         bill.period,
-        rows=None if by is None else bill.split(by),
+        prices.plan,
+        rows=_rows(bill, *splits) if splits else None,
+        prefix_logged=coverage(work.trace) if "prefix" in splits else None,
+        limits=limits_reached(bill) if not splits or "block" in splits else None,
         exhibits=_series(bill) if charts else None,
     )
-    if by in (None, "content"):
+    if not splits or [*splits] == ["content"]:
         found = replace(found, results=bill.costliest_results(), files=bill.costliest_files())
-    if by:
+    if splits:
         return found
     remedy = pl.col("cause").replace_strict(REMEDIES | REMARKS, return_dtype=pl.String)
     return replace(
@@ -36,8 +46,21 @@ def usage(work: Workload, by: str | None, zone: tzinfo | None, charts: bool = Fa
         by_content=bill.split("content"),
         by_charge=bill.split("charge"),
         by_model=bill.split("model"),
-        cache_breaks=bill.breaks.with_columns(remedy=remedy),
+        prefix=_rows(bill, "prefix"),
+        cache_breaks=by_cause(bill.breaks).with_columns(remedy=remedy),
+        changes=by_cause(bill.breaks.drop_nulls("what_changed"), "what_changed"),
     )
+
+
+def _rows(bill: Bill, by: str, then: str | None = None) -> pl.DataFrame:
+    rows = bill.split(by, then)
+    if by == "session":
+        return rows.join(bill.sessions(), on="group", how="left", maintain_order="left")
+    if by == "prefix" and not then:  # a part has its size even if its model has no price
+        parts = described_parts(bill.work.trace)
+        rows = rows.join(parts, on="group", how="full", coalesce=True, maintain_order="left_right")
+        return rows.with_columns(pl.col("cost_usd", "share").fill_null(0))
+    return rows
 
 
 def _series(bill: Bill) -> UsageSeries:

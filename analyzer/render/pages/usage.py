@@ -1,38 +1,55 @@
 """The page of `analyze usage`."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
+from analyzer.model.plans import API, SUBSCRIPTION_READ_PERCENT, USD
 from analyzer.model.splits import PERIODS
 from analyzer.render import text
-from analyzer.render.page import Block, Chart, Column, Page, Table, words
+from analyzer.render.page import Block, Chart, Column, Format, Page, Table, words
 from analyzer.render.pages.common import scope, table_of
+from analyzer.render.pages.usage_parts import limit_lines, prefix_blocks, unused_part
 from analyzer.results.common import Answer
 from analyzer.results.usage import Usage
 
 OVERVIEW_ROWS, SPLIT_ROWS, LIST_ROWS, CAUSES_SHOWN = 5, 31, 5, 3
+OVERVIEW_LIMITS, BLOCK_LIMITS = 2, 5
+TO_TUNE = "Next: `analyze tune` ranks the remedies, each with its simulated saving."
+_SESSION_COLUMNS = {
+    "date": words("date"),
+    "project": words("project", text.folder_name),
+    "model": words("model", lambda name: name.removeprefix("claude-")),
+    "peak_context_tokens": Column("peak", text.tokens),
+}
 
 
 def usage_page(answer: Answer[Usage]) -> Page:
-    result, by = answer.result, answer.result.by
+    result = answer.result
     frames = {
         name: value
         for name in result.__struct_fields__
         if isinstance(value := getattr(result, name), pl.DataFrame)
     }
-    splits = {by: frames["rows"]} if by else {n[3:]: frames[n] for n in frames if n[:3] == "by_"}
-    blocks: list[Block] = [
-        _worth_changing(result),
-        *(
-            _split_table(each, rows, SPLIT_ROWS if by else OVERVIEW_ROWS)
-            for each, rows in splits.items()
-            if rows.height > (by is None)
-        ),
-        *_break_tables(result.cache_breaks),
-        *_costliest_tables(result, LIST_ROWS if by else 0),
-    ]
-    return Page("usage", _answer(answer), blocks, lambda: frames, lambda: _charts(result))
+    cost = Column("cost" if result.plan == API else "units", text.amount_in(_unit(result)))
+    if result.by == "prefix":
+        blocks = prefix_blocks(result, cost, SPLIT_ROWS)
+    elif result.by:
+        table = _split_table(result.by, frames["rows"], cost, SPLIT_ROWS)
+        blocks = [table] * bool(frames["rows"].height)
+        blocks += [limit_lines(result.limits or [], BLOCK_LIMITS)]
+        blocks += _costliest_tables(result, cost, LIST_ROWS)
+    else:
+        blocks = _overview(result, frames, cost)
+    next_step = TO_TUNE if result.by in (None, "content", "prefix") and result.total_usd else ""
+    return Page(
+        "usage", _answer(answer), blocks, lambda: frames, lambda: _charts(result), [], next_step
+    )
+
+
+def _unit(result: Usage) -> str:
+    return USD if result.plan == API else result.plan
 
 
 def _answer(answer: Answer[Usage]) -> str:
@@ -43,57 +60,78 @@ def _answer(answer: Answer[Usage]) -> str:
     when = {0: "", 1: " on {}", 2: " from {} to {}"}[len(days)].format(*days)
     from_text = answer.inputs and answer.inputs.estimated_threads
     source = "estimated from text in part" if from_text else "recorded"
-    unlogged = (
-        f", but for an estimated {text.dollars(bill.estimated_usd)} of unlogged summary calls"
-    )
+    write = text.amount_in(_unit(bill))
+    unlogged = f", but for an estimated {write(bill.estimated_usd)} of unlogged summary calls"
+    how = f"({source}{unlogged * bool(bill.estimated_usd)})."
+    if bill.plan == API:
+        return f"{sessions} cost {write(bill.total_usd)}{when}, at API prices {how}"
     return (
-        f"{sessions} cost {text.dollars(bill.total_usd)}{when}, at API prices "
-        f"({source}{unlogged * bool(bill.estimated_usd)})."
+        f"{sessions} used {write(bill.total_usd)} units{when} {how} A unit is an API dollar with "
+        f"cache reads at {SUBSCRIPTION_READ_PERCENT}% of input and writes as input, which is how "
+        "users have measured Claude's limits."
     )
 
 
-def _worth_changing(result: Usage) -> str:
-    lines = [
-        f"{number}. {text.inert(each.what)}: {text.dollars(each.cost_usd)}. {each.action}"
-        for number, each in enumerate(result.worth_changing or [], 1)
+def _overview(result: Usage, frames: dict[str, pl.DataFrame], cost: Column) -> list[Block]:
+    splits = {name.removeprefix("by_"): frames[name] for name in frames if name.startswith("by_")}
+    return [
+        limit_lines(result.limits or [], OVERVIEW_LIMITS),
+        *(
+            _split_table(by, rows, cost, OVERVIEW_ROWS)
+            for by, rows in splits.items()
+            if rows.height > 1
+        ),
+        unused_part(frames["prefix"]),
+        *_break_tables(frames["cache_breaks"], frames["changes"], cost),
+        *_costliest_tables(result, cost, 0),
     ]
-    title = "Most worth changing (what each cost, estimated; they overlap, and a change saves "
-    return "\n".join([f"{title}only part):", *lines]) if lines else ""
 
 
-def _split_table(by: str, rows: pl.DataFrame, most: int) -> Table:
+def _name_column(by: str) -> Column:
+    write: Format = text.short_name if by == "session" else str
+    return words(by, write)
+
+
+def _split_table(by: str, rows: pl.DataFrame, cost: Column, most: int) -> Table:
     """What does not fit is summed in one row, so that the table adds up."""
-    rows = rows.reverse() if by in PERIODS else rows
+    splits = by.split(",")
+    if splits[0] in PERIODS:
+        rows = rows.sort("group", descending=True, maintain_order=True)
+    names = dict(zip(("group", "subgroup"), map(_name_column, splits), strict=False))
+    details = _SESSION_COLUMNS if by == "session" else {}
+    columns = names | details | {"cost_usd": cost, "share": Column("share", text.percent)}
     shown = most if rows.height > most + 1 else rows.height
     sums = {f"{rows.height - shown:,} more": rows[shown:]}
     sums |= {"total": rows} if most == SPLIT_ROWS else {}
-    cells = rows.head(shown).rows() + [
-        (label, part["cost_usd"].sum(), part["share"].sum())
+    blanks = [""] * (len(columns) - 3)
+    cells: list[tuple[Any, ...]] = rows.head(shown)[list(columns)].rows() + [
+        (label, *blanks, part["cost_usd"].sum(), part["share"].sum())
         for label, part in sums.items()
         if part.height
     ]
-    name = words(by, text.short_name if by == "session" else str)
-    columns = name, Column("cost", text.dollars), Column("share", text.percent)
     chart = "context-by-content" if by == "content" else "cost-over-time"
-    how = " (estimated: each is charged for every request that carried it)" * (by == "content")
-    return Table(f"By {by}{how}", columns, cells, charts=[chart])
+    estimated = "content" in splits or "prefix" in splits
+    how = " (estimated: each is charged for every request that carried it)" * estimated
+    return Table(f"By {' and '.join(splits)}{how}", list(columns.values()), cells, charts=[chart])
 
 
-def _break_tables(causes: pl.DataFrame | None) -> Iterator[Table]:
-    if causes is None:
-        return
+def _break_tables(causes: pl.DataFrame, changes: pl.DataFrame, cost: Column) -> Iterator[Table]:
     cause = {"cause": words("cause")}
-    sizes = {"breaks": Column("breaks", text.count), "cost_usd": Column("extra cost", text.dollars)}
-    note = "\n".join(map(": ".join, causes.head(CAUSES_SHOWN)["cause", "remedy"].rows()))
+    extra = cost._replace(header=f"extra {cost.header}")
+    sizes = {"breaks": Column("breaks", text.count), "cost_usd": extra}
     title = "Cache breaks (recorded; causes inferred)"
-    yield table_of(title, causes, cause | sizes, note, CAUSES_SHOWN)
+    yield table_of(title, causes, cause | sizes, "", CAUSES_SHOWN)
+    if changes.height:
+        changed = {"what_changed": words("what changed")}
+        title = "What changed just before a break (recorded)"
+        yield table_of(title, changes, changed | sizes, "", CAUSES_SHOWN)
     yield table_of("Each cause's remedy", causes, cause | {"remedy": words("remedy")}, "", 0)
 
 
-def _costliest_tables(result: Usage, screen_rows: int) -> Iterator[Table]:
+def _costliest_tables(result: Usage, cost: Column, screen_rows: int) -> Iterator[Table]:
     if result.results is None or result.files is None:
         return
-    sized = {"tokens": Column("tokens", text.tokens), "cost_usd": Column("cost", text.dollars)}
+    sized = {"tokens": Column("tokens", text.tokens), "cost_usd": cost}
     results = {
         "tool": words("tool"),
         "file": words("file", text.folder_name),
@@ -111,5 +149,5 @@ def _charts(result: Usage) -> Iterator[Chart]:
 
     if series := result.exhibits:
         if len(set(result.period)) > 1 and result.total_usd:
-            yield from usage.cost_over_time(series, result.total_usd)
+            yield from usage.cost_over_time(series, result.total_usd, _unit(result))
         yield from usage.context_by_content(series)

@@ -1,0 +1,53 @@
+"""What each part of the fixed prefix cost. They add up to the prefix in the split by content."""
+
+import polars as pl
+
+from analyzer.experiment.prefix_parts import prefix_parts, title_of
+from analyzer.model.prefix import SKILLS, TOOLS
+from analyzer.questions.usage.content import PREFIX, Contents
+from analyzer.trace.build import Trace
+
+
+def costs_by_part(trace: Trace, contents: Contents) -> pl.DataFrame:
+    """`thread`, `group` and `cost`. The parts share their thread's prefix by size."""
+    steps = contents.steps.with_columns(whole=pl.min_horizontal("prefix", "prompt"))
+    items = contents.items.filter(group=PREFIX)
+    costs = items.group_by(thread=steps["thread"].gather(items["step"])).agg(
+        pl.col("cost").round().cast(pl.Int64).sum()
+    )
+    # Older clients stop sending the list of skills at their first compaction.
+    unsent = steps.group_by("thread").agg(
+        rate=pl.sum("prefix_rate"),
+        unsent=((pl.col("whole") - pl.col("base")) * pl.col("prefix_rate")).sum(),
+    )
+    weight = pl.col("tokens") * pl.col("rate") - pl.col("unsent") * (pl.col("kind") == SKILLS)
+    parts = trace.prefix_parts.join(costs, on="thread").join(unsent, on="thread")
+    parts = parts.sort("thread", "kind", "part").with_columns(weight=weight.clip(0))
+    share = (pl.col("weight").cum_sum() / pl.sum("weight")).over("thread").fill_nan(1)
+    parts = parts.with_columns(reached=(share * pl.col("cost")).round().cast(pl.Int64))
+    return parts.select(
+        "thread",
+        group=pl.Series(
+            [title_of(*each) for each in parts["kind", "part"].rows()], dtype=pl.String
+        ),
+        cost=pl.col("reached") - pl.col("reached").shift(fill_value=0).over("thread"),
+    )
+
+
+def described_parts(trace: Trace) -> pl.DataFrame:
+    schema = pl.Schema(
+        {"group": str, "kind": str, "tokens": int, "deferrable_tokens": int, "threads": int}
+        | {"uses": int, "without": str, "how": str}
+    )
+    rows = [
+        (*part[:6], part.without or None, part.how or None)  # all but its entry
+        for part in prefix_parts(trace)
+    ]
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def coverage(trace: Trace) -> pl.DataFrame:
+    """For each agent: its `threads`, and those whose logs show the `whole` prefix."""
+    whole = pl.col("thread").is_in(trace.prefix_parts.filter(kind=TOOLS)["thread"].implode())
+    counts = trace.threads.group_by("agent").agg(threads=pl.len(), whole=whole.sum())
+    return counts.cast({"threads": pl.Int64, "whole": pl.Int64}).sort("agent")

@@ -1,0 +1,101 @@
+"""What `analyze usage` says of the fixed prefix and of a subscription's limits."""
+
+import shlex
+from collections.abc import Sequence
+
+import polars as pl
+
+from analyzer.model.prefix import MCP
+from analyzer.render import text
+from analyzer.render.page import Block, Code, Column, Table, words
+from analyzer.results.usage import LimitReached, Usage
+
+LEAST_SHARE = 0.01  # of the bill, for a part to be pointed out
+_PERIODS = {5 * 60: "5-hour", 7 * 24 * 60: "weekly", None: "usage"}
+_NOT_LOGGED = {
+    "claude-code": "older Claude Code logs lists but no tool definitions, and stream-json neither",
+    "codex": "Codex logs its instructions and skills, but no tool definitions",
+    "pi": "older pi logs no system prompt",
+}
+
+
+def prefix_blocks(result: Usage, cost: Column, most: int) -> list[Block]:
+    parts, logged = result.rows, result.prefix_logged
+    assert parts is not None and logged is not None
+    columns = {
+        "group": words("part"),
+        "tokens": Column("tokens", text.count),
+        "threads": Column("threads", text.count),
+        "uses": Column("calls", text.count),
+        "cost_usd": cost,
+        "share": Column("of bill", text.percent),
+    }
+    sums = {f"{parts.height - most:,} more": parts[most:], "total": parts}
+    cells = parts.head(most)[list(columns)].rows() + [
+        (label, "", "", "", part["cost_usd"].sum(), part["share"].sum())
+        for label, part in sums.items()
+        if part.height
+    ]
+    title = "The fixed prefix (estimated: its recorded size, shared out by the logged text)"
+    note = "Tokens are on each request, in the median thread that has the part."
+    blocks: list[Block] = [Table(title, list(columns.values()), cells, note), _gaps(logged)]
+    if (part := _unused(parts)) is not None:
+        flag = shlex.quote(f"prefix.without={part['without'].item()}")
+        blocks += [f"{_never_called(part)} {part['how'].item()} To simulate that:"]
+        blocks += [Code(f"analyze replay --set {flag}")]
+    return blocks
+
+
+def _gaps(logged: pl.DataFrame) -> str:
+    gaps = [
+        f"{_NOT_LOGGED.get(agent, f'{agent} logs do not itemise it')} "
+        f"({text.plural(threads - whole, 'thread')})"
+        for agent, threads, whole in logged.rows()
+        if whole < threads
+    ]
+    return f"Not itemised: {'; '.join(gaps)}." if gaps else ""
+
+
+def _unused(parts: pl.DataFrame) -> pl.DataFrame | None:
+    """The costliest server that no thread called."""
+    unused = parts.filter(pl.col("share") >= LEAST_SHARE, kind=MCP, uses=0).head(1)
+    return unused if unused.height else None
+
+
+def _never_called(part: pl.DataFrame) -> str:
+    name, tokens, threads = part["group", "tokens", "threads"].row(0)
+    where = f" of {text.plural(threads, 'thread')}" * (threads > 1)
+    return f"{name}: {text.count(tokens)} tokens on every request{where}, never called."
+
+
+def unused_part(parts: pl.DataFrame) -> str:
+    part = _unused(parts)
+    return "" if part is None else f"{_never_called(part)} See --by prefix."
+
+
+def limit_lines(limits: Sequence[LimitReached], most: int) -> str:
+    if not limits:
+        return ""
+    hits_first = sorted(limits, key=lambda each: each.used_percent < 100)
+    more = [f"... and {len(limits) - most:,} more (--json)"] * (len(limits) > most)
+    title = "Limits (recorded; what filled them is estimated, as a subscription weighs tokens)"
+    return "\n".join([title, *map(_limit_line, hits_first[:most]), *more])
+
+
+def _limit_line(limit: LimitReached) -> str:
+    minutes = limit.period_minutes
+    period = _PERIODS.get(minutes) or f"{(minutes or 0) // 60}-hour"
+    name = "one model's limit" if limit.one_model else f"the {period} limit"
+    used = limit.used_percent
+    line = f"{limit.time}: {limit.agent} {'hit' if used >= 100 else f'used {used:.0f}% of'} {name}."
+    if not (limit.project and limit.model and limit.charge):
+        return line
+    span = f"Its block from {limit.block[11:16]}" if limit.block else "The period before"
+    project, model, charge = (
+        text.percent(each.share, 0) for each in (limit.project, limit.model, limit.charge)
+    )
+    return text.inert(
+        f"{line} {span} held {limit.units:,.2f} units in {text.plural(limit.sessions, 'session')}: "
+        f"{project} in {text.folder_name(limit.project.name)}, {model} on {limit.model.name}, "
+        f"{charge} {limit.charge.name}."
+    )
