@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
-from analyzer.model.prefix import AGENTS, INSTRUCTIONS, MCP, SKILLS, SYSTEM, server_name, server_of
+from analyzer.model.prefix import AGENTS, INSTRUCTIONS, MCP, OTHER, SKILLS, SYSTEM, server_name, server_of
 from analyzer.transcripts.builder import ThreadBuilder
 from analyzer.transcripts.prefix import Definition, with_changes
 from analyzer.transcripts.records import Request, ToolResult
@@ -20,6 +20,7 @@ from analyzer.transcripts.records import Request, ToolResult
 SEARCH_TOOL = "ToolSearch"
 # The search tool, a placeholder tool, and the words above the list of names, in 2.1.358.
 SEARCH_CHARS = 1_900
+_TAGS_CHARS = len("<system-reminder>\n\n</system-reminder>")
 # The built-in tools that 2.1.358 defers in the lab, and that real logs from 2.1.161 list.
 _DEFERRED_BUILT_INS = frozenset(
     {
@@ -138,8 +139,10 @@ def _differences(before: Shape, after: Shape) -> Iterator[Change]:
             yield "changed", SYSTEM, str(number + 1)
 
 
-def take_attachment(builder: ThreadBuilder, kind: str, logged: Any) -> None:
+def take_attachment(builder: ThreadBuilder, kind: str, logged: Any, role: str | None) -> None:
     """Before the first request it is part of the prefix. Later it announces a change."""
+    if role == "system" and not builder.latest:  # it is sent without the tags that the log shows
+        builder.prefix.add(OTHER, "", -_TAGS_CHARS)
     if kind not in _ITEMISED or (builder.latest and builder.open_boundary):
         return
     try:

@@ -74,6 +74,7 @@ class Row(Struct, rename="camel"):
     content: Any = None
     attachment: Any = None
     rendered: list[Rendered] | None = None  # an attachment as it was sent
+    rendered_role: str | None = None
     entrypoint: str | None = None
     attribution_agent: Any = None
     credential: str | None = None
@@ -325,7 +326,7 @@ class ClaudeCodeReader(Reader[Row]):
                 builder.thread.listing_tokens += rough_tokens(text)
             if '"base64"' not in text:
                 builder.attachment(Content(text))
-                prefix.take_attachment(builder, kind, row.attachment)
+                prefix.take_attachment(builder, kind, row.attachment, row.rendered_role)
 
     def threads(self) -> list[Thread]:
         for conversation in self._conversations.values():

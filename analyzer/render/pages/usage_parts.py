@@ -11,11 +11,12 @@ from analyzer.render.page import Block, Code, Column, Table, words
 from analyzer.results.usage import LimitReached, Usage
 
 LEAST_SHARE = 0.01  # of the bill, for a part to be pointed out
-_PERIODS = {5 * 60: "5-hour", 7 * 24 * 60: "weekly", None: "usage"}
+BLOCK_MINUTES = 5 * 60
+_PERIODS = {7 * 24 * 60: "weekly", None: "usage"}
 _NOT_LOGGED = {
-    "claude-code": "older Claude Code logs lists but no tool definitions, and stream-json neither",
-    "codex": "Codex logs its instructions and skills, but no tool definitions",
-    "pi": "older pi logs no system prompt",
+    "claude-code": "older versions and stream-json log no tool definitions",
+    "codex": "it logs no tool definitions",
+    "pi": "older versions log no system prompt or tools",
 }
 
 
@@ -41,19 +42,19 @@ def prefix_blocks(result: Usage, cost: Column, most: int) -> list[Block]:
     blocks: list[Block] = [Table(title, list(columns.values()), cells, note), _gaps(logged)]
     if (part := _unused(parts)) is not None:
         flag = shlex.quote(f"prefix.without={part['without'].item()}")
-        blocks += [f"{_never_called(part)} {part['how'].item()} To simulate that:"]
-        blocks += [Code(f"analyze replay --set {flag}")]
+        blocks += [f"{_never_called(part)} {part['how'].item()} To simulate that, give `replay`:"]
+        blocks += [Code(f"--set {flag}")]
     return blocks
 
 
 def _gaps(logged: pl.DataFrame) -> str:
     gaps = [
-        f"{_NOT_LOGGED.get(agent, f'{agent} logs do not itemise it')} "
-        f"({text.plural(threads - whole, 'thread')})"
+        f"{agent}, {text.plural(threads - whole, 'thread')}: "
+        f"{_NOT_LOGGED.get(agent, 'it logs no tool definitions or instruction files')}."
         for agent, threads, whole in logged.rows()
         if whole < threads
     ]
-    return f"Not itemised: {'; '.join(gaps)}." if gaps else ""
+    return "\n".join(["What the logs do not itemise", *gaps]) if gaps else ""
 
 
 def _unused(parts: pl.DataFrame) -> pl.DataFrame | None:
@@ -78,19 +79,25 @@ def limit_lines(limits: Sequence[LimitReached], most: int) -> str:
         return ""
     hits_first = sorted(limits, key=lambda each: each.used_percent < 100)
     more = [f"... and {len(limits) - most:,} more (--json)"] * (len(limits) > most)
-    title = "Limits (recorded; what filled them is estimated, as a subscription weighs tokens)"
+    title = "Limits (recorded), and what filled them (estimated, in a subscription's units)"
     return "\n".join([title, *map(_limit_line, hits_first[:most]), *more])
+
+
+def _length(minutes: int) -> str:
+    days, rest = divmod(minutes, 24 * 60)
+    return text.plural(minutes // 60, "hour") if rest else text.plural(days, "day")
 
 
 def _limit_line(limit: LimitReached) -> str:
     minutes = limit.period_minutes
-    period = _PERIODS.get(minutes) or f"{(minutes or 0) // 60}-hour"
+    period = _PERIODS.get(minutes) or _length(minutes or 0).replace(" ", "-").rstrip("s")
     name = "one model's limit" if limit.one_model else f"the {period} limit"
     used = limit.used_percent
     line = f"{limit.time}: {limit.agent} {'hit' if used >= 100 else f'used {used:.0f}% of'} {name}."
     if not (limit.project and limit.model and limit.charge):
         return line
-    span = f"Its block from {limit.block[11:16]}" if limit.block else "The period before"
+    span = f"Its block from {limit.block[11:16]}" if limit.block else ""
+    span = span or f"The {_length(minutes or BLOCK_MINUTES)} before"
     project, model, charge = (
         text.percent(each.share, 0) for each in (limit.project, limit.model, limit.charge)
     )
