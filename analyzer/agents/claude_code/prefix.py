@@ -12,7 +12,16 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
-from analyzer.model.prefix import AGENTS, INSTRUCTIONS, MCP, OTHER, SKILLS, SYSTEM, server_name, server_of
+from analyzer.model.prefix import (
+    AGENTS,
+    INSTRUCTIONS,
+    MCP,
+    OTHER,
+    SKILLS,
+    SYSTEM,
+    server_name,
+    server_of,
+)
 from analyzer.transcripts.builder import ThreadBuilder
 from analyzer.transcripts.prefix import Definition, with_changes
 from analyzer.transcripts.records import Request, ToolResult
