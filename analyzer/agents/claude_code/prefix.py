@@ -150,7 +150,7 @@ def _differences(before: Shape, after: Shape) -> Iterator[Change]:
 
 def take_attachment(builder: ThreadBuilder, kind: str, logged: Any, role: str | None) -> None:
     """Before the first request it is part of the prefix. Later it announces a change."""
-    if role == "system" and not builder.latest:  # it is sent without the tags that the log shows
+    if role == "system" and not builder.latest:  # newer models get it without the logged tags
         builder.prefix.add(OTHER, "", -_TAGS_CHARS)
     if kind not in _ITEMISED or (builder.latest and builder.open_boundary):
         return
