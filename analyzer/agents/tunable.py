@@ -1,7 +1,7 @@
 """What `tune` may set for an agent. Its folder says so in `tuning.py`, as `TUNABLE`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -54,6 +54,8 @@ class Tunable:
     managed_files: Callable[[], Sequence[Path]] = tuple
     variables: tuple[str, ...] = ()  # prefixes of those that it reads as if under `env`
     upper_bounds: tuple[Edits, ...] = ()  # savings that hold only if the agent misses nothing
+    subagent_model_entry: str = ""
+    smaller_models: Mapping[str, str] = field(default_factory=dict)  # by a pattern of the larger
     metered: bool = False  # its subscription weighs tokens otherwise than the API prices them
 
 

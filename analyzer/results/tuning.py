@@ -17,6 +17,10 @@ PRIOR_SESSIONS = 3  # what the public transcripts weigh in the choice of a windo
 # With a 100K window, short tasks took a median of 28 turns in place of 24, for about one
 # compaction.
 EXTRA_REQUESTS = 4
+# A remedy's mechanism was checked against recordings of real agents, or it is only estimated, or it
+# holds only if the agent never misses what was cut.
+CHECKED, ESTIMATE, UPPER_BOUND = "checked", "estimate", "upper bound"
+LEAST_REMEDY = 0.01  # the share of the bill from which one is worth doing
 AgentSettings = dict[str, Any]  # in the shape of the agent's own file
 
 
@@ -228,12 +232,29 @@ class AdviceExhibits(Struct, frozen=True):
     curves: list[CurvePoint]
 
 
+class Remedy(Struct, frozen=True):
+    """Something to do beyond the advised settings. Its figures are for it alone."""
+
+    what: str
+    saving_usd: float  # at API prices
+    flags: list[str]  # for `replay --policy today`
+    settings: dict[str, int | str]  # the same, as the API takes them
+    share: float  # on the user's plan
+    how: str
+    effort: str
+    evidence: str
+    extra_compactions: int
+    extra_needed_again: int
+
+
 class Tuning(Advice, frozen=True):
     """The advice for Claude Code, or else for the costliest agent, stands at the top level too."""
 
     policy: PolicyInForce
     curves: list[CurvePoint]
     agents: list[Advice]
+    remedies: list[Remedy]
+    all_together: Saving | None  # the advice, and each remedy that is worth doing
     trust: Trust
     calibration: list[CalibratedValue]
     exhibits: list[AdviceExhibits]  # by agent

@@ -93,8 +93,9 @@ def main(folder):
     for size, rows in scores.items():
         owners, got, on_offer = zip(*rows, strict=True)
         print(
-            f"from {size}: {len(rows)} histories of {len(set(owners))} owners, {mean(on_offer):.0%} "
-            f"on offer, got {sum(got) / sum(on_offer):.0%} of it, worst {min(got):+.1%}"
+            f"from {size}: {len(rows)} histories of {len(set(owners))} owners, "
+            f"{mean(on_offer):.0%} on offer, got {sum(got) / sum(on_offer):.0%} of it, "
+            f"worst {min(got):+.1%}"
         )
 
 

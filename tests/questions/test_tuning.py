@@ -153,13 +153,15 @@ def test_a_model_gets_its_own_window_where_its_prices_call_for_one():
         for flags in ((), ("--models", "models.toml"))
     )
     assert list(alike) == ["autoCompactWindow"]
-    assert (
-        apart["modelSettings"]["claude-sonnet-5"]["autoCompactWindow"] > apart["autoCompactWindow"]
+    opus, sonnet = (
+        apart.get("modelSettings", {}).get(model, apart).get("autoCompactWindow", 400_000)
+        for model in (OPUS, "claude-sonnet-5")
     )
+    assert opus < 200_000 < sonnet
 
 
 def objection(sessions, edits, plan="api"):
-    work = workload(*sessions)
+    work = workload(*sessions, engine="compiled")
     settings, threads = in_force(AGENTS["claude-code"], None), tunable_threads(work, "claude-code")
     own = Sessions(work, load_policy("inferred").changed(BY_HAND), settings, threads, plan)
     return Trial(own, {(key,): value for key, value in edits.items()}).objection()

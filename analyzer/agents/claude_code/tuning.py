@@ -85,5 +85,12 @@ TUNABLE = Tunable(
     feature=lambda key: "a window for one model" if key[0] == "modelSettings" else key[-1],
     variables=("CLAUDE_", "DISABLE_", "ENABLE_PROMPT", "ENABLE_TOOL", "FORCE_PROMPT", "MAX_MCP_"),
     upper_bounds=({("bashOutputMaxChars",): 15_000}, {("bashOutputMaxChars",): 4_000}),
+    subagent_model_entry="CLAUDE_CODE_SUBAGENT_MODEL",
+    smaller_models={
+        **dict.fromkeys(
+            ("claude-opus-*", "claude-fable-*", "claude-mythos-*"), "claude-sonnet-5-6"
+        ),
+        "claude-sonnet-*": "claude-haiku-5-5",
+    },
     metered=True,
 )

@@ -20,6 +20,7 @@ from analyzer.model.policy import Policy
 from analyzer.questions.tuning import checks, curves, floor
 from analyzer.questions.tuning.costs import KEEP, Choice, Costs
 from analyzer.questions.tuning.follow_up import follow_up
+from analyzer.questions.tuning.remedies import price_remedies
 from analyzer.questions.tuning.search import Search
 from analyzer.questions.tuning.sessions import Sessions, tunable_threads
 from analyzer.questions.tuning.verdict import Trial
@@ -76,11 +77,15 @@ def summarise(work: Workload, policy: Policy, sections: list[Section]) -> Tuning
     triggers = [row.trigger for each in sections for row in each.advice.windows if row.trigger]
     policies = [each.sessions.policy(each.edits) for each in sections]
     idles = any("idle" in key[-1].lower() and on for s in sections for key, on in s.edits.items())
+    files = {e.advice.agent: e.sessions.settings.merged(e.edits) for e in sections if e.edits}
+    remedies, together = price_remedies(work, policy, first.sessions.plans[0], files)
     return Tuning(
         **asdict(first.advice),
         policy=work.described(policy),
         curves=first.exhibits.curves,
         agents=[each.advice for each in sections],
+        remedies=remedies,
+        all_together=together,
         trust=assess(work, ["auto", *["idle"] * idles], triggers, policies),
         calibration=work.calibration,
         exhibits=[each.exhibits for each in sections],

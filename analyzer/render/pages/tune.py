@@ -6,20 +6,31 @@ from collections.abc import Iterator
 import polars as pl
 
 from analyzer.model.plans import API, SUBSCRIPTION
-from analyzer.render import text
+from analyzer.render import terminal, text
 from analyzer.render.page import Block, Chart, Code, Page
 from analyzer.render.pages import common
 from analyzer.render.pages.follow_up import follow_up_text
+from analyzer.render.pages.remedies import remedies_table, remedies_text
 from analyzer.render.pages.tune_checks import checks
 from analyzer.results.encoding import as_plain
 from analyzer.results.tuning import PRIOR_SESSIONS, Advice, AdviceExhibits, Tuning
 
 THIN_SESSIONS = 4 * PRIOR_SESSIONS  # below this, the prior has over a fifth of the say
+SCREEN_LINES = 28  # and two of warnings
 MOST_ENTRY_LINES = 8  # any more are shown on one line
 PEOPLE_NAMED = 3
 
 
 def tune_page(result: Tuning, explain: bool, applying: bool) -> Page:
+    """With as many remedies as fit on the screen."""
+    for most in range(len(result.remedies), 0, -1):
+        page = _page(result, explain, applying, most)
+        if explain or len(terminal.render(page).splitlines()) <= SCREEN_LINES:
+            return page
+    return _page(result, explain, applying, 0)
+
+
+def _page(result: Tuning, explain: bool, applying: bool, most_remedies: int) -> Page:
     """The agent at the result's top level comes first and in full, and the others briefly."""
     sections = sorted(
         zip(result.agents, result.exhibits, strict=True), key=lambda e: e[0].agent != result.agent
@@ -32,9 +43,13 @@ def tune_page(result: Tuning, explain: bool, applying: bool) -> Page:
     for found, shown in sections if explain else sections[:1]:
         blocks += _advice(found, shown)
     blocks.append("" if explain else "\n".join(_in_brief(*each) for each in sections[1:]))
+    blocks.append("" if applying else remedies_text(result, most_remedies))
+    blocks.append(remedies_table(result.remedies, None if explain else 0))
     for found, shown in sections:
         blocks += checks(found, shown, None if explain else 0)
-    blocks.append(common.trust_lines(result.trust) if explain else "")
+    blocks.append(
+        common.trust_lines(result.trust) if explain else " ".join(result.trust.newer_clients)
+    )
 
     def charts() -> Iterator[Chart]:
         from analyzer.render.charts.windows import window_curve
@@ -176,4 +191,8 @@ def _frames(result: Tuning) -> dict[str, pl.DataFrame]:
         for name, rows in as_plain(own).items():
             for row in rows:
                 tables.setdefault(name, []).append({"agent": found.agent, **row})
+    tables["remedies"] = [
+        row | {"flags": " ".join(row["flags"]), "settings": json.dumps(row["settings"])}
+        for row in as_plain(result.remedies)
+    ]
     return {name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in tables.items()}

@@ -1,0 +1,94 @@
+"""The remedies that people try, each as a change of policy and as what to do."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+import polars as pl
+
+from analyzer.agents import AGENTS
+from analyzer.agents.tunable import tunable_of
+from analyzer.experiment.prefix_parts import prefix_parts
+from analyzer.experiment.workload import Workload
+from analyzer.model import codes
+from analyzer.model.prefix import MCP
+from analyzer.results.tuning import CHECKED, ESTIMATE, UPPER_BOUND
+
+TURN_SIZES, PAUSE_SIZES = (
+    (300_000, 220_000, 180_000, 140_000, 100_000),
+    (200_000, 140_000, 100_000, 60_000),
+)
+KEEP_ALIVE_MINUTES = (15, 30, 60, 120)
+PREFIX_TRIM_TOKENS, RESULT_CAP_TOKENS = 5_000, 4_000
+ONCE, HABIT, PLUGIN = "one edit", "a habit", "a plugin"
+
+
+class Candidate(NamedTuple):
+    what: str  # equal for the sizes of one remedy, which come mildest first
+    how: str
+    effort: str
+    evidence: str
+    changes: dict[str, int | str]
+
+
+def candidates(work: Workload) -> Iterator[Candidate]:
+    yield from _smaller_prefix(work)
+    yield from _smaller_subagents(work)
+    for size in TURN_SIZES:
+        how = f"Type /compact when a turn ends above {size // 1_000}K tokens."
+        yield Candidate("/compact after a turn", how, HABIT, CHECKED, _habit("turn", size))
+    for size in PAUSE_SIZES:
+        how = f"Above {size // 1_000}K tokens, type /compact before you leave for an hour."
+        yield Candidate("/compact before a pause", how, HABIT, CHECKED, _habit("pause", size))
+    for minutes in KEEP_ALIVE_MINUTES:
+        how = f"Keep the cache warm with pings, for up to {minutes} minutes of a pause."
+        changes: dict[str, int | str] = {
+            "keep_alive.enabled": "true",
+            "keep_alive.minutes": minutes,
+        }
+        yield Candidate("keep-alive pings", how, PLUGIN, CHECKED, changes)
+    how = (
+        f"Filter tool output down to {RESULT_CAP_TOKENS:,} tokens. Live tests of a filter found "
+        "9% less to 8% more."
+    )
+    changes = {"result_cap.enabled": "true", "result_cap.max_tokens": RESULT_CAP_TOKENS}
+    yield Candidate("a cap on tool output", how, PLUGIN, UPPER_BOUND, changes)
+
+
+def _habit(when: str, size: int) -> dict[str, int | str]:
+    return {f"manual.{when}_tokens": size}
+
+
+def _smaller_prefix(work: Workload) -> Iterator[Candidate]:
+    parts = prefix_parts(work.trace)
+    if unused := [each for each in parts if each.kind == MCP and each.uses == 0]:
+        names = ", ".join(each.name.removeprefix("MCP ") for each in unused)
+        tokens = sum(each.tokens for each in unused)
+        how = f"Turn off in /mcp what is never called: {names} ({tokens:,} tokens a request)."
+        without = "+".join(each.without for each in unused)
+        yield Candidate("unused MCP servers", how, ONCE, CHECKED, {"prefix.without": without})
+    if deferrable := any(each.deferrable_tokens for each in parts):
+        how = 'Load tools on demand: set ENABLE_TOOL_SEARCH to "true" under `env`.'
+        yield Candidate("tool search", how, ONCE, CHECKED, {"prefix.defer_tools": "true"})
+    if not (unused or deferrable):
+        how = f"Trim {PREFIX_TRIM_TOKENS:,} tokens of MCP servers, plugins and instruction files."
+        change = {"window.prefix_change_tokens": -PREFIX_TRIM_TOKENS}
+        yield Candidate("a smaller prefix", how, ONCE, ESTIMATE, dict(change))
+
+
+def _smaller_subagents(work: Workload) -> Iterator[Candidate]:
+    """One size down from the model that subagents use most."""
+    steps = work.trace.steps.filter("billed", role=codes.SUBAGENT)
+    for number, _ in (
+        steps.group_by("client").agg(pl.sum("prompt")).top_k(1, by=["prompt", "client"]).rows()
+    ):
+        client = work.trace.clients[number]
+        if tunable := tunable_of(AGENTS[client.agent]):
+            for pattern, model in tunable.smaller_models.items():
+                if fnmatchcase(client.model, pattern):
+                    how = (
+                        f"Set {tunable.subagent_model_entry} to {model}; quality is not simulated."
+                    )
+                    yield Candidate(
+                        "smaller subagents", how, ONCE, ESTIMATE, {"model.subagents": model}
+                    )

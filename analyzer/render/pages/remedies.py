@@ -1,0 +1,46 @@
+"""The ranked list of remedies that follows `tune`'s settings."""
+
+from analyzer.render import text
+from analyzer.render.page import Column, Table, words
+from analyzer.results.tuning import CHECKED, LEAST_REMEDY, UPPER_BOUND, Remedy, Tuning
+
+
+def remedies_text(result: Tuning, most: int) -> str:
+    worth = [each for each in result.remedies if each.share >= LEAST_REMEDY]
+    lines = [f"{number}. {_in_a_sentence(each)}" for number, each in enumerate(worth[:most], 1)]
+    if worth:
+        lines.insert(0, "Other remedies, and what each alone would save (simulated):")
+    closing = []
+    if more := [each.what for each in worth[most:]]:
+        closing.append(f"{'Also' if most else 'See --explain for'}: {', '.join(more)}.")
+    if together := result.all_together:
+        bound = "at most " * any(each.evidence == UPPER_BOUND for each in worth)
+        settings = " and the settings" * any(each.settings for each in result.agents)
+        if settings or worth[1:]:
+            share = text.percent(together.share, 0)
+            closing.append(f"They overlap: all of them{settings} save {bound}{share}.")
+    if small := [each.what for each in result.remedies if each.share < LEAST_REMEDY]:
+        closing.append(f"Under {LEAST_REMEDY:.0%}, so don't bother: {', '.join(small)}.")
+    return "\n".join(filter(None, (*lines, " ".join(closing))))
+
+
+def _in_a_sentence(remedy: Remedy) -> str:
+    price = [remedy.effort]
+    for count, noun in (
+        (remedy.extra_compactions, "compactions"),
+        (remedy.extra_needed_again, "needed again"),
+    ):
+        price += [f"+{count:,} {noun}"] if count > 0 else []
+    share = f"{text.percent(remedy.share, 0)} ({remedy.evidence})"
+    return f"{share}: {text.inert(remedy.how)} Price: {', '.join(price)}."
+
+
+def remedies_table(remedies: list[Remedy], screen_rows: int | None) -> Table:
+    columns = (
+        words("remedy"),
+        Column("saves", text.percent),
+        words("to replay it, add to --policy today"),
+    )
+    rows = [(each.what, each.share, " ".join(each.flags)) for each in remedies]
+    note = f'"{CHECKED}" means that its mechanism was checked against recordings of real agents.'
+    return Table("Each remedy (simulated)", columns, rows, note, screen_rows)
