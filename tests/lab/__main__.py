@@ -42,14 +42,19 @@ class Lab:
         return runs
 
     def check_advice(self, name, family):
-        def runs_under(settings):
-            jobs = enumerate(advice.jobs_of(family, settings))
-            return [run for number, job in jobs for run in self.runs_of(f"{name}-{number}", job)]
+        def runs_under(settings, model=family["model"]):
+            jobs = enumerate(advice.jobs_of(family | {"model": model}, settings))
+            return [run for n, job in jobs for run in self.runs_of(f"{name}-{model}-{n}", job)]
 
         before = runs_under({"default": {}})
         with self.report.noting_errors(name):
             settings, promised = advice.advised(before)
             self.report.add_advice(before, runs_under({"advised": settings}), promised)
+            if later := family.get("later_model"):  # which the history lacks
+                sides = (
+                    runs_under(each, later) for each in ({"default": {}}, {"advised": settings})
+                )
+                self.report.add_advice(*sides, promised)
 
 
 @click.command(help=__doc__)

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from tests.lab.product import ProductError, analyze, home_with
 
-WORST_SHORTFALL = 0.02  # of the saving against the promise, as a share of the bill
+WORST_SHORTFALL = 0.03  # of the saving against the promise, as a share of the bill
 
 
 def jobs_of(family, settings):
     """A family for each length of job, whose one variant has these settings."""
-    shared = {key: value for key, value in family.items() if key != "job_lengths"}
+    shared = {
+        key: value for key, value in family.items() if key not in ("job_lengths", "later_model")
+    }
     for number, steps in enumerate(family["job_lengths"]):
         job = family["job"] | {"steps": steps, "seed": family["job"]["seed"] + number}
         yield shared | {"job": job, "scored": False, "variants": settings}

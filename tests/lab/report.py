@@ -47,7 +47,10 @@ class Report:
             self.faults += [f"{client} misses a target: {name.lower()}." for name in misses]
 
     def add_advice(self, before, after, promised):
-        client, saved = " ".join(before[0].client), advice.true_saving(before, after)
+        client, saved = (
+            " ".join([*before[0].client, "on", before[0].about["model"]]),
+            advice.true_saving(before, after),
+        )
         self.advice.append([client, len(before), f"{promised:.1%}", f"{saved:.1%}"])
         if saved < promised - advice.WORST_SHORTFALL or not all(run.finished for run in after):
             self.faults.append(f"{client} does not get the saving that tune promised.")

@@ -10,10 +10,10 @@ COMPILED = ("--engine", "compiled")
 def logs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("logs")
     session = Session(model="claude-opus-5", entrypoint="cli")
-    for _ in range(12):
+    for _ in range(9):
         session.human().reads(10).tool("Bash", 9_000).reply().pause(10)
+    session.subagent("a1").human().reads(30).reply()
     session.write(folder)
-    Session(model="claude-opus-5", agent="a1").human().reads(30).reply().write(folder)
     return folder
 
 

@@ -87,10 +87,8 @@ TUNABLE = Tunable(
     upper_bounds=({("bashOutputMaxChars",): 15_000}, {("bashOutputMaxChars",): 4_000}),
     subagent_model_entry="CLAUDE_CODE_SUBAGENT_MODEL",
     smaller_models={
-        **dict.fromkeys(
-            ("claude-opus-*", "claude-fable-*", "claude-mythos-*"), "claude-sonnet-5-6"
-        ),
-        "claude-sonnet-*": "claude-haiku-5-5",
+        **dict.fromkeys(("claude-opus-*", "claude-fable-*", "claude-mythos-*"), "sonnet"),
+        "claude-sonnet-*": "haiku",
     },
     metered=True,
 )

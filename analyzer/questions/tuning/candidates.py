@@ -67,28 +67,26 @@ def _smaller_prefix(work: Workload) -> Iterator[Candidate]:
         how = f"Turn off in /mcp what is never called: {names} ({tokens:,} tokens a request)."
         without = "+".join(each.without for each in unused)
         yield Candidate("unused MCP servers", how, ONCE, CHECKED, {"prefix.without": without})
-    if deferrable := any(each.deferrable_tokens for each in parts):
+    if any(each.deferrable_tokens for each in parts):
         how = 'Load tools on demand: set ENABLE_TOOL_SEARCH to "true" under `env`.'
         yield Candidate("tool search", how, ONCE, CHECKED, {"prefix.defer_tools": "true"})
-    if not (unused or deferrable):
-        how = f"Trim {PREFIX_TRIM_TOKENS:,} tokens of MCP servers, plugins and instruction files."
-        change = {"window.prefix_change_tokens": -PREFIX_TRIM_TOKENS}
-        yield Candidate("a smaller prefix", how, ONCE, ESTIMATE, dict(change))
+    how = f"Trim {PREFIX_TRIM_TOKENS:,} tokens of MCP servers, plugins and instruction files."
+    change: dict[str, int | str] = {"window.prefix_change_tokens": -PREFIX_TRIM_TOKENS}
+    yield Candidate("a smaller prefix", how, ONCE, ESTIMATE, change)
 
 
 def _smaller_subagents(work: Workload) -> Iterator[Candidate]:
-    """One size down from the model that subagents use most."""
+    """One size down from the model that subagents use most, of those that have one."""
     steps = work.trace.steps.filter("billed", role=codes.SUBAGENT)
-    for number, _ in (
-        steps.group_by("client").agg(pl.sum("prompt")).top_k(1, by=["prompt", "client"]).rows()
-    ):
-        client = work.trace.clients[number]
-        if tunable := tunable_of(AGENTS[client.agent]):
-            for pattern, model in tunable.smaller_models.items():
-                if fnmatchcase(client.model, pattern):
-                    how = (
-                        f"Set {tunable.subagent_model_entry} to {model}; quality is not simulated."
-                    )
-                    yield Candidate(
-                        "smaller subagents", how, ONCE, ESTIMATE, {"model.subagents": model}
-                    )
+    by_use = (
+        steps.group_by("client").agg(pl.sum("prompt")).sort("prompt", "client", descending=True)
+    )
+    for client in (work.trace.clients[number] for number in by_use["client"]):
+        tunable = tunable_of(AGENTS[client.agent])
+        for pattern, model in tunable.smaller_models.items() if tunable else ():
+            if tunable and fnmatchcase(client.model, pattern):
+                how = f"Set {tunable.subagent_model_entry} to {model}; quality is not simulated."
+                yield Candidate(
+                    "smaller subagents", how, ONCE, ESTIMATE, {"model.subagents": model}
+                )
+                return
