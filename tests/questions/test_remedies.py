@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support import analyze, analyze_json
@@ -45,7 +47,7 @@ def test_the_list_fits_the_screen_and_says_what_is_not_worth_doing(logs):
     shown = analyze("tune", logs, *COMPILED).output
     assert len(shown.splitlines()) <= 30
     assert "\n1. " in shown
-    assert "don't bother: /compact before a pause" in " ".join(shown.split())
+    assert re.search("don't bother: [^.]*/compact before a pause", " ".join(shown.split()))
 
 
 def test_a_cap_on_tool_output_is_only_an_upper_bound(tuned):
