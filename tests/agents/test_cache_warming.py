@@ -1,5 +1,6 @@
 """pi's `cacheWarming` and OpenCode 2's `warming`."""
 
+import json
 from dataclasses import replace
 from datetime import timedelta
 
@@ -8,14 +9,15 @@ import pytest
 from analyzer.agents.settings_file import read_settings_file
 from analyzer.errors import InputError
 from analyzer.model.policy import load_policy
-from tests.support import analyze_json, play, settings_file, simulation, totals_of, workload
+from tests.support import analyze, analyze_json, play, settings_file, simulation, totals_of, workload
 from tests.synthetic.opencode_2 import OpenCode2Session
 from tests.synthetic.other_builders import DECEMBER, PiSession
 
 START = DECEMBER.replace(year=2026)
+OPUS = "claude-opus-4-6"
 
 
-def pi(pings=(0, 0), name="p1", results=25_000, model="claude-opus-4-6"):
+def pi(pings=(0, 0), name="p1", results=25_000, model=OPUS):
     """One pause of 12 minutes, at about 150,000 tokens, and one that never ends."""
     session = PiSession(name, start=START, model=model)
     session.human().commands(6, results).reply().pause(12, pings[0])
@@ -85,3 +87,17 @@ def test_a_hit_that_only_unlogged_pings_explain_goes_when_they_do():
     work = opencode(20, hit=True)
     assert reads(work, True)[0] == 50_100
     assert reads(work, False)[0] < 10_000
+
+
+@pytest.mark.parametrize(("minutes", "advised"), [(7, True), (45, False)])
+def test_tune_advises_warming_only_where_the_user_comes_back_in_time(minutes, advised):
+    for number in range(8):
+        session = PiSession(f"p{number}", start=START + timedelta(hours=9 * number), model=OPUS)
+        session.human().commands(6, 25_000).reply()
+        for _ in range(6):
+            session.pause(minutes).human().reply()
+        session.write("logs")
+    # Compaction is off, so that a smaller context cannot take the place of the pings.
+    file = settings_file({"cacheWarming": "off", "compaction": {"enabled": False}})
+    analyze("tune", "logs", "--settings", file, "--apply", "--yes")
+    assert (json.loads(file.read_text())["cacheWarming"] == "idle") == advised

@@ -268,7 +268,7 @@ def test_each_version_is_compared_with_the_last_one_checked_of_its_package():
     assert [TABLE.is_newer(each) for each in versions] == [False, True, False, True, True]
 
 
-def test_tune_says_that_warming_in_force_is_not_simulated():
+def test_tune_says_that_the_pings_of_warming_are_not_logged():
     settings_file({"warming": True}, "opencode.json")
     warnings = analyze_json("tune", short().write())["warnings"]
-    assert any("warming bears on" in each["message"] for each in warnings)
+    assert any("warming sends pings" in each["message"] for each in warnings)

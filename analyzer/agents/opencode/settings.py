@@ -44,6 +44,7 @@ def _warming(document: Document) -> dict[str, Value]:
     """It is true, false, or a table that changes the defaults."""
     if document.content.get("warming") is False or (stated := document.get("warming")) is None:
         return {}
+    document.warn(("warming",), "sends pings that are not logged, so no recorded cost has them")
     values: dict[str, Value] = {"keep_alive.enabled": True}
     if stated is True:
         return values
