@@ -41,16 +41,27 @@ def _run_command() -> None:
     sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
     if not sys.stdout:
         sys.exit("Error: Standard output is closed.")
-    from analyzer.cli import main
-
     try:
-        main(prog_name="analyze")
+        _dispatch()
     finally:
         for stream in (sys.stdout, sys.stderr):
             try:
                 stream.flush()
             except OSError:  # already told; Python would try the same bytes again at exit
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _dispatch() -> None:
+    """The status line runs after every reply, and has no time for the other commands' imports."""
+    match sys.argv[1:]:
+        case ["status"] | ["status", "--json"] | ["status", "--beside", _] if not os.isatty(0):
+            from analyzer.status.line import print_status
+
+            print_status(sys.argv[2:] == ["--json"], *sys.argv[3:])
+        case _:
+            from analyzer.cli import main
+
+            main(prog_name="analyze")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ so that a short command does not load them all.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from msgspec import Struct
 
 from analyzer.agents.in_force import with_settings
 from analyzer.api.alerts import alerts_of
-from analyzer.errors import InputError, UsageError
+from analyzer.errors import AnalyzeError, InputError, UsageError
 from analyzer.experiment.scenario import Prices, Scenario
 from analyzer.experiment.workload import Workload
 from analyzer.model.catalog import Catalog
@@ -170,6 +171,21 @@ class Analysis:
         answer = self._answer(summarise(self.work, policy, sections), [policy], more=unsimulated)
         return answer, lambda: [change for each in sections if (change := each.change())]
 
+    def keep_profile(self, policy: Policy, tuning: Tuning) -> None:
+        """For the status line, if that advice is for the user's whole history as it stands."""
+        from analyzer.questions.profile import keep_tuned
+
+        narrowed = self.paths, self.since, self.until, self.project, self.model, self.last
+        altered = policy.values != load_policy("inferred").values or policy.file or policy.layers
+        if self._is_own(self.work.history) and not (any(narrowed) or altered):
+            with suppress(OSError, AnalyzeError):
+                keep_tuned(self.work, tuning)
+
+    def _is_own(self, history: History) -> bool:
+        """Whether that is one person's, from the lasting store."""
+        alone = history.threads["person"].n_unique() == 1 and not history.stores_merged
+        return alone and (self.db or default_store()).resolve() == default_store().resolve()
+
     def validate(self, policy: Policy) -> Answer[Validation]:
         from analyzer.questions.validation.report import validate
 
@@ -186,6 +202,11 @@ class Analysis:
         target = self.db or default_store()
         store = store_for(self._files, None if anonymise else target)
         history = self._read(store, person, target if anonymise else None)
+        if self._is_own(history) and not (person or anonymise):
+            from analyzer.questions.profile import keep_loaded
+
+            with suppress(OSError, AnalyzeError):
+                keep_loaded(history, Catalog(self.models))
         return _with_notices(listings.loaded(history, target, bool(self.paths)), history.notices)
 
     @property

@@ -19,6 +19,7 @@ from analyzer.files import make_private_folder, replace_file
 from analyzer.model.plans import API
 
 RECORDS_FORMAT = 1
+TUNED = "changes.json"  # the records of `tune`
 
 
 class Entry(Struct):
@@ -55,15 +56,15 @@ class _Records(Struct):
     changes: list[Change] = []
 
 
-def _records_path() -> Path:
+def _records_path(name: str) -> Path:
     from platformdirs import user_data_path
 
-    return user_data_path("analyze", appauthor=False) / "changes.json"
+    return user_data_path("analyze", appauthor=False) / name
 
 
-def applied() -> list[Change]:
+def applied(name: str = TUNED) -> list[Change]:
     """Oldest first."""
-    path = _records_path()
+    path = _records_path(name)
     with _telling(path):
         text = _text_of(path)
     try:
@@ -99,7 +100,7 @@ def prepare(
         before = _text_of(path)
         copied = _text_of(template) if template and before is None else None
     start = path if before is not None else template if copied is not None else None
-    content = _content_of(agent, start) if start else {}
+    content = content_of(agent, start) if start else {}
     lines = [
         Entry(
             key,
@@ -115,24 +116,24 @@ def prepare(
     )
 
 
-def apply(changes: Sequence[Change], time_ms: int) -> None:
+def apply(changes: Sequence[Change], time_ms: int, name: str = TUNED) -> None:
     """The record comes first, so that a change can always be undone."""
     for change in changes:
-        path, earlier = Path(change.path), applied()
+        path, earlier = Path(change.path), applied(name)
         with _telling(path):
             if _text_of(path) != change.before:
-                raise InputError(f"{path} has changed since it was read; run tune again.")
-            _remember([*earlier, msgspec.structs.replace(change, time_ms=time_ms)])
+                raise InputError(f"{path} has changed since it was read; run the command again.")
+            _remember([*earlier, msgspec.structs.replace(change, time_ms=time_ms)], name)
             try:
                 _replace(path, change.after)
             except OSError:
-                _remember(earlier)
+                _remember(earlier, name)
                 raise
 
 
-def undo() -> list[str]:
+def undo(name: str = TUNED) -> list[str]:
     """Takes back the last `--apply`, and says what that did."""
-    changes, told = applied(), []
+    changes, told = applied(name), []
     if not changes:
         raise InputError("There is no applied change to undo.")
     last = changes[-1].time_ms
@@ -140,7 +141,7 @@ def undo() -> list[str]:
         change = changes.pop()
         with _telling(Path(change.path)):
             told += _take_back(change)
-            _remember(changes)
+            _remember(changes, name)
     return told
 
 
@@ -159,7 +160,7 @@ def _take_back(change: Change) -> list[str]:
             if change.before is not None
             else f"Removed {path}, which tune had made."
         ]
-    content = _content_of(change.agent, path)
+    content = content_of(change.agent, path)
     ours = [line for line in change.lines if look_up(content, line.key) == line.new]
     text = _edited(path, text, {line.key: line.old for line in ours})
     made = {line.key[: len(line.key) - n] for line in ours for n in range(1, line.new_tables + 1)}
@@ -180,7 +181,7 @@ def _edited(path: Path, text: str, edits: Edits) -> str:
         raise InputError(f"{path} was left as it is, since it is not valid: {error}.") from error
 
 
-def _content_of(agent: str, path: Path) -> dict[str, Any]:
+def content_of(agent: str, path: Path) -> dict[str, Any]:
     settings = AGENTS[agent].settings if agent in AGENTS else None
     return settings.read(path) if settings else read_document(path)
 
@@ -189,8 +190,8 @@ def _text_of(path: Path) -> str | None:
     return path.read_bytes().decode(errors="surrogateescape") if path.exists() else None
 
 
-def _remember(changes: list[Change]) -> None:
-    _replace(_records_path(), msgspec.json.encode(_Records(changes=changes)).decode())
+def _remember(changes: list[Change], name: str) -> None:
+    _replace(_records_path(name), msgspec.json.encode(_Records(changes=changes)).decode())
 
 
 def _replace(path: Path, text: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from analyzer.cli import compare, load, policies, replay, sql, sweep, tune, usage, validate
+from analyzer.cli import compare, load, policies, replay, sql, status, sweep, tune, usage, validate
 from analyzer.errors import AnalyzeError, UsageError
 from analyzer.version import VERSION
 
@@ -78,5 +78,5 @@ def main() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
-for module in (usage, replay, sweep, compare, tune, validate, load, sql, policies):
+for module in (usage, replay, sweep, compare, tune, status, validate, load, sql, policies):
     main.add_command(module.command)

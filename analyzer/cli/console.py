@@ -1,11 +1,15 @@
-"""Progress and warnings, which go to stderr."""
+"""Progress, warnings and questions, which go to stderr."""
 
 import sys
 import time
+from typing import TYPE_CHECKING
 
 import click
 
 from analyzer.render.text import inert
+
+if TYPE_CHECKING:
+    from analyzer.apply.changes import Change
 
 QUIET_SECONDS = 1.0
 # A log file gets a line now and then; a terminal gets one line that keeps changing.
@@ -14,6 +18,20 @@ LOG_SECONDS, TERMINAL_SECONDS = 5.0, 0.1
 
 def notify(message: str) -> None:
     click.echo(inert(message), err=True)
+
+
+def agrees_to(changes: list["Change"], yes: bool) -> bool:
+    """Shows what would be written, and asks unless `yes`."""
+    for line in (line for change in changes for line in ("", *change.diff().split("\n"))):
+        notify(line.expandtabs(4))
+    if not (yes or sys.stdin.isatty()):
+        raise click.ClickException(
+            "Nothing was written: there is no terminal to ask on. Add --yes."
+        )
+    if yes or click.confirm("Make this change?", err=True):
+        return True
+    notify("Nothing was written.")
+    return False
 
 
 class Progress:

@@ -53,7 +53,9 @@ def command(
         return
     from analyzer.render.pages.tune import tune_page
 
-    answer, prepare_changes = run.ask.tune(run.policy(policy), plan)
+    chosen = run.policy(policy)
+    answer, prepare_changes = run.ask.tune(chosen, plan)
+    run.ask.keep_profile(chosen, answer.result)
     run.show(answer, tune_page(answer.result, explain, apply))
     if apply:
         _apply(prepare_changes(), yes)
@@ -61,19 +63,10 @@ def command(
 
 def _apply(wanted: list["Change"], yes: bool) -> None:
     from analyzer.apply import changes
-    from analyzer.cli.console import notify
+    from analyzer.cli.console import agrees_to, notify
 
     if not wanted:
         notify("There is nothing to apply.")
-        return
-    for line in (line for change in wanted for line in ("", *change.diff().split("\n"))):
-        notify(line.expandtabs(4))
-    if not (yes or sys.stdin.isatty()):
-        raise click.ClickException(
-            "Nothing was written: there is no terminal to ask on. Add --yes."
-        )
-    if yes or click.confirm("Make this change?", err=True):
+    elif agrees_to(wanted, yes):
         changes.apply(wanted, time.time_ns() // 1_000_000)
         notify("Done. It holds for new sessions; `analyze tune` will then say whether it worked.")
-    else:
-        notify("Nothing was written.")

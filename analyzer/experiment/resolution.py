@@ -11,6 +11,7 @@ import numpy as np
 
 from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import NEWEST, Client
+from analyzer.agents.defaults import Default, default_of, peers_of
 from analyzer.agents.settings_file import NO_SETTINGS, translate
 from analyzer.errors import UsageError
 from analyzer.experiment.prefix_parts import prefix_warnings
@@ -50,24 +51,6 @@ class Setup(NamedTuple):
     client: Client
     chosen: Items = ()  # what the thread shows that its user had set
     cleared: bool = False  # the thread shows that its client cleared old results
-
-
-class Default(NamedTuple):
-    """When a client compacts if no window is stated."""
-
-    window: Value
-    on_refusal: bool
-
-
-def default_of(client: Client) -> Default:
-    behaviour = behaviour_of(client)
-    return Default(behaviour.values.get("window.tokens", "none"), behaviour.on_refusal)
-
-
-def peers_of(client: Client) -> Hashable:
-    """Equal for clients whose default an account would change together."""
-    revision = min(client.revision, len(AGENTS[client.agent].table.changes))
-    return client.agent, revision, client.model_window, default_of(client)
 
 
 class Resolver:
@@ -233,7 +216,7 @@ class Resolver:
             if window := own or policy.values.get("window.tokens"):
                 values["window.tokens"] = window
         window = _on_top(policy).get("window.tokens", values.get("window.tokens"))
-        if default.on_refusal and window == "none" and "auto.trigger_tokens" not in values:
+        if default.waits_for_refusal(window) and "auto.trigger_tokens" not in values:
             values["auto.enabled"] = "auto.trigger_tokens" in policy.values
         if mode == "recorded":
             values |= AS_RECORDED_ONLY

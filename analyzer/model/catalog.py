@@ -24,6 +24,7 @@ _DECORATION = re.compile(r"(\[1m\]|@.*|-v\d+(:\d+)?|-\d+:\d+|-\d{8}|-\d{4}-\d\d-
 _BEDROCK = re.compile(r"(?:([a-z]{2}|apac|us-gov)\.|global\.)?(?:anthropic|openai|qwen)\.")
 _FAST = "-fast"
 _PRICES = ("input", "output", "read", "write", "write_1h")
+_TIMES_INPUT = {"read": 0.1, "write": 1.25, "write_1h": 2.0}
 
 
 class PriceStep(Struct, frozen=True, forbid_unknown_fields=True):
@@ -69,6 +70,14 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def priced(self) -> bool:
         return self.input is not None and self.output is not None
+
+    def prices(self) -> dict[str, float]:
+        """Each price by its name, with the usual multiples filled in. Empty if it is unpriced."""
+        if self.input is None or self.output is None:
+            return {}
+        usual = {name: self.input * factor for name, factor in _TIMES_INPUT.items()}
+        stated = {name: getattr(self, name) for name in _PRICES}
+        return usual | {name: usd for name, usd in stated.items() if usd is not None}
 
     def periods(self) -> list[tuple[int, "Model"]]:
         """The model's terms over time, each with its first millisecond."""

@@ -9,6 +9,7 @@ from analyzer.engine.records import MONEY_PER_USD
 from analyzer.experiment.simulation import frame_of
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
+from analyzer.model.payback import payback_of
 
 
 def _terms(
@@ -49,14 +50,15 @@ def paybacks(work: Workload, events: pl.DataFrame, requests: pl.DataFrame) -> pl
     end = pl.col("step").shift(-1).over("thread").fill_null(pl.col("last"))
     premium = (pl.col("write") - pl.col("read")).clip(0)
     call = pl.col("step").replace_strict(dict(logged.rows()), default=0, return_dtype=pl.Int64)
-    freed = pl.col("tokens_before") - pl.col("tokens_after") - pl.col("reread")
+    dropped = pl.col("tokens_before") - pl.col("tokens_after")
+    payback = payback_of(dropped, pl.col("unread"), pl.col("reread"), pl.col("read"), premium)
     rows = rows.select(
         thread=work.trace.threads["name"].gather(rows["thread"]),
         request_number=steps["seq"].gather(rows["step"]) + 1,
         call_usd=pl.when(pl.col("overhead") > 0).then("overhead").otherwise(call) / MONEY_PER_USD,
-        rewrite_usd=pl.col("unread") * premium / MONEY_PER_USD,
-        rereading_usd=pl.col("reread") * premium / MONEY_PER_USD,
-        saved_per_request_usd=freed * pl.col("read") / MONEY_PER_USD,
+        rewrite_usd=payback.rewrite / MONEY_PER_USD,
+        rereading_usd=payback.rereading / MONEY_PER_USD,
+        saved_per_request_usd=payback.saved_per_request / MONEY_PER_USD,
         later_requests=pl.lit(sent_before).gather(end) - sent_before.gather(rows["step"]),
     ).with_columns(cost_usd=pl.sum_horizontal("call_usd", "rewrite_usd", "rereading_usd"))
     saved = pl.col("saved_per_request_usd")

@@ -10,7 +10,6 @@ from analyzer.model.thresholds import RESERVE_LIMIT
 from analyzer.running.tables import Table, to_table
 
 US_ONLY_FACTOR = 1.1
-READ_FACTOR, WRITE_FACTOR, WRITE_1H_FACTOR = 0.1, 1.25, 2.0
 _NO_STEP = PriceStep(0, 1, 1)
 
 
@@ -83,17 +82,18 @@ def costs(tariffs: Table, usage: pl.DataFrame) -> NDArray[np.int64]:
 
 
 def _tariff(model: Model, factor: float) -> Tariff:
-    def money(stated: float | None, times_input: float = 0) -> int:
-        usd = (model.input or 0) * times_input if stated is None else stated
-        return round(usd * factor * MONEY_PER_USD / 1e6) if model.priced else 0
+    prices = model.prices()
+
+    def money(name: str) -> int:
+        return round(prices.get(name, 0) * factor * MONEY_PER_USD / 1e6)
 
     longer, longest, *_ = *model.longer, _NO_STEP, _NO_STEP
     return Tariff(
-        input=money(model.input),
-        write=money(model.write, WRITE_FACTOR),
-        write_1h=money(model.write_1h, WRITE_1H_FACTOR),
-        read=money(model.read, READ_FACTOR),
-        output=money(model.output),
+        input=money("input"),
+        write=money("write"),
+        write_1h=money("write_1h"),
+        read=money("read"),
+        output=money("output"),
         long_above=model.long_above,
         long_input_percent=round(model.long_input * 100),
         long_output_percent=round(model.long_output * 100),

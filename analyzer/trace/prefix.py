@@ -6,13 +6,12 @@ import polars as pl
 
 from analyzer.agents.behaviour import Client
 from analyzer.model import codes
+from analyzer.model.payback import MIDWAY_TOKENS, USUAL_SIZES
 from analyzer.trace.calibration import Learner, Quantity, Sample, Scope
 from analyzer.trace.clients import behaviour_of
 
-PREFIX = Quantity("prefix", "fixed prefix", 34_000, 0, 100_000, inertia=(2, 0.25, 0))
-# A first prompt above this means that the file begins in mid-conversation.
-MIDWAY_TOKENS = 100_000
-# So does one above this, if the first row continues something that the file lacks.
+PREFIX = Quantity("prefix", "fixed prefix", USUAL_SIZES["prefix"], 0, 100_000, inertia=(2, 0.25, 0))
+# A first prompt above this is in mid-conversation too, if its row continues what the file lacks.
 SUSPECT_TOKENS = 60_000
 # What a prefix usually holds beyond the part that survives a cache miss.
 UNCACHED_PREFIX_TOKENS = 10_000

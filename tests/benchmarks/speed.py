@@ -6,6 +6,7 @@ Commands that are compared take turns, so that a busy machine slows both, and me
 """
 
 import argparse
+import json
 import os
 import shutil
 import statistics
@@ -85,6 +86,31 @@ def starting(once):
     report(f"Replay of {path.stat().st_size / 1e6:.1f} MB", ours, "the imports", theirs)
     log = run(sys.executable, "-X", "importtime", "-m", "analyzer", "--help").stderr.decode()
     print("Heavy libraries that --help imports:", [name for name in HEAVY if name in log] or "none")
+
+
+def status_line(rounds=21):
+    """Alone: python -c "from tests.benchmarks.speed import status_line; status_line()"."""
+    with tempfile.TemporaryDirectory() as name, MonkeyPatch.context() as patch:
+        isolate(patch, Path(name))
+        patch.setenv("ANALYZE_CACHE_DIR", name)
+        transcript = long_session(Path(name, "long.jsonl"), LONG_REQUESTS)
+        given = {
+            "model": {"id": "claude-opus-5-6"},
+            "workspace": {"project_dir": name},
+            "transcript_path": str(transcript),
+            "context_window": {"current_usage": {"cache_read_input_tokens": 242_000}},
+        }
+
+        def status(first):
+            if first:
+                Path(name, "status.json").unlink(missing_ok=True)
+            sent = json.dumps(given).encode()
+            subprocess.run([*COMMAND, "status"], input=sent, capture_output=True, check=True)
+
+        imports = command(sys.executable, "-c", "import duckdb, polars")
+        first, later, theirs = race(rounds, partial(status, True), partial(status, False), imports)
+    report("The status line", later, "the imports", theirs)
+    report("Its first run in a session", first, "the imports", theirs)
 
 
 def tuning(folder, release, scratch):
@@ -188,6 +214,7 @@ def main():
         once, tenfold = (copy_folder(given.folder, scratch / f"x{n}", n) for n in (1, COPIES))
         store = scratch / "store.duckdb"
         starting(once)
+        status_line()
         if given.release:
             tuning(given.folder, given.release, scratch)
         widening(given.folder, given.release)

@@ -1,0 +1,135 @@
+"""Reads the client's JSON and prints the line. Whatever goes wrong, it prints what it knows."""
+
+import json
+import os
+import re
+import sys
+import threading
+from contextlib import suppress
+from itertools import islice
+
+from analyzer.model.plans import API
+from analyzer.status.figures import Status, status_of
+
+BESIDE = "--beside"
+INPUT_SECONDS, BESIDE_SECONDS = 1, 5
+NEAR_TRIGGER = 0.9
+# Before `tune` has priced a habit, the payback is shown from the least size that it would try.
+LARGE_TOKENS = 100_000
+SEPARATOR, MARGIN = " · ", 4  # the client indents the line
+GREEN, YELLOW = 32, 33
+_ESCAPES = r"\x1b\[[0-9;]*m|\x1b\].*?(?:\x07|\x1b\\)"
+
+
+def print_status(as_json: bool = False, beside: str | None = None) -> None:
+    given = _read_input()
+    try:
+        status = status_of(json.loads(given.decode("utf-8-sig", "replace")))
+    except Exception as error:  # the client blanks the line of a command that fails
+        status = Status(problem=f"{type(error).__name__}: {error}")
+    columns = os.environ.get("COLUMNS", "")
+    width = max(1, int(columns) - MARGIN) if re.fullmatch("[1-9][0-9]{0,4}", columns) else 1_000
+    if as_json:
+        printed = json.dumps(status._asdict())
+    else:
+        printed = draw(status, width, colour=not os.environ.get("NO_COLOR"))
+        if theirs := beside and _output_of(beside, given):
+            joined = theirs + SEPARATOR + printed
+            fits = len(re.sub(_ESCAPES, "", joined).rpartition("\n")[2]) <= width
+            printed = joined if fits else f"{theirs}\n{printed}"
+    with suppress(OSError):  # the client stops listening when a newer run is due
+        sys.stdout.buffer.write(f"{printed}\n".encode())
+        sys.stdout.buffer.flush()
+
+
+def draw(status: Status, width: int, colour: bool) -> str:
+    parts = {
+        "size": _size(status),
+        "cache": _cache(status),
+        "restart": _restart(status),
+        "advice": _advice(status),
+    }
+    parts = {name: part for name, part in parts.items() if part[0]}
+    for least_needed in ("restart", "cache", "advice"):
+        if len(SEPARATOR.join(text for text, _ in parts.values())) > width:
+            parts.pop(least_needed, None)
+    return SEPARATOR.join(
+        f"\x1b[{code}m{text[:width]}\x1b[0m" if colour and code else text[:width]
+        for text, code in parts.values()
+    )
+
+
+def _size(status: Status) -> tuple[str, int]:
+    context, trigger, window = status.context_tokens, status.trigger_tokens, status.window_tokens
+    if not context:
+        known = trigger and f"compacts at {_tokens(trigger)}"
+        return known or (f"{_tokens(window)} window" if window else "context unknown"), 0
+    if not window:
+        return f"{_tokens(context)}, trigger unknown", 0
+    near = context >= NEAR_TRIGGER * (trigger or window)
+    limit = _tokens(trigger) if trigger else f"{_tokens(window)} window"
+    return f"{_tokens(context)} of {limit}", YELLOW * near
+
+
+def _cache(status: Status) -> tuple[str, int]:
+    if not status.cache_warm:
+        return "cache cold" * (status.cache_warm is False), YELLOW
+    left = status.cache_seconds_left
+    return "cache warm" + (f" {left // 60 or '<1'} min" if left else ""), GREEN
+
+
+def _restart(status: Status) -> tuple[str, int]:
+    if status.cold_restart_usd is None:
+        return "", 0
+    what = "restart" if status.cache_warm is False else "cold restart"
+    return f"{what} ${status.cold_restart_usd:,.2f}{' at API prices' * (status.plan != API)}", 0
+
+
+def _advice(status: Status) -> tuple[str, int]:
+    requests = status.requests_to_pay or 0
+    pays = f"pays after {requests:,} request{'s' * (requests != 1)}"
+    if status.suggestion:
+        return f"/compact {pays if status.suggestion == 'after_turn' else 'before a pause'}", YELLOW
+    shown = requests and not status.tuned and (status.context_tokens or 0) >= LARGE_TOKENS
+    return f"a compaction {pays}" if shown else "", 0
+
+
+def _tokens(count: int) -> str:
+    return f"{count // 10_000 / 100:g}M" if count >= 1_000_000 else f"{count // 1_000}K"
+
+
+def _read_input() -> bytes:
+    """What has come in time, since a caller may leave the pipe open."""
+    chunks: list[bytes] = []
+
+    def read() -> None:
+        # A thread that still held the buffer's lock would make Python abort at exit.
+        stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+        with suppress(OSError):
+            for chunk in islice(iter(lambda: stream.read(65_536) or b"", b""), 256):
+                chunks.append(chunk)
+
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    reader.join(INPUT_SECONDS)
+    return b"".join(chunks)
+
+
+def _output_of(command: str, given: bytes) -> str:
+    """Another status line, run as the client would run it."""
+    import shutil
+    import subprocess
+
+    shell = shutil.which("sh")
+    try:
+        output = subprocess.run(
+            [shell, "-c", command] if shell else command,
+            shell=not shell,
+            input=given,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            timeout=BESIDE_SECONDS,
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return output.decode(errors="replace").rstrip()
