@@ -53,7 +53,7 @@ def status_of(given: object) -> Status:
         if terms.sizes and warm is not False:
             prefix = _first_prompt(_text(given, "transcript_path")) or terms.sizes["prefix"]
             sizes = terms.sizes | {"prefix": prefix}
-            to_pay = _requests_to_pay(prompt, reply, sizes, prices, _multiples(terms, context))
+            to_pay = _requests_to_pay(usage, sizes, prices, _multiples(terms, context))
     due = [key for key, size in (terms.habits or {}).items() if to_pay and prompt + reply >= size]
     return Status(
         context,
@@ -72,14 +72,17 @@ def status_of(given: object) -> Status:
 
 
 def _requests_to_pay(
-    prompt: int,
-    reply: int,
+    usage: object,
     sizes: dict[str, int],
     prices: dict[str, float],
     multiples: tuple[float, float],
 ) -> int | None:
     """For /compact now, with a warm cache. None if it would never pay."""
-    sent = prompt * prices["read"] + (reply + sizes["instruction"]) * prices["input"]
+    prompt, reply = _prompt(usage), _count(usage, "output_tokens")
+    # The call cannot read the last round: what the last request added, unless that one missed.
+    read = _count(usage, "cache_read_input_tokens")
+    read = read if 2 * read > prompt else prompt
+    sent = read * prices["read"] + (prompt - read + sizes["instruction"]) * prices["input"]
     written = (sizes["summary"] + sizes["analysis"]) * prices["output"]
     after = sizes["prefix"] + sizes["summary"] + sizes["remainder"] + sizes["files"] + reply
     unread = max(0, after - sizes["prefix"] * sizes["warm_read"] // 1_000)

@@ -84,7 +84,7 @@ def test_prices_follow_the_lifetime_the_speed_the_size_and_the_plan():
     assert figures(sent(model="claude-haiku-5-5"))["cold_restart_usd"] == 0.242
     assert line(sent(model="house-model")) == "242K of 367K · cache warm 28 min"
     metered = sent(rate_limits={"five_hour": {"used_percentage": 3}})
-    assert "$1.94 at API prices · a compaction pays after 19 requests" in line(metered)
+    assert "$1.94 at API prices · a compaction pays after 20 requests" in line(metered)
     keep(Profile(1, plan="api"))
     assert figures(metered)["requests_to_pay"] == 7
 

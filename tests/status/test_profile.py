@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from analyzer.api.wiring import Analysis, choose_policy
 from analyzer.questions import profile as keeping
 from analyzer.results.tuning import LEAST_REMEDY
 from analyzer.status.profile import profile_path, read_profile
@@ -31,9 +32,9 @@ def test_the_payback_is_that_of_a_replay(ttl, prefix, reads, summary):
     if summary:
         live.reads(9, 8_000).reply().compact("manual", summary, restored=600).human()
     live.reads(reads, 8_000).reply()
-    tokens, request = live.context, live.requests + 1
+    usage, request = live.rows[-1]["message"]["usage"], live.requests + 1
     (path,) = stored(live.human().reply())
-    given = sent(tokens, ttl=ttl, transcript_path=str(path))
+    given = sent(ttl=ttl, transcript_path=str(path), context_window={"current_usage": usage})
     replayed = analyze_json("replay", path, "--set", f"manual.at={request}")["paybacks"][-1]
     if summary:
         assert figures(given)["requests_to_pay"] < 0.7 * replayed["requests_to_pay"]
@@ -42,10 +43,10 @@ def test_the_payback_is_that_of_a_replay(ttl, prefix, reads, summary):
 
 
 def test_an_accounts_own_default_is_the_trigger():
-    stored(*(session(name).reads(32, 8_000).compact().reads(1).reply() for name in "abc"))
+    stored(*(session(name).reads(20, 20_000).reply() for name in "ab"))
+    assert figures(sent())["trigger_tokens"] == 367_000
     analyze("load")
-    assert analyze_json("replay", "--policy", "today")["policy"]["window"]["tokens"] == 300_000
-    assert figures(sent())["trigger_tokens"] == 267_000
+    assert figures(sent())["trigger_tokens"] == 967_000
 
 
 def test_tune_keeps_the_plan_and_the_habit_that_it_priced():
@@ -56,9 +57,9 @@ def test_tune_keeps_the_plan_and_the_habit_that_it_priced():
         return made.reply()
 
     stored(long("a"), long("b"))
-    for flags in (["--since", "2001-01-01"], ["--set", "summary.tokens=100"]):
-        analyze("tune", "--engine", "compiled", *flags)
-        assert not profile_path().exists()
+    for options, changes in (({"since": "2001-01-01"}, {}), ({}, {"summary.tokens": 100})):
+        Analysis(**options).keep_profile(choose_policy("inferred", changes), tuning=None)
+    assert not profile_path().exists()
     remedies = analyze_json("tune", "--plan", "api")["remedies"]
     (pause,) = (each for each in remedies if "manual.pause_tokens" in each["settings"])
     assert pause["share"] >= LEAST_REMEDY
