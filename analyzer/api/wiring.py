@@ -206,7 +206,8 @@ class Analysis:
             from analyzer.questions.profile import keep_loaded
 
             with suppress(OSError, AnalyzeError):
-                keep_loaded(history, Catalog(self.models))
+                catalog, runner = Catalog(self.models), Runner("interpreted")  # compiling is slower
+                keep_loaded(history, lambda part: Workload(part, Filters(), catalog, runner))
         return _with_notices(listings.loaded(history, target, bool(self.paths)), history.notices)
 
     @property

@@ -26,7 +26,7 @@ REFRESH_SECONDS = 60  # the cache's minutes run down between replies
 
 def installation() -> Change | None:
     """None if it is there already. Another status line is kept, as an argument of ours."""
-    content = changes.content_of(AGENT.name, _own_file()) if exists(_own_file()) else {}
+    content = _content()
     old = look_up(content, COMMAND)
     theirs = old if _beside(old) is None else _beside(old)
     words = [*_program(), "status", *([BESIDE, str(theirs)] if theirs else [])]
@@ -37,15 +37,16 @@ def installation() -> Change | None:
 
 def removal() -> Change | None:
     """None if it is not there. It needs no record, so it works in a copied settings file too."""
-    content = changes.content_of(AGENT.name, _own_file()) if exists(_own_file()) else {}
+    content = _content()
     if (theirs := _beside(look_up(content, COMMAND))) is None:
         return None
     edits: Edits = {COMMAND: theirs} if theirs else {(KEY,): None}
-    if theirs and (record := _last_installation()):
-        added = (each for each in record.lines if each.key == REFRESH)
-        edits |= {REFRESH: None for each in added if look_up(content, REFRESH) == each.new}
+    record = _last_installation()
+    added = [each.new for each in record.lines if each.key == REFRESH] if record else []
+    if theirs and look_up(content, REFRESH) in added:
+        edits[REFRESH] = None
     change = _change(edits)
-    if change and (record := _last_installation()) and record.after == change.before:
+    if change and record and record.after == change.before:
         return replace(change, after=record.before or "")
     return change
 
@@ -63,13 +64,15 @@ def hidden_by() -> list[Path]:
     own = _own_file()
     files = [each.path for each in TUNABLE.files(own) if not each.condition]
     others = {each.resolve() for each in (*files, *TUNABLE.managed_files()) if exists(each)}
-    return [
-        each for each in sorted(others - {own.resolve()}) if KEY.encode() in each.read_bytes()
-    ]
+    return [each for each in sorted(others - {own.resolve()}) if KEY.encode() in each.read_bytes()]
 
 
 def _own_file() -> Path:
     return AGENT.home() / "settings.json"
+
+
+def _content() -> dict[str, Any]:
+    return changes.content_of(AGENT.name, _own_file()) if exists(_own_file()) else {}
 
 
 def _change(edits: Edits) -> Change | None:

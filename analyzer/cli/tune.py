@@ -1,6 +1,5 @@
 """`analyze tune`."""
 
-import sys
 import time
 from typing import TYPE_CHECKING, Any
 

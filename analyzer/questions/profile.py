@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from statistics import median_low
 
@@ -10,10 +11,8 @@ import polars as pl
 from analyzer.agents.claude_code import AGENT
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
-from analyzer.model.catalog import Catalog
 from analyzer.model.payback import USUAL_SIZES
 from analyzer.results.tuning import LEAST_REMEDY, Tuning
-from analyzer.running.runner import Runner
 from analyzer.status.figures import AFTER_TURN, BEFORE_PAUSE
 from analyzer.status.profile import (
     Profile,
@@ -25,7 +24,6 @@ from analyzer.status.profile import (
 from analyzer.store.history import History
 from analyzer.trace.calibration import SOURCES
 from analyzer.trace.clients import behaviour_of
-from analyzer.trace.ownership import Filters
 from analyzer.trace.samples import PER_MILLE
 
 # So that `load` stays quick, it looks at this many requests, and at most this often.
@@ -44,7 +42,7 @@ def keep_tuned(work: Workload, tuning: Tuning) -> None:
         write_profile(_learned(work, Profile(1, plan=tuning.plan, habits=habits)))
 
 
-def keep_loaded(history: History, catalog: Catalog) -> None:
+def keep_loaded(history: History, workload_of: Callable[[History], Workload]) -> None:
     earlier = read_profile()
     if earlier and 0 <= time.time() - profile_path().stat().st_mtime < FRESH_SECONDS:
         return
@@ -62,8 +60,7 @@ def keep_loaded(history: History, catalog: Catalog) -> None:
         part = replace(
             history, threads=threads.filter(wanted), requests=history.requests.filter(wanted)
         )
-        work = Workload(part, Filters(), catalog, Runner("interpreted"))
-        write_profile(_learned(work, earlier or Profile(1)))
+        write_profile(_learned(workload_of(part), earlier or Profile(1)))
 
 
 def _learned(work: Workload, earlier: Profile) -> Profile:

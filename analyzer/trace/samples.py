@@ -13,11 +13,17 @@ from analyzer.trace.summary_calls import LONGEST_OUTPUT
 PER_MILLE = 1_000
 
 SUMMARY = Quantity("summary", "summary", USUAL_SIZES["summary"], 100, LONGEST_OUTPUT, (2, 1, 0.2))
-ANALYSIS = Quantity("analysis", "summary's draft", USUAL_SIZES["analysis"], 0, LONGEST_OUTPUT, (2, 2, 0.5))
-REMAINDER = Quantity("remainder", "other restored", USUAL_SIZES["remainder"], -30_000, 30_000, (8, 4, 0.4))
+ANALYSIS = Quantity(
+    "analysis", "summary's draft", USUAL_SIZES["analysis"], 0, LONGEST_OUTPUT, (2, 2, 0.5)
+)
+REMAINDER = Quantity(
+    "remainder", "other restored", USUAL_SIZES["remainder"], -30_000, 30_000, (8, 4, 0.4)
+)
 REREAD = Quantity("reread", "re-reading", USUAL_SIZES["reread"], -30_000, 50_000, (20, 20, 20))
 SECONDS = Quantity("seconds", "wait, seconds", 80, 1, 300)
-WARM_SHARE = Quantity("warm_read", "prefix read after edit", USUAL_SIZES["warm_read"], 0, PER_MILLE, (8, 1, 0.25))
+WARM_SHARE = Quantity(
+    "warm_read", "prefix read after edit", USUAL_SIZES["warm_read"], 0, PER_MILLE, (8, 1, 0.25)
+)
 COLD_SHARE = Quantity("cold_read", "prefix read after expiry", 320, 0, PER_MILLE, (8, 1, 0.1))
 
 
