@@ -49,7 +49,10 @@ class Ledger:
 class OpenHandsReader(ChatReader[Run]):
     name = agent = "openhands"
     row_type = Run
-    document_marks = (('"source"', '"action"', '"args"'), ('"kind"', '"SystemPromptEvent"'))
+    document_marks = (
+        ('"source"', '"action"', '"args"', '"timestamp"'),
+        ('"kind"', '"SystemPromptEvent"'),
+    )
     harmless = frozenset(
         {"null", "recall", "change_agent_state", "agent_state_changed", "condensation_request"}
         | {"ConversationStateUpdateEvent", "ConversationErrorEvent", "CondensationRequest"}
