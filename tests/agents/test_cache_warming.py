@@ -9,7 +9,15 @@ import pytest
 from analyzer.agents.settings_file import read_settings_file
 from analyzer.errors import InputError
 from analyzer.model.policy import load_policy
-from tests.support import analyze, analyze_json, play, settings_file, simulation, totals_of, workload
+from tests.support import (
+    analyze,
+    analyze_json,
+    play,
+    settings_file,
+    simulation,
+    totals_of,
+    workload,
+)
 from tests.synthetic.opencode_2 import OpenCode2Session
 from tests.synthetic.other_builders import DECEMBER, PiSession
 

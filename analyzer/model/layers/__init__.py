@@ -11,7 +11,6 @@ from analyzer.model.layers.layer import Layer
 class LayerRules:
     """Each layer's settings, under its name. The layers act in this order."""
 
-    keep_alive: renewing.KeepAlive
     output_limit: clearing.OutputLimit
     result_cap: clearing.ResultCap
     idle: compacting.Idle
@@ -27,6 +26,7 @@ class LayerRules:
     auto: compacting.Auto
     truncate: clearing.Truncate
     reactive: compacting.Reactive
+    keep_alive: renewing.KeepAlive  # acts in the pause, and so ahead of the rest
 
 
 LAYERS: dict[str, Layer] = {name: each.LAYER for name, each in get_type_hints(LayerRules).items()}
