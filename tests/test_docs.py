@@ -24,6 +24,8 @@ def run_line(line):
     if program == "analyze" and "--scheduler" not in words:
         if ">" in words:
             Path(words[-1]).write_text(analyze(*words[:-2]).stdout, encoding="utf-8")
+        elif words[-1] in ("--install", "--uninstall"):
+            assert "Done." in analyze(*words, "--yes").stderr
         else:
             assert analyze(*words).stdout
 
