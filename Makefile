@@ -7,6 +7,7 @@ RECORDINGS ?= reports/lab
 
 demo: .venv/.installed
 	$(BIN)/analyze replay $(LONG) --report reports/demo
+	$(BIN)/analyze explore sample_transcripts --output reports/demo/explore.html
 
 test: .venv/.installed-dev
 	$(BIN)/python -m pytest --numprocesses auto --dist worksteal
@@ -16,6 +17,7 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/oxlint --deny-warnings analyzer/render/explore/script
 
 samples: .venv/.installed
 	$(BIN)/python -m tests.synthetic.samples sample_transcripts
@@ -27,8 +29,9 @@ docs: .venv/.installed
 check-agents: .venv/.installed-dev
 	$(BIN)/python -m tests.lab $(RECORDINGS) $(addprefix --agent ,$(AGENTS)) $(FLAGS)
 
-# The README's two charts.
-example: .venv/.installed
+# The README's pictures. The first needs Chromium.
+example: .venv/.installed-dev
+	$(BIN)/python -m tests.render.browser reports/example/explore.png
 	$(BIN)/analyze replay $(LONG) --window 130k --report reports/scratch
 	$(BIN)/analyze sweep $(LONG) --vary window=80k:200k:10k --report reports/scratch
 	cp reports/scratch/replay-timeline-1.png reports/example/timeline.png

@@ -28,6 +28,7 @@ from analyzer.model.user_layer import UserLayer
 from analyzer.process import usable_cores
 from analyzer.questions import listings
 from analyzer.results.common import SETTING, Alert, Answer, Inputs, InputWarning
+from analyzer.results.exploration import Exploration
 from analyzer.results.listings import Loaded, Policies, PolicyListing, QueryRows
 from analyzer.results.replay import Inspection, Replay
 from analyzer.results.sweep import PolicyComparison, Sweep
@@ -185,6 +186,15 @@ class Analysis:
         """Whether that is one person's, from the lasting store."""
         alone = history.threads["person"].n_unique() == 1 and not history.stores_merged
         return alone and (self.db or default_store()).resolve() == default_store().resolve()
+
+    def explore(
+        self, policy: Policy, plan: str | None, detail: Sequence[str]
+    ) -> Answer[Exploration]:
+        from analyzer.questions.explore.report import explore
+
+        wanted = named_sessions(self.work.history, detail)
+        found = explore(self.work, policy, plan, zone_named(self.timezone), wanted)
+        return self._answer(found, [policy])
 
     def validate(self, policy: Policy) -> Answer[Validation]:
         from analyzer.questions.validation.report import validate

@@ -8,7 +8,19 @@ from typing import Any
 
 import click
 
-from analyzer.cli import compare, load, policies, replay, sql, status, sweep, tune, usage, validate
+from analyzer.cli import (
+    compare,
+    explore,
+    load,
+    policies,
+    replay,
+    sql,
+    status,
+    sweep,
+    tune,
+    usage,
+    validate,
+)
 from analyzer.errors import AnalyzeError, UsageError
 from analyzer.version import VERSION
 
@@ -78,5 +90,5 @@ def main() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
-for module in (usage, replay, sweep, compare, tune, status, validate, load, sql, policies):
+for module in (usage, explore, replay, sweep, compare, tune, status, validate, load, sql, policies):
     main.add_command(module.command)

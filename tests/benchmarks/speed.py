@@ -1,6 +1,7 @@
 """Measures each speed target as a ratio, in one run. docs/benchmarks.md has the results.
 
 python -m tests.benchmarks.speed FOLDER [--release COMMAND] [--ccusage COMMAND] [--kvleak COMMAND]
+python -m tests.benchmarks.speed FOLDER --only-explore
 
 Commands that are compared take turns, so that a busy machine slows both, and medians are reported.
 """
@@ -29,6 +30,7 @@ from analyzer.running.runner import Runner
 from analyzer.trace.ownership import Filters
 from tests.benchmarks.corpus import copy_folder, long_session
 from tests.conftest import isolate
+from tests.render.browser import browser_page
 from tests.support import COMMAND, ROOT, history_of
 
 COPIES, LONG_REQUESTS, ONE_TRANSCRIPT_BYTES = 10, 5_000, 3_000_000
@@ -43,6 +45,14 @@ for path in pathlib.Path(sys.argv[1]).rglob("*.jsonl"):
         except ValueError:
             pass
 """
+# The milliseconds from a move of the slider until its frame has been drawn.
+SLIDER_MOVE = """async (slider, stop) => {
+    const start = performance.now();
+    slider.value = stop;
+    slider.dispatchEvent(new Event("input"));
+    await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
+    return performance.now() - start;
+}"""
 
 
 def run(*command, **variables):
@@ -54,13 +64,17 @@ def command(*words, **variables):
     return partial(run, *words, **variables)
 
 
-def race(rounds, *jobs):
+def cpu_of_commands():
+    return sum(os.times()[2:4])
+
+
+def race(rounds, *jobs, clock=time.perf_counter):
     times = [[] for _ in jobs]
     for _ in range(rounds):
         for job, taken in zip(jobs, times, strict=True):
-            start = time.perf_counter()
+            start = clock()
             job()
-            taken.append(time.perf_counter() - start)
+            taken.append(clock() - start)
     return [statistics.median(taken) for taken in times]
 
 
@@ -197,12 +211,35 @@ def lengthening(scratch):
     report(f"One session {COPIES} x as long", large, f"{LONG_REQUESTS:,} requests", small)
 
 
+def exploring(folder, tenfold, scratch):
+    page, large = scratch / "page.html", scratch / "large.html"
+    explore = command(*COMMAND, "explore", folder, "--output", page)
+    explore()  # which compiles
+    for unit, clock in (("wall", time.perf_counter), ("CPU", cpu_of_commands)):
+        ours, theirs = race(3, explore, command(*COMMAND, "tune", folder), clock=clock)
+        report(f"explore, {unit} time", ours, "tune", theirs)
+    run(*COMMAND, "explore", tenfold, "--output", large)
+    for name, path in (("The page", page), (f"The page of {COPIES} x the sessions", large)):
+        print(f"{name}: {path.stat().st_size / 1e6:.1f} MB; a slider move, {sliding(path)}")
+
+
+def sliding(path):
+    """In the costliest session, to every stop in turn."""
+    with browser_page() as page:
+        page.goto(f"{path.as_uri()}#view=session")
+        slider = page.locator("#window")
+        stops = range(int(slider.get_attribute("max")) + 1)
+        times = [slider.evaluate(SLIDER_MOVE, stop) for stop in stops]
+    return f"median {statistics.median(times):.0f} ms and at most {max(times):.0f} ms"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="Claude Code transcripts")
     parser.add_argument("--release", help="another release's `analyze`, installed apart")
     parser.add_argument("--ccusage")
     parser.add_argument("--kvleak")
+    parser.add_argument("--only-explore", action="store_true", help="measure only that page")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -213,6 +250,9 @@ def main():
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         once, tenfold = (copy_folder(given.folder, scratch / f"x{n}", n) for n in (1, COPIES))
         store = scratch / "store.duckdb"
+        exploring(given.folder, tenfold, scratch)
+        if given.only_explore:
+            return
         starting(once)
         status_line()
         if given.release:

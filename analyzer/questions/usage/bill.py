@@ -50,7 +50,7 @@ class Bill:
         """Periods in order, and anything else costliest first. `then` gives a `subgroup`."""
         splits = {"group": by} | ({"subgroup": then} if then else {})
         carried = next((each for each in splits.values() if each in CARRIED), None)
-        rows = self._carried(carried) if carried else self.ledger
+        rows = self.carried(carried) if carried else self.ledger
         labels = {
             column: rows["group"] if each == carried else self.labels(each, rows)
             for column, each in splits.items()
@@ -107,7 +107,7 @@ class Bill:
         threads = range(self.work.trace.threads.height)
         return pl.Series([" ".join(each[thread] for each in telling) for thread in threads])
 
-    def _carried(self, by: str) -> pl.DataFrame:
+    def carried(self, by: str) -> pl.DataFrame:
         """`thread`, `group` and `cost`, by content or by part of the prefix."""
         if by == "prefix":
             return costs_by_part(self.work.trace, self.contents)

@@ -63,9 +63,13 @@ def _rows(bill: Bill, by: str, then: str | None = None) -> pl.DataFrame:
     return rows
 
 
-def _series(bill: Bill) -> UsageSeries:
+def bar_period(bill: Bill) -> str:
     days = [date.fromisoformat(each) for each in bill.period]
-    period = "week" if days and (days[-1] - days[0]).days >= MOST_DAILY_BARS else "day"
+    return "week" if days and (days[-1] - days[0]).days >= MOST_DAILY_BARS else "day"
+
+
+def _series(bill: Bill) -> UsageSeries:
+    period = bar_period(bill)
     dated = bill.ledger.with_columns(start=bill.labels(period)).filter(pl.col("start") != UNDATED)
     costs = {
         charge: pl.col("cost").filter(pl.col("charge") == charge).sum() / MONEY_PER_USD

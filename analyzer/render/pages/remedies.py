@@ -24,15 +24,19 @@ def remedies_text(result: Tuning, most: int) -> str:
     return "\n".join(filter(None, (*lines, " ".join(closing))))
 
 
-def _in_a_sentence(remedy: Remedy) -> str:
+def price_of(remedy: Remedy) -> str:
     price = [remedy.effort]
     for count, noun in (
         (remedy.extra_compactions, "compactions"),
         (remedy.extra_needed_again, "needed again"),
     ):
         price += [f"+{count:,} {noun}"] if count > 0 else []
+    return ", ".join(price)
+
+
+def _in_a_sentence(remedy: Remedy) -> str:
     share = f"{text.percent(remedy.share, 0)} ({remedy.evidence})"
-    return f"{share}: {text.inert(remedy.how)} Price: {', '.join(price)}."
+    return f"{share}: {text.inert(remedy.how)} Price: {price_of(remedy)}."
 
 
 def remedies_table(remedies: list[Remedy], screen_rows: int | None) -> Table:

@@ -41,7 +41,7 @@ def _page(result: Tuning, explain: bool, applying: bool, most_remedies: int) -> 
         if found.follow_up and (explain or found is sections[0][0])
     ]
     for found, shown in sections if explain else sections[:1]:
-        blocks += _advice(found, shown)
+        blocks += advice_blocks(found, shown)
     blocks.append("" if explain else "\n".join(_in_brief(*each) for each in sections[1:]))
     blocks.append("" if applying else remedies_text(result, most_remedies))
     blocks.append(remedies_table(result.remedies, None if explain else 0))
@@ -70,7 +70,7 @@ def _page(result: Tuning, explain: bool, applying: bool, most_remedies: int) -> 
     )
 
 
-def _advice(found: Advice, shown: AdviceExhibits) -> list[Block]:
+def advice_blocks(found: Advice, shown: AdviceExhibits) -> list[Block]:
     if not found.settings:
         return [f"{shown.title}: {_why_keep(found)}", _basis(found)]
     where = (

@@ -1,0 +1,72 @@
+"""Puts the bill, the advice, the sessions and the what-ifs together."""
+
+from collections.abc import Sequence
+from datetime import tzinfo
+
+import numpy as np
+import polars as pl
+
+from analyzer.errors import InputError
+from analyzer.experiment.groups import thread_labels
+from analyzer.experiment.totals import recorded_totals, spend, summed
+from analyzer.experiment.workload import Workload
+from analyzer.model.policy import Policy
+from analyzer.questions.explore.detail import detail
+from analyzer.questions.explore.spending import people, spending
+from analyzer.questions.explore.what_if import figures, what_if
+from analyzer.questions.tuning.advice import advise, summarise
+from analyzer.questions.usage.bill import Bill
+from analyzer.results.exploration import Exploration
+
+# The costliest sessions are kept in full until either is reached, which bounds the page's size.
+STEPS_IN_DETAIL, SESSIONS_IN_DETAIL = 30_000, 300
+_LABELS = ("project", "person", "model", "agent")
+
+
+def explore(
+    work: Workload, policy: Policy, plan: str | None, zone: tzinfo | None, wanted: Sequence[str]
+) -> Exploration:
+    """The sessions that are `wanted` are kept in full, whatever they cost."""
+    work.check(policy)
+    try:
+        sections, why_no_advice = advise(work, policy, plan), ""
+    except InputError as error:
+        sections, why_no_advice = [], str(error)
+    bill = Bill(work, zone)
+    recorded = recorded_totals(work, bill.steps.with_columns(pl.col("cost") + pl.col("call_cost")))
+    by_thread = work.trace.threads.select(
+        "thread",
+        "start_ms",
+        *(pl.Series(by, thread_labels(work.trace.threads, by)) for by in _LABELS),
+        id="session",
+        steps=work.packed.threads["steps"].copy(),
+        money=spend(recorded),
+    )
+    sessions = _sessions(by_thread, wanted)
+    places = sessions.select("id", "detail").with_row_index("session")
+    threads = by_thread.join(places, on="id", maintain_order="left")
+    totals = np.stack([summed(recorded[each]) for each in sessions["thread"].to_list()])
+    return Exploration(
+        spending(bill, threads),
+        sessions.drop("thread", "steps", "money").hstack(figures(totals)),
+        figures(summed(recorded).reshape(1)),
+        people(bill, threads),
+        detail(bill, threads),
+        what_if(work, policy, threads["detail"], sections),
+        summarise(work, policy, sections) if sections else None,
+        why_no_advice,
+    )
+
+
+def _sessions(threads: pl.DataFrame, wanted: Sequence[str]) -> pl.DataFrame:
+    """A session's labels are those of its main thread, which comes first."""
+    room = (pl.col("steps").cum_sum() - pl.col("steps") < STEPS_IN_DETAIL) & (
+        pl.int_range(pl.len()) < SESSIONS_IN_DETAIL
+    )
+    kept = room | pl.col("id").is_in(wanted)
+    return (
+        threads.group_by("id", maintain_order=True)
+        .agg("thread", pl.first(*_LABELS), pl.min("start_ms"), pl.sum("steps", "money"))
+        .sort("money", "steps", "id", descending=[True, True, False])
+        .with_columns(detail=pl.when(kept).then(kept.cum_sum().cast(pl.Int64) - 1))
+    )

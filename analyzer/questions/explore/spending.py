@@ -1,0 +1,74 @@
+"""The recorded bill, fine enough for the page to filter, and what drives each person's part."""
+
+import polars as pl
+
+from analyzer.engine.records import MONEY_PER_USD
+from analyzer.experiment.totals import summed_money
+from analyzer.model.catalog import plain_name
+from analyzer.questions.usage.bill import Bill
+from analyzer.questions.usage.report import bar_period
+from analyzer.results.exploration import Spending
+
+_CELL = ("session", "period", "model", "project", "person", "part")
+
+
+def spending(bill: Bill, threads: pl.DataFrame) -> Spending:
+    period = bar_period(bill)
+    ledger = bill.ledger.select(
+        "thread", "cost", part="charge", period=bill.labels(period), model=bill.labels("model")
+    )
+
+    def by_cell(rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows.hstack(threads["session", "project", "person"][rows["thread"]])
+        return rows.group_by(_CELL).agg(usd=pl.sum("cost") / MONEY_PER_USD).sort(_CELL)
+
+    by_content = by_cell(_by_content(bill, ledger))
+    return Spending(
+        bill.total_usd, bill.estimated_usd, bill.period, period, by_cell(ledger), by_content
+    )
+
+
+def _by_content(bill: Bill, ledger: pl.DataFrame) -> pl.DataFrame:
+    """What a thread paid for each content is spread over its periods and models as its whole cost
+    is. So the totals by content, by period and by model all equal those of `usage`."""
+    shares = (
+        ledger.group_by("thread", "period", "model")
+        .agg(pl.sum("cost"))
+        .select(pl.exclude("cost"), share=pl.col("cost") / pl.sum("cost").over("thread"))
+    )
+    contents = bill.carried("content").group_by("thread", part="group").agg(pl.sum("cost"))
+    spread = (pl.col("cost") * pl.col("share")).round().cast(pl.Int64)
+    return contents.join(shares, on="thread").with_columns(spread).filter(pl.col("cost") != 0)
+
+
+def people(bill: Bill, threads: pl.DataFrame) -> pl.DataFrame:
+    """Sizes are means over requests, and `price` is that of a million input tokens, uncached."""
+    if threads["person"].n_unique() < 2:
+        return pl.DataFrame()
+    steps = bill.contents.steps.filter("billed", "is_request")
+    prices = pl.Series(bill.work.tariffs.table()["input"].copy()).gather(steps["tariff"])
+    sent = steps.select("thread", "base", "body", "prompt", "model", rate=prices)
+    broken = bill.breaks.select("cost_usd", thread=bill.steps["thread"].gather(bill.breaks["step"]))
+    priced = pl.col("prompt").filter(pl.col("rate") > 0).sum().clip(1)
+
+    def by(person: pl.Series) -> pl.DataFrame:
+        def grouped(rows: pl.DataFrame, **sums: pl.Expr) -> pl.DataFrame:
+            return rows.group_by(person.gather(rows["thread"])).agg(**sums)
+
+        spent = grouped(
+            threads, usd=pl.sum("money") / MONEY_PER_USD, sessions=pl.n_unique("session")
+        )
+        drivers = grouped(
+            sent,
+            requests=pl.len(),
+            prefix=pl.mean("base"),
+            context=pl.mean("body"),
+            price=(pl.col("prompt") * pl.col("rate")).sum() / priced * 1e6 / MONEY_PER_USD,
+            model=pl.col("model").mode().min(),
+        )
+        lost = grouped(broken, breaks_usd=summed_money("cost_usd") / MONEY_PER_USD)
+        every = spent.join(drivers, on="person").join(lost, on="person", how="left").fill_null(0)
+        names = pl.Series([plain_name(each) or "unknown" for each in every["model"]])
+        return every.with_columns(model=names).sort("usd", "person", descending=[True, False])
+
+    return pl.concat([by(threads["person"]), by(pl.Series("person", [""] * threads.height))])

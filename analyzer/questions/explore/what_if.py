@@ -1,0 +1,124 @@
+"""Runs every position of the page's slider and switches, so that the page only looks them up."""
+
+from collections.abc import Sequence
+from itertools import pairwise, product
+
+import numpy as np
+import polars as pl
+
+from analyzer.engine.records import MONEY_PER_USD, OK
+from analyzer.experiment.comparison import compare
+from analyzer.experiment.scenario import Scenario
+from analyzer.experiment.simulation import frame_of, simulate
+from analyzer.experiment.totals import spend, summed
+from analyzer.experiment.workload import Workload
+from analyzer.model.layers import LAYERS
+from analyzer.model.policy import Policy
+from analyzer.questions.explore.entries import entries
+from analyzer.questions.tuning.advice import Section
+from analyzer.results.exploration import COMPACTED, FAILED, Switch, WhatIf
+from analyzer.running.tables import Table
+
+WINDOWS = (*range(80_000, 200_001, 20_000), 250_000, 300_000, 400_000, 600_000, 1_000_000)
+LIFETIMES = (None, "5m", "1h")
+# Each one doubles the work.
+SWITCHES = {
+    "result_cap": "Cap tool output",
+    "micro_time": "Clear after a pause",
+    "micro_size": "Clear near the limit",
+}
+_COUNTS = (
+    *("requests", "unpriced_requests", "peak_context_tokens", "compactions", "tokens_freed"),
+    *("longest_failure_streak", "blocked_requests", "thrashing_threads", "needed_again"),
+)
+
+
+def what_if(
+    work: Workload, policy: Policy, detail: pl.Series, sections: Sequence[Section]
+) -> WhatIf:
+    """`detail` gives each thread's number among the sessions in detail, or null."""
+    windows = [None, *_windows(work, policy, sections)]
+    choices = [each for window in windows for each in _choices(window)]
+    scenarios = [Scenario(policy.changed(each)) for each in choices]
+    count = detail.drop_nulls().n_unique()
+    groups = detail.fill_null(count).to_numpy()
+    totals = compare(work, scenarios[0], scenarios[1:], groups=groups).totals
+    return WhatIf(
+        windows,
+        list(LIFETIMES),
+        [
+            Switch(name, label, f"{LAYERS[name].when}. {LAYERS[name].what}.", LAYERS[name].checked)
+            for name, label in SWITCHES.items()
+        ],
+        [" ".join(_flag(*pair) for pair in each.items()) for each in choices],
+        figures(np.concatenate([totals[:, :count].T.ravel(), summed(totals)])),
+        *_lines(work, scenarios, detail.is_not_null().arg_true().to_list()),
+        [entries(each.sessions, policy, windows, LIFETIMES) for each in sections],
+    )
+
+
+def figures(totals: Table) -> pl.DataFrame:
+    """Those fields of `Totals` that the page shows, for many rows at once."""
+    return frame_of(totals).select(
+        *_COUNTS,
+        spend_usd=spend(totals) / MONEY_PER_USD,
+        cache_break_rate=pl.col("cache_breaks") / pl.col("comparable_requests").clip(1),
+    )
+
+
+def _windows(work: Workload, policy: Policy, sections: Sequence[Section]) -> list[int]:
+    largest = work.trace.steps.select(pl.max("model_window")).item()
+    advised = [
+        each.exhibits.window
+        for each in sections
+        if each.exhibits.window and each.sessions.tunable.headroom  # or else it is a trigger
+    ]
+    return [
+        window
+        for window in sorted({*WINDOWS, *advised})
+        if window <= largest
+        and not any(work.resolver.conflict(policy.changed(each)) for each in _choices(window))
+    ]
+
+
+def _choices(window: int | None) -> list[dict[str, str]]:
+    keys = ("window", "ttl", *(f"{name}.enabled" for name in SWITCHES))
+    axes = [window and f"{window // 1_000}k"], LIFETIMES, *[(None, "true")] * len(SWITCHES)
+    return [
+        {key: str(value) for key, value in zip(keys, values, strict=True) if value}
+        for values in product(*axes)
+    ]
+
+
+def _flag(key: str, value: str) -> str:
+    return f"--set {key}={value}" if "." in key else f"--{key} {value}"
+
+
+def _lines(
+    work: Workload, scenarios: Sequence[Scenario], threads: list[int]
+) -> tuple[list[list[int]], list[list[int]]]:
+    """A simulated prompt differs from the recorded one by an amount that changes only where a layer
+    acts, and many scenarios act alike. So each distinct line is kept once, as its changes."""
+    steps, own = work.trace.steps, work.packed.threads[threads]
+    within = np.concatenate([np.arange(each) for each in own["steps"]])
+    chosen = within + own["first_step"].repeat(own["steps"])
+    recorded, is_request = (steps[name].to_numpy()[chosen] for name in ("prompt", "is_request"))
+    bounds = np.append(0, own["steps"].cumsum())
+    distinct: dict[bytes, int] = {}
+    line_of = []
+    for scenario in scenarios:
+        outcome = simulate(work, scenario, threads).outcome
+        events, marks = outcome.events, np.zeros(len(chosen), np.int64)
+        places = np.searchsorted(chosen, events["step"])
+        marks[places[events["compaction_id"] > 0]] = COMPACTED
+        marks[places[events["outcome"] != OK]] = FAILED
+        # It is 0 on the step that closes a thread, so the next thread starts from there.
+        excess = (outcome.usage["prompt"][chosen] - recorded) * is_request
+        rows = np.flatnonzero(np.diff(excess, prepend=0) | marks)
+        changes = np.stack([within[rows], excess[rows], marks[rows]], axis=1, dtype=np.int64)
+        cuts = pairwise(np.searchsorted(rows, bounds).tolist())
+        line_of.append(
+            [distinct.setdefault(changes[a:b].tobytes(), len(distinct)) for a, b in cuts]
+        )
+    lines = [np.frombuffer(each, np.int64).tolist() for each in distinct]
+    return lines, np.transpose(line_of).tolist()

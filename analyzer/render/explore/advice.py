@@ -1,0 +1,44 @@
+"""The advice for the page, in the very sentences that `tune` prints."""
+
+from analyzer.render.page import Code
+from analyzer.render.pages.remedies import price_of
+from analyzer.render.pages.tune import advice_blocks
+from analyzer.render.text import inert
+from analyzer.results.tuning import LEAST_REMEDY, UPPER_BOUND, Advice, AdviceExhibits, Tuning
+
+
+def advice_of(tuning: Tuning) -> dict[str, object]:
+    sections = sorted(
+        zip(tuning.agents, tuning.exhibits, strict=True), key=lambda e: e[0].agent != tuning.agent
+    )
+    worth = [each for each in tuning.remedies if each.share >= LEAST_REMEDY]
+    return {
+        "agents": [_for_agent(*each) for each in sections],
+        "remedies": [
+            {
+                "what": each.what,
+                "share": each.share,
+                "how": inert(each.how),
+                "price": price_of(each),
+                "evidence": each.evidence,
+            }
+            for each in worth
+        ],
+        "too_small": [each.what for each in tuning.remedies if each not in worth],
+        "together": tuning.all_together and tuning.all_together.share,
+        "together_is_bound": any(each.evidence == UPPER_BOUND for each in worth),
+        "trust": [tuning.trust.statement, *tuning.trust.cautions, *tuning.trust.newer_clients],
+    }
+
+
+def _for_agent(found: Advice, shown: AdviceExhibits) -> dict[str, object]:
+    lead, *rest = advice_blocks(found, shown)
+    return {
+        "title": shown.title,
+        "lead": inert(str(lead)),
+        "entries": shown.entries if any(isinstance(each, Code) for each in rest) else "",
+        "notes": [inert(line) for line in str(rest[-1]).splitlines()],
+        "share": found.saving.share if found.settings else None,
+        "plan": found.meters[0].meter,
+        "people": {inert(each.name): each.change for each in found.people if found.settings},
+    }

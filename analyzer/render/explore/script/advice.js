@@ -1,0 +1,81 @@
+// The answer: what was spent, what to set, and what else would help.
+
+import { data, rowAt } from "./data.js";
+import { code, h, heading, meter, tag } from "./elements.js";
+import { capital, command, count, day, dollars, percent, plural } from "./format.js";
+
+const EVIDENCE = {
+  checked: "Its mechanism is checked against recordings.",
+  estimate: "An estimate.",
+  "upper bound": "An upper bound.",
+};
+
+export function answer() {
+  return h("div.answer", spent(), settingsCard(), remediesCard());
+}
+
+function spent() {
+  const { total_usd, estimated_usd, days } = data.spending;
+  const { requests, unpriced_requests: unpriced } = rowAt(data.recorded, 0);
+  const { sessions, estimated_threads: guessed } = data.inputs;
+  const scope = `${plural(requests, "request")} in ${plural(sessions, "session")}`;
+  const when = [...new Set(days)].map((each) => day(each)).join(" to ");
+  return h(
+    "section.spent",
+    unpriced === requests
+      ? h("h1", "No price is known for these models")
+      : h("h1", h("span.figure", { id: "total" }, dollars(total_usd)), " at API prices"),
+    h(
+      "p.note",
+      [tag(guessed === data.inputs.threads ? "estimated" : "recorded")],
+      ` ${[scope, when].filter(Boolean).join(", ")}.`,
+      estimated_usd > 0 && ` ${dollars(estimated_usd)} of it is estimated, for unlogged summaries.`,
+      guessed > 0 && ` Tokens are estimated in ${plural(guessed, "thread")} with no usage.`,
+      unpriced > 0 && ` No price is known for ${count(unpriced)} of the requests: see --models.`,
+    ),
+  );
+}
+
+export function adviceText(agent) {
+  return [h("p", agent.lead), agent.entries && code(agent.entries, "entries")];
+}
+
+function settingsCard() {
+  if (!data.advice) return h("section.card", heading("What to set"), h("p", data.why_no_advice));
+  const [first, ...others] = data.advice.agents;
+  const title = (agent) => (agent.share ? `save ${percent(agent.share)}` : "keep your settings");
+  const notes = (agent) => h("p.note", agent.notes.join(" "));
+  return h(
+    "section.card",
+    heading(first.share ? `One edit would ${title(first)}` : capital(title(first)), tag("simulated")),
+    adviceText(first),
+    notes(first),
+    others.map((each) =>
+      h("details", h("summary", `${each.title}: ${title(each)}`), adviceText(each), notes(each)),
+    ),
+    data.advice.agents.some((each) => each.share) &&
+      h("details", h("summary", "Make the change"), code(command("tune", "--apply"))),
+  );
+}
+
+function remediesCard() {
+  if (!data.advice) return null;
+  const { remedies, too_small: small, together, together_is_bound: bound } = data.advice;
+  const remedy = (each) =>
+    h(
+      "li",
+      h("span.saving", h("b", percent(each.share)), meter(each.share / remedies[0].share, "green")),
+      h("span", each.how, h("small", `Price: ${each.price}. ${EVIDENCE[each.evidence] ?? ""}`)),
+    );
+  return h(
+    "section.card",
+    heading(remedies.length ? "What each remedy would save" : "No other remedy pays", tag("simulated")),
+    h("ol.remedies", remedies.map(remedy)),
+    h(
+      "p.note",
+      together && `They overlap: everything together saves ${bound ? "at most " : ""}`,
+      together && `${percent(together)}. `,
+      small.length > 0 && `Too small to bother with: ${small.join(", ")}.`,
+    ),
+  );
+}

@@ -1,0 +1,45 @@
+// How figures and names are written, as in the terminal.
+
+import { data } from "./data.js";
+
+const formatter = (options) => new Intl.NumberFormat("en-US", options).format;
+export const count = formatter({ maximumFractionDigits: 0 });
+export const tokens = formatter({ notation: "compact", maximumSignificantDigits: 3 });
+export const dollars = formatter({ style: "currency", currency: "USD" });
+export const mills = formatter({ style: "currency", currency: "USD", minimumFractionDigits: 3 });
+export const percent = formatter({ style: "percent" });
+export const finePercent = formatter({ style: "percent", minimumFractionDigits: 1 });
+export const change = formatter({ style: "percent", signDisplay: "exceptZero" });
+
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+export const lastPart = (path) => path.split(/[\\/]/).findLast(Boolean) ?? path;
+export const shortId = (name) => name.replace(/([0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}/, "$1");
+
+const DAY = { year: "numeric", month: "short", day: "numeric" };
+const moments = new Intl.DateTimeFormat("en-GB", {
+  ...DAY,
+  hour: "2-digit",
+  minute: "2-digit",
+  timeZone: data.timezone ?? undefined,
+});
+export const moment = (ms) => (ms > 0 ? moments.format(ms) : "undated");
+
+/** `label` is like 2026-06-01. */
+export function day(label, parts = DAY) {
+  return new Date(label).toLocaleDateString("en-GB", { ...parts, timeZone: "UTC" });
+}
+
+export function duration(ms) {
+  const minutes = ms / 60_000;
+  if (minutes < 90) return plural(Math.round(minutes), "minute");
+  if (minutes < 48 * 60) return plural(Math.round(minutes / 60), "hour");
+  return plural(Math.round(minutes / (24 * 60)), "day");
+}
+
+export const quoted = (word) =>
+  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+
+/** A command on the input that this page was made from. */
+export const command = (name, ...flags) =>
+  ["analyze", name, data.input, ...flags].filter(Boolean).join(" ");

@@ -1,0 +1,91 @@
+// Cost by person, what drives it, and who would gain under the advice.
+
+import { adviceText } from "./advice.js";
+import { data, largest, people } from "./data.js";
+import { h, heading, meter, table, tag } from "./elements.js";
+import { capital, change, count, day, dollars, mills, percent, plural, tokens } from "./format.js";
+
+const NOTABLE = 1.2; // times the team's figure
+const DRIVERS = [
+  { label: "Prefix", why: "a larger prefix", of: (row) => row.prefix, write: tokens },
+  { label: "Context", why: "longer contexts", of: (row) => row.context, write: tokens },
+  { label: "Breaks", why: "more cache breaks", of: (row) => row.breaks_usd / row.usd || 0, write: percent },
+  { label: "Model price", why: "dearer models", of: (row) => row.price, write: dollars },
+];
+
+function peopleTable(members, everyone) {
+  const ratio = (driver, row) => driver.of(row) / driver.of(everyone);
+  const why = (row) => {
+    const above = DRIVERS.filter((each) => ratio(each, row) >= NOTABLE);
+    return capital(above.map((each) => each.why).join(", ") || "nothing stands out");
+  };
+  const name = (row) => {
+    const href = `#${new URLSearchParams({ person: row.person })}`;
+    return [row === everyone ? h("b", "Everyone") : h("a", { href }, row.person), h("small", plural(row.sessions, "session"))];
+  };
+  const driverColumn = (driver) => ({
+    label: driver.label,
+    kind: "number driver",
+    cell: (row) => {
+      const high = ratio(driver, row) >= NOTABLE;
+      return h(high ? "mark" : "span", { "data-label": driver.label }, high && "▲ ", driver.write(driver.of(row)));
+    },
+  });
+  const cost = (row) => [row !== everyone && meter(row.usd / members[0].usd), dollars(row.usd)];
+  return table(
+    [
+      { label: "Person", kind: "name", cell: name },
+      { label: "Cost", kind: "number cost", cell: cost },
+      { label: "Requests", kind: "number wide", cell: (row) => count(row.requests) },
+      { label: "Each", kind: "number wide", cell: (row) => mills(row.usd / row.requests) },
+      ...DRIVERS.map(driverColumn),
+      { label: "Against the team", kind: "why", cell: (row) => row !== everyone && [why(row), h("small", `mostly ${row.model}`)] },
+    ],
+    [...members, everyone],
+  );
+}
+
+function gainsCard(agent) {
+  const changes = Object.entries(agent.people).sort((a, b) => a[1] - b[1]);
+  const [gain, loss] = [-1, 1].map((sign) => largest(changes.map(([, share]) => sign * share)));
+  const bar = ([, share]) => {
+    const [left, width] = [gain + Math.min(0, share), Math.abs(share)].map((each) => (100 * each) / (gain + loss || 1));
+    const style = `margin-left: ${left}%; width: ${width}%; background: var(--${share > 0 ? "red" : "blue"})`;
+    return h("span.meter.when", h("i", { style }));
+  };
+  const columns = [
+    { label: "Person", kind: "name", cell: ([person]) => person },
+    { label: "", kind: "span", cell: bar },
+    { label: agent.plan === "api" ? "Cost" : "Usage", kind: "number", cell: ([, share]) => change(share) },
+  ];
+  return h(
+    "section.card",
+    heading(`${agent.title}: who gains or pays under the advice`, tag("simulated")),
+    h("div.halves", table(columns, changes), h("div", adviceText(agent), h("p.note", agent.notes.slice(0, 2).join(" ")))),
+  );
+}
+
+export function teamView() {
+  const [members, everyone] = [people.slice(0, -1), people.at(-1)];
+  const agents = data.advice?.agents ?? [];
+  const advised = agents.filter((each) => Object.keys(each.people).length);
+  const when = [...new Set(data.spending.days)].map((each) => day(each)).join(" to ");
+  const title = h(
+    "section.spent",
+    h("h1", h("span.figure", dollars(everyone.usd)), ` across ${members.length} people`),
+    h("p.note", [tag("recorded")], " At API prices", when && `, ${when}`, ". Cost says nothing of what the work was worth."),
+  );
+  const costs = h(
+    "section.card.people",
+    heading("Cost by person, and why"),
+    peopleTable(members, everyone),
+    h(
+      "p.note",
+      "Prefix (system prompt, tools and instruction files) and context (the rest) are estimated tokens in an ",
+      "average request. Breaks are the share of cost that lost caches added. Model price is for a million input ",
+      `tokens. ▲ marks at least ${percent(NOTABLE - 1)} above the team.`,
+    ),
+  );
+  const noChange = h("section.card", heading("No change is advised"), h("p", agents[0]?.lead ?? data.why_no_advice));
+  return { parts: [title, costs, advised.length ? advised.map(gainsCard) : noChange] };
+}

@@ -1,0 +1,140 @@
+// The slider and the switches. Each position was simulated when the page was written.
+
+import { data, largest, rowAt } from "./data.js";
+import { choices, code, fill, h, heading, tag } from "./elements.js";
+import { change, command, count, dollars, finePercent, plural, tokens } from "./format.js";
+import { chosen, go, preview } from "./state.js";
+
+const { windows, lifetimes, switches, flags } = data.what_if;
+const STOPS = [...windows.slice(1), null];
+const EVERY_SESSION = data.what_if.figures.requests.length / flags.length - 1;
+const FIGURES = [
+  ["spend_usd", "Cost", dollars],
+  ["compactions", "Compactions", count],
+  ["tokens_freed", "Tokens freed", tokens],
+  ["longest_failure_streak", "Failure streak", count],
+  ["cache_break_rate", "Cache break rate", finePercent],
+  ["needed_again", "Needed again", count],
+];
+
+const layersOn = () => (chosen("layers") ?? "").split(" ").filter(Boolean);
+const windowPlace = () => Math.max(0, windows.indexOf(Number(chosen("window"))));
+const lifetimePlace = () => Math.max(0, lifetimes.indexOf(chosen("ttl")));
+const windowName = (size) => (size ? tokens(size) : "as set");
+const figuresOf = (group, scenario) => rowAt(data.what_if.figures, group * flags.length + scenario);
+const troubles = (figures) => figures.blocked_requests + figures.thrashing_threads;
+
+export function scenarioNumber(window = windowPlace()) {
+  const on = layersOn();
+  const start = window * lifetimes.length + lifetimePlace();
+  return switches.reduce((number, each) => 2 * number + on.includes(each.layer), start);
+}
+
+function switchFor({ layer, label, about, checked }) {
+  const others = layersOn().filter((each) => each !== layer);
+  const on = layersOn().includes(layer);
+  const click = () => go({ layers: (on ? others : [...others, layer]).join(" ") });
+  const title = checked ? about : `${about} Not checked against recordings.`;
+  return h("button.switch", { id: layer, role: "switch", "aria-checked": on, title, click }, label);
+}
+
+function verdict(label, group) {
+  const [today, then] = [figuresOf(group, 0), figuresOf(group, scenarioNumber())];
+  const share = then.spend_usd / today.spend_usd - 1;
+  let [kind, words] = [share > 0 ? "worse" : "better", `${change(share)} against today's ${dollars(today.spend_usd)}`];
+  if (troubles(then) > troubles(today)) {
+    const how = then.blocked_requests ? `${plural(then.blocked_requests, "request")} blocked` : "it thrashes";
+    [kind, words] = ["worse", `Fails: ${how}, so the cost misleads`];
+  } else if (!scenarioNumber()) [kind, words] = ["same", "on today's client and settings"];
+  else if (!share) [kind, words] = ["same", "no change"];
+  const cost = then.unpriced_requests === then.requests ? "no price" : dollars(then.spend_usd);
+  return h("div", h("dt", label), h("dd", cost, h(`small.${kind}`, words)));
+}
+
+function figuresTable(columns) {
+  const cell = (name, write) => (figures, place) => {
+    const unknown = name === "spend_usd" && figures.unpriced_requests === figures.requests;
+    const about = name === "needed_again" && place % 2 === 0 && figures[name] ? "≈" : "";
+    return h(place % 2 ? "td.number.strong" : "td.number", unknown ? "-" : about + write(figures[name]));
+  };
+  const line = ([name, label, write]) => h("tr", { id: name }, h("th", label), columns.map(cell(name, write)));
+  const sources = columns.map((_, place) => h("th.number", place % 2 ? "simulated" : "recorded"));
+  const scopes = ["This session", "All sessions"].map((each) => h("th.scope", { colspan: 2 }, each));
+  return h(
+    "table.figures",
+    h("thead", h("tr", h("td"), scopes), h("tr", h("td"), sources)),
+    h("tbody", FIGURES.map(line)),
+  );
+}
+
+function settingsLines(session) {
+  const [window, lifetime] = [windowPlace(), lifetimePlace()];
+  const forAgent = (agent) => {
+    const text = agent.texts[window][lifetime];
+    const lacks = [window && !agent.has_window[window] && "this window", lifetime && !agent.has_lifetime && "the lifetime"];
+    return [
+      text && [h("p.note", `${agent.title}, in ${agent.file}:`), code(text, "entries")],
+      lacks.some(Boolean) && h("p.note", `${agent.title} has no entry for ${lacks.filter(Boolean).join(" or ")}.`),
+    ];
+  };
+  const others = data.what_if.entries.filter((each) => each.agent !== session.agent);
+  const unchecked = switches.filter((each) => layersOn().includes(each.layer) && !each.checked);
+  return [
+    h("p.note", "This gives the same figures, with each session's cost:"),
+    code(command("replay", "--policy today", flags[scenarioNumber()]), "command"),
+    data.what_if.entries.filter((each) => each.agent === session.agent).map(forAgent),
+    (window > 0 || lifetime > 0) && others.length > 0 &&
+      h("details", h("summary", "Your other agents"), others.map(forAgent)),
+    layersOn().length > 0 && h("p.note", "The layers are not in these settings: they take a plugin or an agent of your own."),
+    unchecked.map((each) => h("p.note", `${each.label}: ${each.about} Not checked against recordings.`)),
+  ];
+}
+
+export function whatIf(session) {
+  const stop = () => ({ window: STOPS[slider.value] });
+  const slider = h("input", {
+    id: "window",
+    type: "range",
+    max: STOPS.length - 1,
+    style: `--stops: ${STOPS.length}`,
+    input: () => preview(stop()),
+    change: () => go(stop()),
+  });
+  const [size, costs, controls] = [h("b"), h("div.stops", { "aria-hidden": true }), h("div.controls")];
+  const [figures, lines] = [h("div"), h("div.lines")];
+
+  function update() {
+    const [window, scenario] = [windows[windowPlace()], scenarioNumber()];
+    slider.value = STOPS.indexOf(window);
+    slider.setAttribute("aria-valuetext", (size.textContent = windowName(window)));
+    const along = STOPS.map((each) => figuresOf(session.detail, scenarioNumber(windows.indexOf(each))));
+    const completes = (figures) => troubles(figures) <= troubles(figuresOf(session.detail, 0));
+    const most = largest(along.filter(completes).map((each) => each.spend_usd)) || 1;
+    const bar = (each, place) => {
+      const fails = !completes(along[place]);
+      const style = `height: ${(100 * along[place].spend_usd) / most}%`;
+      const attributes = { class: each === window ? "chosen" : null, click: () => go({ window: each }) };
+      return h("span", attributes, h("span", fails ? "✕" : h("i", { style })), h("small", windowName(each)));
+    };
+    fill(costs, STOPS.map(bar));
+    const options = lifetimes.map((each) => [each, each ?? "As set"]);
+    const lifetime = choices("Cache lifetime", options, lifetimes[lifetimePlace()], (ttl) => go({ ttl }));
+    fill(controls, h("span.lifetime", "Cache", lifetime), switches.map(switchFor));
+    const [own, all] = [session.detail, EVERY_SESSION].map((group) => figuresOf(group, scenario));
+    fill(
+      figures,
+      h("dl.facts.verdicts", verdict("This session", session.detail), verdict("All sessions", EVERY_SESSION)),
+      figuresTable([session, own, rowAt(data.recorded, 0), all]),
+      h(
+        "p.note",
+        "Today's client has its own rules, so even with nothing changed it can differ from the recording. ",
+        "Needed again stands for loss: later calls that go back to something dropped.",
+      ),
+    );
+    fill(lines, settingsLines(session));
+  }
+
+  const label = h("label", { for: "window" }, "Window ", size, h("small", " Bars are this session's cost, and ✕ a window that fails."));
+  const parts = [heading("What if", tag("simulated"), controls), h("div.slider", label, costs, slider)];
+  return { parts: [parts, h("div.outcome", figures, lines)], update };
+}

@@ -1,0 +1,71 @@
+"""The result of `analyze explore`. A `session`, `thread` or `step` is a row of that frame here."""
+
+import polars as pl
+from msgspec import Struct
+
+from analyzer.results.tuning import Tuning
+
+COMPACTED, FAILED = 1, 2  # the marks on a simulated line
+
+
+class Spending(Struct, frozen=True):
+    """Each frame is the whole bill: session, period, model, project, person, part, usd."""
+
+    total_usd: float
+    estimated_usd: float
+    days: list[str]  # the first and the last
+    period: str  # "day" or "week"
+    by_charge: pl.DataFrame
+    by_content: pl.DataFrame
+
+
+class Detail(Struct, frozen=True):
+    """The recording of the sessions that are kept in full."""
+
+    threads: pl.DataFrame  # each has `steps` rows of the next frame, from `first`
+    steps: pl.DataFrame  # `parent` counts from its thread's first step
+    items: pl.DataFrame  # what entered the context at each step, and what it cost to carry
+
+
+class Switch(Struct, frozen=True):
+    layer: str
+    label: str
+    about: str
+    checked: bool
+
+
+class AgentEntries(Struct, frozen=True):
+    """What to put in an agent's settings, by window and then lifetime."""
+
+    agent: str
+    title: str
+    file: str
+    texts: list[list[str]]
+    has_window: list[bool]  # whether any entry gives it that window
+    has_lifetime: bool
+
+
+class WhatIf(Struct, frozen=True):
+    """Scenarios go by window, then lifetime, then the switches as bits, the first the highest."""
+
+    windows: list[int | None]  # None, here and below, leaves it as it is set
+    lifetimes: list[str | None]
+    switches: list[Switch]
+    flags: list[str]  # by scenario, for `replay`
+    figures: pl.DataFrame  # by session in detail and then scenario; all sessions together are last
+    # Each is a run of triples: a step within the thread, by how much the simulated prompt exceeds
+    # the recorded one from there on, and a mark or 0.
+    lines: list[list[int]]
+    line_of: list[list[int]]  # by thread and scenario
+    entries: list[AgentEntries]
+
+
+class Exploration(Struct, frozen=True):
+    spending: Spending
+    sessions: pl.DataFrame  # costliest first; `detail` numbers those that are kept in full
+    recorded: pl.DataFrame  # the figures of all sessions, in one row
+    people: pl.DataFrame  # the last row is everyone; with only one person there are no rows
+    detail: Detail
+    what_if: WhatIf
+    tuning: Tuning | None
+    why_no_advice: str

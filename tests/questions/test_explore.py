@@ -1,0 +1,103 @@
+"""`analyze explore` without a browser: what it works out, and the file that it writes."""
+
+import gzip
+import json
+import re
+from base64 import b64decode
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from analyzer.api.wiring import Analysis, choose_policy
+from analyzer.render.explore import FOLDER, MODULES
+from tests.support import LONG, SAMPLES, analyze, refusal, steady
+from tests.synthetic.builder import Session
+
+
+@pytest.fixture(autouse=True)
+def few_windows(monkeypatch):
+    monkeypatch.setattr("analyzer.questions.explore.what_if.WINDOWS", (80_000, 120_000))
+
+
+def data_in(path):
+    packed = re.search(r'"application/gzip">(.*?)<', Path(path).read_text(encoding="utf-8"))[1]
+    return gzip.decompress(b64decode(packed)).decode()
+
+
+def test_the_bill_and_the_lines_are_those_of_usage_and_replay():
+    ask = Analysis([SAMPLES])
+    found = ask.explore(choose_policy("today", {}), None, ()).result
+    by_content = found.spending.by_content
+    for split, column in (("content", "part"), ("model", "model"), ("day", "period")):
+        ours = dict(by_content.group_by(column).agg(pl.sum("usd")).rows())
+        theirs = dict(ask.usage(split).result.rows["group", "cost_usd"].rows())
+        assert ours == pytest.approx(theirs)
+    assert found.sessions["spend_usd"].sum() == pytest.approx(found.spending.total_usd)
+
+    what_if, steps = found.what_if, found.detail.steps
+    scenario = what_if.flags.index("--window 120k --ttl 1h --set micro_time.enabled=true")
+    changes = {"window": "120k", "ttl": "1h", "micro_time.enabled": "true"}
+    requests = ask.replay(choose_policy("today", changes)).result.exhibits.requests
+    threads = found.detail.threads["name", "first", "steps"].rows()
+    for (name, first, count), lines in zip(threads, what_if.line_of, strict=True):
+        prompts = steps["prompt"][first : first + count - 1].to_numpy()
+        excess = np.zeros_like(prompts)
+        for step, amount, _ in np.reshape(what_if.lines[lines[scenario]], (-1, 3)):
+            excess[step:] = amount
+        assert [*prompts + excess] == requests.filter(thread=name)["prompt_tokens"].to_list()
+
+    # Claude Code takes no window under 100,000.
+    (entries,) = what_if.entries
+    settable = dict(zip(what_if.windows, entries.has_window, strict=True))
+    assert (settable[80_000], settable[120_000]) == (False, True)
+
+
+def test_the_page_holds_no_conversation_text_and_is_the_same_each_time():
+    session = Session().human()
+    session.tool("Bash", 50, {"command": "echo swordfish"}).reply()
+    path = session.write(Path("logs"))
+    for name in ("a.html", "b.html"):
+        assert analyze("explore", path, "--output", name).stdout == f"Wrote {name}\n"
+    assert Path("a.html").read_bytes() == Path("b.html").read_bytes()
+    said = json.loads(path.read_text().splitlines()[0])["message"]["content"]
+    assert "Bash" in data_in("a.html")
+    assert "swordfish" not in data_in("a.html")
+    assert str(said)[-40:-10] not in data_in("a.html")
+
+
+def test_with_no_price_there_is_still_a_page():
+    analyze("explore", steady(2, model="my-model").write(Path("logs")))
+    data = json.loads(data_in("reports/explore.html"))
+    assert data["advice"] is None
+    assert "priced model" in data["why_no_advice"]
+    assert data["sessions"]["unpriced_requests"] == [3]
+
+
+@pytest.mark.parametrize(
+    ("terminal", "flags", "opens"),
+    [(True, (), True), (True, ("--output", "page.html"), False), (False, (), False)],
+)
+def test_it_opens_only_in_a_terminal_without_output(monkeypatch, terminal, flags, opens):
+    opened = []
+    monkeypatch.setattr("click.launch", opened.append)
+    monkeypatch.setattr("analyzer.cli.explore._in_a_terminal", lambda: terminal)
+    analyze("explore", steady(0, model="my-model").write(Path("logs")), *flags)
+    assert opened == [str(Path("reports/explore.html").resolve())] * opens
+
+
+def test_refusals():
+    assert "must end in .html" in refusal("explore", LONG, "--output", "log.jsonl", code=2)
+    assert "No request matches" in refusal("explore", LONG, "--project", "elsewhere")
+    path = steady(0).write(Path("logs"))
+    assert "no session's id starts" in refusal("explore", path, "--detail", "zz")
+    assert "cannot be written" in refusal("explore", path, "--output", path / "page.html")
+    assert not Path("reports").exists()
+
+
+def test_every_module_is_in_the_page_after_those_that_it_imports():
+    assert sorted(MODULES) == sorted(path.stem for path in FOLDER.glob("script/*.js"))
+    for place, name in enumerate(MODULES):
+        source = (FOLDER / "script" / f"{name}.js").read_text(encoding="utf-8")
+        assert set(re.findall(r'from "\./(\w+)\.js"', source)) <= set(MODULES[:place])

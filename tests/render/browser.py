@@ -1,0 +1,69 @@
+"""Headless Chromium for the page of `analyze explore`, and a made-up team to show on it.
+
+python -m tests.render.browser PICTURE.png draws the README's picture.
+"""
+
+import shutil
+import sys
+import tempfile
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+from pytest import MonkeyPatch
+
+from tests.conftest import isolate
+from tests.support import LONG, SAMPLES, analyze
+from tests.synthetic.builder import START, Session
+from tests.synthetic.samples import work
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+LAPTOP, PHONE = {"width": 1366, "height": 900}, {"width": 375, "height": 740}
+# A person, and how their sessions differ.
+TEAM = {
+    "ada": {"model": "claude-opus-5", "ttl": "1h", "version": "2.1.224", "project": "/demo/api"},
+    "bo": {"prefix": 58_000, "project": "/demo/web"},
+}
+
+
+@contextmanager
+def browser_page(**options):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"]
+        )
+        yield browser.new_page(viewport=LAPTOP, **options)
+        browser.close()
+
+
+def team_store(folder):
+    """The samples are cy's."""
+    store = folder / "team.duckdb"
+    for seed, (person, habits) in enumerate(TEAM.items()):
+        for day in (1, 4):
+            start = START + timedelta(days=day + seed)
+            session = Session(f"{person}-{day}", start=start, seed=day + seed, **habits).human()
+            trigger = 967_000 if "model" in habits else 167_000
+            work(session, 90, trigger, typical=2_000).reply().write(folder / person)
+        analyze("load", folder / person, "--person", person, "--db", store)
+    analyze("load", SAMPLES, "--person", "cy", "--db", store)
+    return store
+
+
+def draw(picture):
+    with tempfile.TemporaryDirectory() as name, MonkeyPatch.context() as patch:
+        isolate(patch, Path(name))
+        patch.setenv("CLAUDE_CONFIG_DIR", "/demo/.claude")  # the page names the settings file
+        patch.chdir(SAMPLES.parent)
+        written = Path(name, "explore.html")
+        analyze("explore", SAMPLES.name, "--output", written)
+        with browser_page(device_scale_factor=1.5) as page:
+            page.goto(f"{written.as_uri()}#view=session&session={LONG.stem}&window=120000&at=128")
+            page.locator(".figures").wait_for()
+            page.screenshot(path=picture)
+
+
+if __name__ == "__main__":
+    draw(Path(sys.argv[1]).resolve())

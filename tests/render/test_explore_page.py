@@ -1,0 +1,182 @@
+"""Drives the page of `analyze explore` in Chromium, and checks its figures against the commands."""
+
+import json
+import shlex
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect
+
+from analyzer.render import text
+from tests.render.browser import CHROMIUM, LAPTOP, PHONE, browser_page, team_store
+from tests.support import analyze, analyze_json, settings_file
+from tests.synthetic.builder import Session
+
+HOSTILE = "<img src=x onerror=alert(1)><script>\u202e'$x"
+FIGURES = {
+    "spend_usd": text.dollars,
+    "compactions": text.count,
+    "tokens_freed": text.tokens,
+    "longest_failure_streak": text.count,
+    "cache_break_rate": text.percent,
+    "needed_again": text.count,
+}
+
+
+class Site:
+    def __init__(self, page, path, store):
+        self.page, self.url, self.problems = page, path.as_uri(), []
+        self.input = ("--db", store, "--no-update")
+        page.on("console", lambda message: self.problems.append(message.text))
+        page.on("pageerror", lambda error: self.problems.append(error))
+        page.on(
+            "request", lambda r: r.url.startswith(("file:", "data:")) or self.problems.append(r)
+        )
+
+    def open(self, **view):
+        self.page.goto(f"{self.url}#{urlencode(view)}")
+        self.page.locator("h1").wait_for()
+        return self.page
+
+    def shown_command(self, selector):
+        program, *words = shlex.split(self.page.locator(selector).last.inner_text())
+        assert program == "analyze"
+        return words
+
+
+@pytest.fixture(scope="module")
+def shared_site(tmp_path_factory):
+    if not CHROMIUM:
+        pytest.skip("The page of `analyze explore` is not tested: install chromium.")
+    folder = tmp_path_factory.mktemp("site")
+    store, path = team_store(folder), folder / "page.html"
+    odd = Session("odd", project=f"/{HOSTILE}").human().tool(HOSTILE, 500).read(HOSTILE).reply()
+    analyze("load", odd.write(folder), "--person", HOSTILE, "--db", store)
+    analyze("explore", "--db", store, "--no-update", "--output", path)
+    with browser_page() as page:
+        yield Site(page, path, store)
+
+
+@pytest.fixture
+def site(shared_site):
+    yield shared_site
+    problems, shared_site.problems[:] = [*shared_site.problems], []
+    assert problems == [], "the console must stay silent, and nothing may be fetched"
+
+
+def texts(page, selector):
+    return page.locator(selector).all_inner_texts()
+
+
+def test_from_the_overview_to_a_request(site):
+    page, usage = site.open(), analyze_json("usage", *site.input, "--by", "project")
+    expect(page.locator("#total")).to_have_text(text.dollars(usage["total_usd"]))
+    page.get_by_role("button", name="Project").click()
+    assert texts(page, ".parts b") == [text.dollars(row["cost_usd"]) for row in usage["rows"]]
+
+    page.locator(".part", has_text="shop").click()
+    assert texts(page, ".sessions td.name small") == ["long-session"]
+    page.locator(".sessions tbody tr").click()
+    page.locator(".chart .u-over").click(position={"x": 150, "y": 100})
+    view = analyze_json(*site.shown_command(".request pre"))["at"]
+    assert texts(page, ".request h2")[0] == f"Request {view['request_number']}"
+    assert texts(page, ".request dd")[0] == text.count(view["recorded_tokens"])
+    expect(page.locator(".tip")).to_contain_text(text.count(view["recorded_tokens"]))
+    held = dict(zip(texts(page, ".held .label"), texts(page, ".held b"), strict=True))
+    visible = {row["kind"]: text.count(row["tokens"]) for row in view["visible"]}
+    for kind in ("fixed prefix", "human text", "results: Read", "results: Bash"):
+        assert held[kind] == visible[kind]
+
+    page.go_back()
+    page.go_back()
+    expect(page.locator(".chip")).to_have_text("shop")
+
+
+def test_the_slider_and_switches_give_the_figures_of_the_command_shown(site):
+    page = site.open(view="session", session="long-session")
+    picture = page.locator("canvas").evaluate("canvas => canvas.toDataURL()")
+    page.locator("#window").press("Home")
+    page.locator("#window").press("ArrowRight")
+    assert page.locator("canvas").evaluate("canvas => canvas.toDataURL()") != picture
+    page.get_by_role("button", name="1h").click()
+    page.get_by_role("switch", name="Cap tool output").press("Space")
+    expect(page.get_by_role("switch", name="Cap tool output")).to_be_focused()
+
+    words = site.shown_command(".command pre")
+    assert " ".join(words).endswith("--window 100k --ttl 1h --set result_cap.enabled=true")
+    found = analyze_json(*words)
+    for name, write in FIGURES.items():
+        shown = [each.lstrip("≈") for each in texts(page, f"#{name} td")]
+        assert shown[2:] == [write(found[kind][name]) for kind in ("recorded", "simulated")]
+    (own,) = (row for row in found["sessions"] if row["session"] == "long-session")
+    assert texts(page, "#spend_usd td")[1] == text.dollars(own["simulated_usd"])
+    assert texts(page, "#compactions td")[1] == text.count(own["simulated_compactions"])
+
+    first = next(e for e in found["events"] if e["thread"] == "long-session" and e["compaction_id"])
+    site.open(view="session", session="long-session", window=100_000, ttl="1h", layers="result_cap",
+              at=first["request_number"] - 1)  # fmt: skip
+    page.locator(".chart").press("ArrowRight")
+    expect(page.locator(".tip")).to_contain_text(f"Simulated context{first['tokens_after']:,}")
+
+
+def test_the_settings_lines_give_the_same_cost(site):
+    page = site.open(view="session", window=140_000, ttl="5m")
+    lines = json.loads(page.locator(".lines .entries pre").inner_text())
+    assert lines == {"autoCompactWindow": 140_000, "promptCacheTtl": "5m"}
+    flags = ("--policy", "today", "--settings", settings_file(lines))
+    cost = analyze_json("replay", *site.input, *flags)["simulated"]["spend_usd"]
+    assert texts(page, "#spend_usd td")[3] == text.dollars(cost)
+
+
+def test_bars_filter_and_sessions_sort_and_search(site):
+    page, days = site.open(), analyze_json("usage", *site.input, "--by", "day")["rows"]
+    page.locator(".chart").press("ArrowLeft")
+    page.locator(".chart").press("Enter")
+    expect(page.locator("#filtered")).to_have_text(text.dollars(days[-1]["cost_usd"]))
+    page.get_by_role("button", name="Clear filters").click()
+    page.get_by_role("button", name="Requests").click()
+    counts = [int(each) for each in texts(page, ".sessions td:nth-child(5)")]
+    assert counts == sorted(counts, reverse=True)
+    page.get_by_role("searchbox").fill("ADA opus")
+    assert sorted(texts(page, ".sessions td.name small")) == ["ada-1", "ada-4"]
+    site.open(person="ada", project="/demo/web")
+    expect(page.locator("#filtered")).to_have_text("Nothing matches")
+
+
+def test_the_team_has_costs_reasons_and_the_effect_of_the_advice(site):
+    page, rows = (
+        site.open(view="team"),
+        analyze_json("usage", *site.input, "--by", "person")["rows"],
+    )
+    assert texts(page, ".people td.cost")[:-1] == [text.dollars(row["cost_usd"]) for row in rows]
+    expect(page.locator(".people tr", has=page.get_by_text("bo", exact=True))).to_contain_text(
+        "larger prefix"
+    )
+    changes = sorted(each["change"] for each in analyze_json("tune", *site.input)["people"])
+    assert changes
+    assert texts(page, ".halves td.number") == [text.change(each, 0) for each in changes]
+
+
+def test_names_stay_text_and_every_view_fits_a_phone(site):
+    site.page.set_viewport_size(PHONE)
+    for view in ("overview", "session", "team"):
+        page = site.open(view=view, session="odd", split="project")
+        expect(page.locator("main")).to_contain_text(text.inert(HOSTILE))
+        assert page.locator("main img, main script").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    site.page.set_viewport_size(LAPTOP)
+
+
+def test_a_session_beyond_the_limit_gives_the_command_that_shows_it(site, monkeypatch):
+    monkeypatch.setattr("analyzer.questions.explore.report.SESSIONS_IN_DETAIL", 1)
+    monkeypatch.setattr("analyzer.questions.explore.what_if.WINDOWS", ())
+    for name, reads in (("large", 3), ("it's small", 0)):
+        Session(name).human().reads(reads).reply().write(Path("my logs"))
+    address = "#" + urlencode({"view": "session", "session": "it's small"})
+    analyze("explore", "my logs", "--output", "first.html")
+    site.page.goto(Path("first.html").resolve().as_uri() + address)
+    expect(site.page.locator("main")).to_contain_text("every request of 1 of the 2 sessions")
+    analyze(*site.shown_command("main pre"), "--output", "second.html")
+    site.page.goto(Path("second.html").resolve().as_uri() + address)
+    expect(site.page.locator(".request h2").first).to_have_text("Request 1")
