@@ -80,6 +80,7 @@ def drop_result(run: Run, index: int, leave: int, layer: int) -> int:
     if held.dropped_by == NO_LAYER:
         never_sent = held.round == run.context.rounds - 1 and layer != RECORDING
         run.totals.unseen_results_dropped += never_sent and run.status.billed
+        run.status.results_dropped += layer != RECORDING
         held.dropped_by = layer
     freed = max(0, held.tokens - leave)
     held.tokens -= freed

@@ -27,6 +27,7 @@ def _log(
             run.tallies[layer].freed += before - context.tokens
             totals.tokens_freed += before - context.tokens
             totals.compactions += compacted
+            status.results_lost += 0 if compacted else status.results_dropped
         if run.log.events < len(run.events):
             event = run.events[run.log.events]
             event.step, event.layer, event.outcome = (
@@ -41,7 +42,7 @@ def _log(
             event.results_cleared, event.correction = status.results_cleared, status.correction
             event.overhead, event.extends_streak = status.overhead, status.just_failed
         run.log.events += 1
-    status.results_cleared = status.correction = status.overhead = 0
+    status.results_cleared = status.results_dropped = status.correction = status.overhead = 0
     status.just_failed = False
     if compacted:
         status.compactions += 1

@@ -2,7 +2,16 @@
 
 from collections.abc import Sequence
 
-from analyzer.engine import cache, compaction, growth, recorded, summary, user_layers, window
+from analyzer.engine import (
+    cache,
+    compaction,
+    growth,
+    reaction,
+    recorded,
+    summary,
+    user_layers,
+    window,
+)
 from analyzer.engine.context import client_count, rewind
 from analyzer.engine.events import add_bill
 from analyzer.engine.prefix import prefix_tokens
@@ -88,6 +97,8 @@ def _replay_from(run: Run, index: int) -> int:
     while index < thread.steps and run.steps[index].setup == setup:
         _replay_step(run, run.steps[index])
         index = run.steps[index].next
+    if index >= thread.steps:
+        reaction.bill(run)
     return index
 
 
@@ -96,6 +107,7 @@ def _begin(run: Run) -> None:
     work, context = run.work, run.context
     copy_record(work.contexts, LIVE, work.contexts, BLANK)
     copy_record(work.statuses, LIVE, work.statuses, BLANK)
+    reaction.begin(run)
     for subject in range(run.thread.subjects):
         work.subjects[subject].holder = work.subjects[subject].seen_by = 0
     context.tokens = context.prefix = prefix_tokens(run)

@@ -174,6 +174,9 @@ class Totals:
     output_tokens: int
     cost: int
     overhead: int
+    reaction: int  # the cost of the extra requests that the policy assumes
+    request_per_compaction: int  # what one more after each compaction would cost
+    request_per_cleared_result: int
     unpriced_requests: int
     peak_context_tokens: int
     compactions: int

@@ -128,6 +128,11 @@ class Status:
     has_sent: bool
     thrashed: bool
     failed: bool
+    results_lost: int  # other than to a compaction
+    # The totals when the thread began.
+    spend_before: int
+    requests_before: int
+    compactions_before: int
     # The thresholds, which change only when the setup does.
     model_window: int
     window: int
@@ -141,6 +146,7 @@ class Status:
     renewed_ms: int  # and to the last one that renewed the whole conversation
     edit_cause: int
     results_cleared: int
+    results_dropped: int  # since the last event, alone or with their rounds
     correction: int
     overhead: int
     reproduced: bool  # a recorded compaction or clearing was repeated here

@@ -42,8 +42,8 @@ def summed(totals: Table) -> Table:
 
 
 def spend(totals: Table) -> Any:
-    """What rankings use: cost plus overhead, in money."""
-    return totals["cost"] + totals["overhead"]
+    """What rankings use: cost plus overhead and any reaction, in money."""
+    return totals["cost"] + totals["overhead"] + totals["reaction"]
 
 
 def usd(money: Any) -> float:
@@ -59,8 +59,10 @@ def as_totals(row: Any) -> Totals:
     """One row of the engine's totals, in dollars and rates."""
     counts = dict(zip(row.dtype.names, row.tolist(), strict=True))
     comparable = max(1, counts.pop("comparable_requests"))
+    del counts["request_per_compaction"], counts["request_per_cleared_result"]
     return Totals(
-        spend_usd=usd(counts["cost"] + counts["overhead"]),
+        spend_usd=usd(spend(row)),
+        reaction_usd=usd(counts.pop("reaction")),
         cost_usd=usd(counts.pop("cost")),
         overhead_usd=usd(counts.pop("overhead")),
         cache_break_rate=counts["cache_breaks"] / comparable,

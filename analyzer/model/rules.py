@@ -197,6 +197,25 @@ class Refetch:
 
 
 @dataclass(slots=True)
+class Reaction:
+    per_compaction: int = setting(
+        0,
+        Whole(0, 1_000),
+        "assumed",
+        "Extra requests that the agent makes after each compaction; unless it is stated, `tune` "
+        "allows for 4",
+        assumes=True,
+    )
+    per_cleared_result: int = setting(
+        0.0,
+        Chance(),
+        "assumed",
+        "Extra requests for each tool result that goes other than by a compaction",
+        assumes=True,
+    )
+
+
+@dataclass(slots=True)
 class Summary:
     tokens: int = setting(
         "calibrated", CALIBRATED, "measured", "The size of the summary", assumes=True
@@ -345,6 +364,7 @@ class Rules(LayerRules):
     client_count: ClientCount
     micro: Micro
     refetch: Refetch
+    reaction: Reaction
     summary: Summary
     restore: Restore
     cache: Cache

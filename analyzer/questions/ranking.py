@@ -7,6 +7,7 @@ from functools import cached_property
 from analyzer.experiment import uncertainty
 from analyzer.experiment.comparison import BASELINE, Comparison, Mask, Numbers, compare
 from analyzer.experiment.other_models import MODEL_KEYS
+from analyzer.experiment.reaction import break_even
 from analyzer.experiment.scenario import Scenario
 from analyzer.experiment.totals import as_totals, spend, usd
 from analyzer.experiment.workload import Workload
@@ -100,17 +101,23 @@ class Ranker:
             change_usd=usd(found.change(scenario, group)) if ranked else None,
             change=change if ranked else None,
             failing_threads=[names[thread] for thread in failing[:THREADS_LISTED]],
-            assumes=_assumed(self.work, found.scenarios[scenario].policy, self.baseline.policy),
+            assumes=assumed_otherwise(
+                self.work, found.scenarios[scenario].policy, self.baseline.policy
+            ),
             simulated=as_totals(totals),
             unit=prices.unit,
             weighted_tokens=int(spend(measured.totals[scenario, group])) // MONEY_PER_TOKEN
             if prices.in_tokens
             else None,
             trigger_tokens=self._triggers[scenario],
+            # Totals hold the threads that every change leaves out, so with those it is not known.
+            break_even=break_even(*measured.totals[[BASELINE, scenario], group])
+            if ranked and not found.left_out[found.groups == group].any()
+            else None,
         )
 
 
-def _assumed(work: Workload, policy: Policy, baseline: Policy) -> list[str]:
+def assumed_otherwise(work: Workload, policy: Policy, baseline: Policy) -> list[str]:
     stated = (key for key in _ASSUMPTIONS if key in policy.values or key in baseline.values)
     keys = [key for key in stated if policy[key] != baseline[key]]
     # A settings file can name another model too.

@@ -19,7 +19,7 @@ class Totals(Struct, frozen=True):
     output_tokens: int
     cost_usd: float
     overhead_usd: float
-    spend_usd: float  # the whole cost: those two together
+    spend_usd: float  # the whole cost: those two and `reaction_usd`
     unpriced_requests: int
     peak_context_tokens: int
     compactions: int
@@ -39,10 +39,19 @@ class Totals(Struct, frozen=True):
     wait_seconds: int
     calls_wasted: int
     calls_saved: int
+    reaction_usd: float
 
     @property
     def is_unpriced(self) -> bool:
         return 0 < self.unpriced_requests == self.requests
+
+
+class BreakEven(Struct, frozen=True):
+    """The extra requests that would cancel a saving, beyond any that are assumed already."""
+
+    share: float  # of all requests
+    per_compaction: float | None  # or this many after each compaction
+    per_cleared_result: float | None  # or this many for each result cleared
 
 
 class Trust(Struct, frozen=True):

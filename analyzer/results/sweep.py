@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from analyzer.model.kinds import Value
 from analyzer.model.policy import Policy
-from analyzer.results.common import CalibratedValue, PolicyInForce, Totals, Trust
+from analyzer.results.common import BreakEven, CalibratedValue, PolicyInForce, Totals, Trust
 from analyzer.results.series import RunSeries
 
 # Why no one value of a setting is the baseline's: `auto` is off, threads differ, or the client
@@ -32,6 +32,7 @@ class Standing(Struct, kw_only=True):
     interval: list[float] | None = None  # of `change`, at 90%, given enough sessions
     # It cannot be told from the cheapest of the rows and the baseline. None is not known.
     ties_with_best: bool | None = None
+    break_even: BreakEven | None = None
 
     @property
     def amount(self) -> float:
@@ -166,4 +167,5 @@ def _frame(columns: dict[str, list[Any]], rows: Sequence[Standing]) -> pl.DataFr
     columns |= {name: [getattr(row, name) for row in rows] for name in last}
     for end, name in enumerate(ends):
         columns[name] = [row.interval[end] if row.interval else None for row in rows]
-    return pl.DataFrame(columns, schema_overrides=first | last | ends)
+    columns["break_even"] = [row.break_even and row.break_even.share for row in rows]
+    return pl.DataFrame(columns, schema_overrides=first | last | ends | {"break_even": pl.Float64})

@@ -14,9 +14,6 @@ WORKED, WENT_BADLY, NOT_OBEYED, TOO_EARLY = (
     "too early to tell",
 )
 PRIOR_SESSIONS = 3  # what the public transcripts weigh in the choice of a window
-# With a 100K window, short tasks took a median of 28 turns in place of 24, for about one
-# compaction.
-EXTRA_REQUESTS = 4
 # A remedy's mechanism was checked against recordings of real agents, or it is only estimated, or it
 # holds only if the agent never misses what was cut.
 CHECKED, ESTIMATE, UPPER_BOUND = "checked", "estimate", "upper bound"
@@ -59,7 +56,7 @@ class PlanSaving(Struct, frozen=True):
     share: float
     interval: list[float]
     whole_period_share: float
-    margin_requests: float | None  # this many more after each added compaction would cancel it
+    margin_requests: float | None  # this many more after each compaction would cancel it
 
 
 class EntryEffect(Struct, frozen=True):
@@ -210,6 +207,7 @@ class Advice(Struct, frozen=True):
     extra_compactions: int
     extra_needed_again: int
     extra_wait_minutes: float
+    reaction_requests: int  # allowed for after each compaction
     baseline: Totals
     advised: Totals
     cheapest_saving: Saving

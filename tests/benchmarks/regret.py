@@ -19,12 +19,13 @@ import polars as pl
 
 from analyzer.agents import AGENTS
 from analyzer.agents.in_force import in_force
+from analyzer.experiment.reaction import with_reaction
 from analyzer.experiment.workload import Workload
 from analyzer.model.catalog import Catalog
 from analyzer.model.policy import AgentFile, load_policy
 from analyzer.questions.tuning import prior
 from analyzer.questions.tuning.advice import decide
-from analyzer.questions.tuning.costs import Choice, Costs, with_reaction
+from analyzer.questions.tuning.costs import Choice, Costs
 from analyzer.questions.tuning.search import Search
 from analyzer.questions.tuning.sessions import Sessions, tunable_threads
 from analyzer.questions.tuning.verdict import Trial, share_saved

@@ -13,6 +13,7 @@ from analyzer.apply import changes
 from analyzer.apply.editing import edit_text
 from analyzer.errors import InputError, UsageError
 from analyzer.experiment.intervals import LEAST_SESSIONS
+from analyzer.experiment.reaction import cautious_requests
 from analyzer.experiment.totals import as_totals, summed
 from analyzer.experiment.workload import Workload
 from analyzer.model.plans import API, PLANS
@@ -146,6 +147,7 @@ def _section(sessions: Sessions, plan_inferred: bool, team: bool) -> Section:
         extra_compactions=advised.compactions - baseline.compactions,
         extra_needed_again=advised.needed_again - baseline.needed_again,
         extra_wait_minutes=(advised.wait_seconds - baseline.wait_seconds) / 60,
+        reaction_requests=cautious_requests(sessions.base),
         baseline=baseline,
         advised=advised,
         cheapest_saving=curves.cheapest_saving(costs),

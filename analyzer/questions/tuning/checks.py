@@ -9,13 +9,13 @@ import polars as pl
 from analyzer.agents.behaviour import version_key
 from analyzer.experiment.comparison import BASELINE, Comparison
 from analyzer.experiment.edits import ScaledSize
+from analyzer.experiment.reaction import with_reaction
 from analyzer.experiment.scenario import Prices, Scenario
 from analyzer.experiment.totals import usd
 from analyzer.model.codes import EXPLICIT, MAIN, SUBAGENT
 from analyzer.model.kinds import Value
 from analyzer.model.plans import API
 from analyzer.model.projects import project_of
-from analyzer.questions.tuning.costs import with_reaction
 from analyzer.questions.tuning.search import LEAST_SAVING
 from analyzer.questions.tuning.verdict import EDITED, Trial, share_saved
 from analyzer.results.tuning import (

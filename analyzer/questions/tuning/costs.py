@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analyzer.agents.tunable import Edits
-from analyzer.experiment.comparison import BASELINE, Comparison
+from analyzer.experiment.comparison import BASELINE
+from analyzer.experiment.reaction import with_reaction
 from analyzer.model.policy import Policy
 from analyzer.questions.tuning.sessions import Sessions
-from analyzer.results.tuning import EXTRA_REQUESTS
 
 KEEP = 0  # in place of a window or an option: the value in force
 Floats = NDArray[np.float64]
@@ -51,12 +51,6 @@ class Tried(NamedTuple):
     spend: Floats  # by plan; NaN where it fails
     reacted: Floats  # the same, if each compaction costs the agent some extra requests
     compactions: NDArray[np.int64]
-
-
-def with_reaction(found: Comparison) -> Floats:
-    """Each extra request costs what the group's average one does."""
-    extra = EXTRA_REQUESTS * found.totals["compactions"] / found.totals["requests"].clip(1)
-    return np.asarray(found.spend * (1 + extra))
 
 
 class Costs:

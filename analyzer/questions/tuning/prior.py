@@ -15,11 +15,12 @@ import numpy as np
 import polars as pl
 
 from analyzer.experiment.comparison import Mask
+from analyzer.experiment.reaction import cautious_requests
 from analyzer.experiment.scenario import Prices
 from analyzer.model import codes
 from analyzer.model.settings import number_in
 from analyzer.questions.tuning.costs import KEEP, Choice, Costs, Floats
-from analyzer.results.tuning import EXTRA_REQUESTS, PRIOR_SESSIONS
+from analyzer.results.tuning import PRIOR_SESSIONS
 from analyzer.running.tables import Table
 
 
@@ -114,6 +115,7 @@ class Prior:
                     Prices(plan).applied_to(work.tariffs.table())[tariff],
                     example["hourly"],
                     triggers,
+                    cautious_requests(costs.sessions.base),
                 )
                 for plan in costs.sessions.plans
             ]
@@ -145,7 +147,9 @@ class Prior:
         )
 
 
-def _expected_cost(shape: _Shape, tariff: Table, hourly: float, triggers: Floats) -> Floats:
+def _expected_cost(
+    shape: _Shape, tariff: Table, hourly: float, triggers: Floats, extra_requests: int
+) -> Floats:
     """By trigger. The context rises from the prefix to the trigger, and then again and again from
     its size after a compaction."""
     read, write = tariff["read"], hourly * tariff["write_1h"] + (1 - hourly) * tariff["write"]
@@ -171,5 +175,5 @@ def _expected_cost(shape: _Shape, tariff: Table, hourly: float, triggers: Floats
     call = call + shape.summary * tariff["output"] + (restart - prefix) * write
     cycle = call + rising_to(triggers) - rising_to(triggers - room)
     cost = rising_to(prefix + length - compactions * room) - rising_to(prefix) + compactions * cycle
-    reaction = 1 + EXTRA_REQUESTS * compactions * shape.growth / length
+    reaction = 1 + extra_requests * compactions * shape.growth / length
     return np.asarray((cost * reaction).mean(axis=(0, 1)))

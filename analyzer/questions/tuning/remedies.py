@@ -11,13 +11,13 @@ from typing import Any
 
 from analyzer.agents.in_force import with_settings
 from analyzer.experiment.comparison import BASELINE, Comparison, compare
+from analyzer.experiment.reaction import with_reaction
 from analyzer.experiment.scenario import Prices, Scenario
 from analyzer.experiment.totals import spend, usd
 from analyzer.experiment.workload import Workload
 from analyzer.model.plans import API
 from analyzer.model.policy import AgentFile, Policy
 from analyzer.questions.tuning.candidates import Candidate, candidates
-from analyzer.questions.tuning.costs import with_reaction
 from analyzer.questions.tuning.search import TOLERANCES
 from analyzer.questions.tuning.verdict import share_saved
 from analyzer.results.tuning import LEAST_REMEDY, Remedy, Saving

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from analyzer.agents.tunable import Edits
 from analyzer.experiment.comparison import BASELINE, Comparison
 from analyzer.experiment.intervals import LEAST_SESSIONS, ends_of, ratio_draws
-from analyzer.experiment.totals import usd
+from analyzer.experiment.reaction import break_even, cautious_requests, with_reaction
+from analyzer.experiment.totals import summed, usd
 from analyzer.model.plans import API
-from analyzer.questions.tuning.costs import with_reaction
 from analyzer.questions.tuning.search import LEAST_SAVING
 from analyzer.questions.tuning.sessions import Sessions
-from analyzer.results.tuning import EXTRA_REQUESTS, Interval, PlanSaving, Promise
+from analyzer.results.tuning import Interval, PlanSaving, Promise
 
 EDITED = 1  # its place in each comparison
 # The nearest live experiment saved 15%, where a replay predicts 28%.
@@ -56,7 +56,8 @@ class Trial:
         if any(share_saved(each.spend) < 0 for each in self.on.values()):
             return f"{saves}, but cost more at API prices"
         if any(share_saved(with_reaction(each)) <= 0 for each in self.on.values()):
-            return f"{saves}, but not if each compaction costs {EXTRA_REQUESTS} more requests"
+            extra = cautious_requests(self.policy)
+            return f"{saves}, but not if each compaction costs {extra} more requests"
         if (
             self.sessions.count >= LEAST_SESSIONS
             and _ends(with_reaction(self.own))[0] < -LEAST_SAVING
@@ -84,8 +85,5 @@ def _ends(spend: NDArray[np.number]) -> list[float]:
 
 
 def _margin(found: Comparison) -> float | None:
-    """How many extra requests after each added compaction would cancel the saving."""
-    totals, (before, after) = found.totals, found.spend
-    added = totals["compactions"][EDITED] - totals["compactions"][BASELINE]
-    one_more_each = float((added * after / totals["requests"][EDITED].clip(1)).sum())
-    return float(before.sum() - after.sum()) / one_more_each if one_more_each > 0 else None
+    margin = break_even(*summed(found.totals))
+    return margin.per_compaction if margin else None

@@ -32,7 +32,9 @@ def compare_page(answer: Answer[PolicyComparison]) -> Page:
     result, rows = answer.result, answer.result.rows
     cost = standings.cost_column(result.unit)
     columns = TRIGGER, COMPACTIONS, FREED, STREAK, BREAK_RATE, NEEDED_AGAIN, cost, CHANGE
+    best = best_of(rows)
     notes = [
+        *standings.break_even_notes(best.break_even if best else None),
         *standings.unit_notes(result.plan, rows[:1]),
         *common.unrepeated_streak(
             result.recorded_failure_streak, (r.simulated for r in rows), (r.policy for r in rows)

@@ -154,11 +154,16 @@ def _totals_table(inputs: Inputs, recorded: Totals, simulated: Totals) -> Table:
         row("  not caused by a layer", "unexpected_cache_break_rate", text.percent),
         row("cost", "cost_usd", text.dollars),
     ]
-    if recorded.overhead_usd or simulated.overhead_usd:
-        rows += [
-            row("+ unlogged summary calls, estimated", "overhead_usd", text.dollars),
-            row("= in all", "spend_usd", text.dollars),
-        ]
+    on_top = {
+        "+ unlogged summary calls, estimated": "overhead_usd",
+        "+ extra requests, assumed": "reaction_usd",
+    }
+    if added := [
+        row(label, name, text.dollars)
+        for label, name in on_top.items()
+        if getattr(recorded, name) or getattr(simulated, name)
+    ]:
+        rows += [*added, row("= in all", "spend_usd", text.dollars)]
     unless_zero = {
         "tokens freed": "tokens_freed",
         "longest failure streak": "longest_failure_streak",

@@ -6,6 +6,7 @@ from analyzer.model.plans import API, SUBSCRIPTION, SUBSCRIPTION_READ_PERCENT, T
 from analyzer.render import text
 from analyzer.render.page import Column
 from analyzer.render.pages import common
+from analyzer.results.common import BreakEven
 from analyzer.results.sweep import Standing
 
 TRIGGER = Column("trigger", lambda tokens: text.tokens(tokens) if tokens else "off")
@@ -86,6 +87,19 @@ def verdict(
         if more > 0
     )
     return f"{name} is cheapest: {less}{f' ({sure})' * bool(sure)}{f', for {price}' * bool(price)}."
+
+
+def break_even_notes(margin: BreakEven | None) -> list[str]:
+    """For the cheapest row."""
+    if not margin:
+        return []
+    rates = {"compaction": margin.per_compaction, "cleared result": margin.per_cleared_result}
+    ways = " or ".join(
+        f"{f'{rate:,.0f}' if rate >= 10 else f'{rate:.2g}'} per {what}"
+        for what, rate in rates.items()
+        if rate
+    )
+    return [f"The cheapest breaks even at {text.percent(margin.share, 0)} more requests: {ways}."]
 
 
 def unit_notes(plan: str, baselines: Sequence[Standing]) -> list[str]:

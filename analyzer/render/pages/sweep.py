@@ -46,7 +46,9 @@ def sweep_page(answer: Answer[Sweep]) -> Page:
     blocks += [
         table for each in (whole, *groups[:GROUPS_IN_FULL]) for table in _tables(result, each)
     ]
+    best = best_of(whole.rows)
     notes = [
+        *standings.break_even_notes(best.break_even if best else None),
         *standings.unit_notes(result.plan, [each.baseline for each in (whole, *groups)]),
         *_about_the_grid(result),
         *_about_today(result),

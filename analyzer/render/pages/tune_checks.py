@@ -3,7 +3,7 @@
 from analyzer.model.plans import API, SUBSCRIPTION, SUBSCRIPTION_READ_PERCENT
 from analyzer.render import text
 from analyzer.render.page import Block, Column, Number, Table, words
-from analyzer.results.tuning import EXTRA_REQUESTS, Advice, AdviceExhibits
+from analyzer.results.tuning import Advice, AdviceExhibits
 
 _PLANS = {
     API: "at API prices",
@@ -65,8 +65,8 @@ def _windows_table(found: Advice, title: str, screen_rows: int | None) -> Table:
         Column("near its best,\nsmoothed", lambda ends: text.span(*map(text.tokens, ends)) or "-"),
     )
     note = (
-        f"The advice pools the models, allows for {EXTRA_REQUESTS} extra requests after each "
-        "compaction, and takes the largest window that is near the best."
+        f"The advice pools the models, allows for {found.reaction_requests} extra requests after "
+        "each compaction, and takes the largest window that is near the best."
     )
     title = f"{title}'s windows (simulated)"
     return Table(

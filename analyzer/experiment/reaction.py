@@ -1,0 +1,44 @@
+"""Other assumptions about the agent's reaction, priced from totals that the engine has given."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analyzer.experiment.comparison import BASELINE, Comparison
+from analyzer.experiment.totals import spend
+from analyzer.model.policy import Policy
+from analyzer.model.settings import number_in
+from analyzer.results.common import BreakEven
+
+PER_COMPACTION = "reaction.per_compaction"
+# With a 100K window, short tasks took a median of 28 turns in place of 24, for about one
+# compaction.
+CAUTIOUS_REQUESTS = 4
+
+
+def cautious_requests(policy: Policy) -> int:
+    """The extra requests after a compaction that advice allows for."""
+    return (
+        number_in(policy.values, PER_COMPACTION)
+        if PER_COMPACTION in policy.values
+        else CAUTIOUS_REQUESTS
+    )
+
+
+def with_reaction(found: Comparison) -> NDArray[np.float64]:
+    """The spend, by scenario and group, as if `cautious_requests` had been the setting."""
+    policy = found.scenarios[BASELINE].policy
+    unbilled = cautious_requests(policy) - number_in(policy.values, PER_COMPACTION)
+    return np.asarray(found.spend + unbilled * found.totals["request_per_compaction"], np.float64)
+
+
+def break_even(before: Any, after: Any) -> BreakEven | None:
+    """From a row of totals each. None if nothing is saved, or no more context is lost."""
+    saved = int(spend(before) - spend(after))
+    kinds = ("request_per_compaction", "request_per_cleared_result")
+    added = [int(after[kind] - before[kind]) for kind in kinds]
+    if saved <= 0 or max(added) <= 0:
+        return None
+    margins = (saved / each if each > 0 else None for each in added)
+    return BreakEven(saved / max(1, int(spend(after))), *margins)
