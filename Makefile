@@ -21,6 +21,7 @@ lint: .venv/.installed-dev
 
 samples: .venv/.installed
 	$(BIN)/python -m tests.synthetic.samples sample_transcripts
+	$(BIN)/python -m tests.synthetic.plain_runs sample_runs
 
 docs: .venv/.installed
 	$(BIN)/python -m tests.settings_page

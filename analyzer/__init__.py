@@ -11,6 +11,7 @@ from analyzer.version import VERSION as __version__
 
 __all__ = [
     "AnalyzeError",
+    "ContestResult",
     "Context",
     "InputError",
     "ReplayResult",
@@ -28,7 +29,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from analyzer.api import ReplayResult, Transcripts, load
+    from analyzer.api import ContestResult, ReplayResult, Transcripts, load
     from analyzer.model.user_layer import layer
     from analyzer.running.user_context import Context, ToolResult
 else:

@@ -1,5 +1,6 @@
 """The docs' examples run, their links lead somewhere, and generated files are current."""
 
+import gzip
 import os
 import re
 import shlex
@@ -10,6 +11,7 @@ import pytest
 
 from tests import settings_page
 from tests.support import ROOT, SAMPLES, analyze
+from tests.synthetic.plain_runs import write_sample_runs
 from tests.synthetic.samples import write_samples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,6 +35,7 @@ def run_line(line):
 @each_page
 def test_examples_run(page):
     shutil.copytree(SAMPLES, "sample_transcripts")
+    shutil.copytree(ROOT / "sample_runs", "sample_runs")
     shutil.copytree(SAMPLES, Path(os.environ["CLAUDE_CONFIG_DIR"], "projects", "demo"))
     for language, name, body in BLOCK.findall(page.read_text(encoding="utf-8")):
         if name:
@@ -65,3 +68,12 @@ def test_the_samples_are_what_the_generator_writes_and_under_4_mb(tmp_path):
     same = contents(tmp_path) == contents(SAMPLES)
     assert same, "run `make samples`"
     assert sum(map(len, contents(SAMPLES).values())) < 4_000_000
+
+
+def test_the_sample_runs_are_what_the_generator_writes(tmp_path):
+    def contents(folder):
+        return {path.name: gzip.decompress(path.read_bytes()) for path in folder.glob("*.gz")}
+
+    write_sample_runs(tmp_path)
+    same = contents(tmp_path) == contents(ROOT / "sample_runs")
+    assert same, "run `make samples`"

@@ -13,8 +13,11 @@ from msgspec.structs import asdict
 
 from analyzer.api.wiring import Analysis, choose_policy
 from analyzer.errors import UsageError
+from analyzer.model.entrants import USUAL
 from analyzer.model.policy import Policy
 from analyzer.model.user_layer import Function, UserLayer, declare
+from analyzer.render.pages.contest import verdict
+from analyzer.results.contest import points_frame
 from analyzer.results.encoding import as_plain, frame_of_rows
 from analyzer.results.sweep import policies_frame, sweep_frame
 
@@ -35,6 +38,14 @@ class ReplayResult:
     paybacks: pl.DataFrame = field(default_factory=pl.DataFrame)
     failures: list[dict[str, Any]] = field(default_factory=list)
     trust: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ContestResult:
+    verdict: str
+    points: pl.DataFrame
+    floor: float
+    details: dict[str, Any]
 
 
 class Transcripts:
@@ -122,6 +133,24 @@ class Transcripts:
         else:
             chosen = list(map(entered, policies))
         return policies_frame(self._analysis.compare(chosen, plan).result.rows)
+
+    def contest(
+        self,
+        policies: Sequence[StrPath] = USUAL,
+        settings: Settings = None,
+        *,
+        layers: Sequence[Function] = (),
+        vary: Mapping[str, str | Sequence[object]] | None = None,
+        baseline: StrPath = "inferred",
+        loss: str = "needed_again",
+        plan: str = "api",
+    ) -> ContestResult:
+        if isinstance(policies, str | PathLike):
+            raise UsageError("contest needs a list of policies.")
+        declared = declare(layers)
+        base, *chosen = (self._policy(e, settings, None, declared) for e in (baseline, *policies))
+        found = self._analysis.contest(base, chosen, vary or {}, loss, plan).result
+        return ContestResult(verdict(found), points_frame(found), found.floor, as_plain(found))
 
     def tune(
         self,

@@ -19,15 +19,17 @@ from analyzer.errors import AnalyzeError, InputError, UsageError
 from analyzer.experiment.scenario import Prices, Scenario
 from analyzer.experiment.workload import Workload
 from analyzer.model.catalog import Catalog
+from analyzer.model.entrants import enter, with_stated_layers
 from analyzer.model.grid import Grid
 from analyzer.model.plans import API, PLANS
 from analyzer.model.policy import AgentFile, Policy, load_policy
-from analyzer.model.splits import usage_splits
+from analyzer.model.splits import LOSSES, usage_splits
 from analyzer.model.tool_kinds import parse_tool_kinds
-from analyzer.model.user_layer import UserLayer
+from analyzer.model.user_layer import Range, UserLayer
 from analyzer.process import usable_cores
 from analyzer.questions import listings
 from analyzer.results.common import SETTING, Alert, Answer, Inputs, InputWarning
+from analyzer.results.contest import Contest
 from analyzer.results.exploration import Exploration
 from analyzer.results.listings import Loaded, Policies, PolicyListing, QueryRows
 from analyzer.results.replay import Inspection, Replay
@@ -157,6 +159,23 @@ class Analysis:
         scenarios = [Scenario(each, _prices(plan)) for each in policies]
         found = compare_policies(self.work, scenarios, self.charts)
         return self._answer(found, policies)
+
+    def contest(
+        self,
+        baseline: Policy,
+        policies: Sequence[Policy],
+        vary: Mapping[str, Range],
+        loss: str,
+        plan: str = API,
+    ) -> Answer[Contest]:
+        from analyzer.questions.contest import contest
+
+        if loss not in LOSSES:
+            raise UsageError(f"The loss must be one of {', '.join(LOSSES)}; not {loss!r}.")
+        entrants = enter(baseline, policies, vary)
+        scenario = Scenario(with_stated_layers(baseline), _prices(plan))
+        found = contest(self.work, scenario, entrants, loss)
+        return self._answer(found, [scenario.policy, *(each.policy for each in entrants)])
 
     def tune(
         self, policy: Policy, plan: str | None

@@ -10,6 +10,7 @@ import click
 
 from analyzer.cli import (
     compare,
+    contest,
     explore,
     load,
     policies,
@@ -90,5 +91,18 @@ def main() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
-for module in (usage, explore, replay, sweep, compare, tune, status, validate, load, sql, policies):
+for module in (
+    usage,
+    explore,
+    replay,
+    sweep,
+    compare,
+    contest,
+    tune,
+    status,
+    validate,
+    load,
+    sql,
+    policies,
+):
     main.add_command(module.command)

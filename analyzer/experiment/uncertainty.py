@@ -45,9 +45,13 @@ def from_sessions(found: Comparison, group: int, best: int | None) -> Uncertaint
         draws = ratio_draws(spend_of(first, SCENARIOS_AT_ONCE) - base, base)
         ends = np.percentile(draws, PERCENTILES, axis=1).T.tolist()
         intervals += [[round(low, 6), round(high, 6)] for low, high in ends]
-        # Paired, since both scenarios ran on the same sessions.
-        ties += (np.percentile(draws - cheapest, PERCENTILES[0], axis=1) <= 0).tolist()
+        ties += tie_with(cheapest, draws).tolist()
     return Uncertainty(intervals, None if best is None else ties)
+
+
+def tie_with(cheapest: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """For each row of `draws`. They are paired, since all ran on the same sessions."""
+    return np.asarray(np.percentile(draws - cheapest, PERCENTILES[0], axis=-1) <= 0)
 
 
 def from_jaggedness(

@@ -3,7 +3,7 @@
 import difflib
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from analyzer.model.codes import LAYERS
 from analyzer.model.declaring import Setting
 from analyzer.model.kinds import Value
 from analyzer.model.settings import SETTINGS
-from analyzer.model.user_layer import Call, UserLayer
+from analyzer.model.user_layer import Call, Range, UserLayer
 
 FILE_FORMAT = 1
 FILE_LIMIT_CHARS = 10_000_000
@@ -45,6 +45,7 @@ class Policy:
     tweaks: str = ""  # what the command line changed, for a heading
     file: AgentFile | None = None  # stands for all of the user's own settings
     layers: tuple[UserLayer, ...] = ()
+    ranges: Mapping[str, Range] = field(default_factory=dict)  # what a contest may tune
 
     @property
     def known(self) -> Mapping[str, Setting]:
@@ -96,7 +97,9 @@ class Policy:
         values = dict(self.values)
         if "window.tokens" in parsed:  # it goes on top of any window for one model
             values.pop("window.by_model", None)
-        return replace(self, name=name or self.name, values=values | implied | parsed, tweaks="")
+        values |= implied | parsed
+        ranges = {key: each for key, each in self.ranges.items() if key not in parsed}
+        return replace(self, name=name or self.name, values=values, tweaks="", ranges=ranges)
 
 
 @cache
@@ -189,12 +192,27 @@ def _read_policy(path: Path, layers: tuple[UserLayer, ...] = ()) -> Policy:
     if base is not None and base not in PRESETS:
         raise UsageError(f"{path}: `extends` must be one of {', '.join(PRESETS)}.")
     values = dict(_preset(base).values) if base else {}
+    # A user's layer may have that name, and then the section holds its settings.
+    ranges = {} if "ranges.enabled" in _known(layers) else document.pop("ranges", {})
     for key, given in flattened(document):
         try:
             values.update([parse_setting(key, given, _known(layers))])
         except UsageError as error:
             raise UsageError(f"{path}{_line_of(path, key)}: {error}") from error
-    return Policy(path.stem, values, about, layers=layers)
+    return Policy(path.stem, values, about, layers=layers, ranges=_ranges(path, ranges, layers))
+
+
+def _ranges(path: Path, section: object, layers: tuple[UserLayer, ...]) -> dict[str, Range]:
+    if not isinstance(section, dict):
+        raise UsageError(f"{path}: `ranges` must be a section.")
+    ranges: dict[str, Range] = {}
+    for key, given in flattened(section):
+        try:
+            name = full_key(key, _known(layers))
+        except UsageError as error:
+            raise UsageError(f"{path}{_line_of(path, f'ranges.{key}')}: {error}") from error
+        ranges[name] = given if isinstance(given, str | list) else [given]
+    return ranges
 
 
 def flattened(document: dict[str, Any]) -> Iterator[tuple[str, object]]:
