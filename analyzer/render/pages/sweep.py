@@ -48,9 +48,9 @@ def sweep_page(answer: Answer[Sweep]) -> Page:
     ]
     best = best_of(whole.rows)
     notes = [
-        *standings.break_even_notes(best.break_even if best else None),
         *standings.unit_notes(result.plan, [each.baseline for each in (whole, *groups)]),
         *_about_the_grid(result),
+        *standings.break_even_notes(best.break_even if best else None),
         *_about_today(result),
         *_about_the_buffer(result),
         *standings.failure_notes(result.rows, result.left_out_of_ranking),
