@@ -48,12 +48,9 @@ class Agent:
     more_logs: Callable[[], list[Path]] = list  # outside its home
 
     def home(self) -> Path:
-        given = os.environ.get(self.home_variable)
-        return (
-            Path(given, self.below_variable).expanduser()
-            if given
-            else Path.home() / self.usual_home
-        )
+        if given := os.environ.get(self.home_variable):
+            return Path(given, self.below_variable).expanduser()
+        return Path.home() / self.usual_home
 
     def log_folders(self) -> list[Path]:
         return [self.home() / each for each in self.logs] + self.more_logs()

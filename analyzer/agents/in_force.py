@@ -68,18 +68,12 @@ class InForce:
 
     def lines(self) -> list[dict[str, Any]]:
         """Each entry that bears on the simulation, where it is, and whether it wins."""
-        merged, sources = (
-            self.merged(),
-            (*self.weaker, self.target, *self.others, *self.conditional),
-        )
-        found = []
-        for source in sources:
+        merged, found = self.merged(), []
+        for source in (*self.weaker, self.target, *self.others, *self.conditional):
             for key, value in leaves(source.content).items():
                 if client := self._affected(key, value):
-                    own, final = (
-                        self._values(edited({}, {key: value}), client),
-                        self._values(merged, client),
-                    )
+                    own = self._values(edited({}, {key: value}), client)
+                    final = self._values(merged, client)
                     usual = self._values({}, client)
                     wins = not source.condition and all(
                         final.get(name) == own[name] for name in own if own[name] != usual.get(name)
@@ -95,10 +89,8 @@ class InForce:
 
     def bearing(self, edits: Edits | None = None) -> dict[str, Any]:
         """Like `merged`, with only the entries that a simulation reads. The rest may be secret."""
-        lines = leaves(self.merged(edits))
-        return edited(
-            {}, {key: value for key, value in lines.items() if self._affected(key, value)}
-        )
+        entries = leaves(self.merged(edits)).items()
+        return edited({}, {key: value for key, value in entries if self._affected(key, value)})
 
     def _affected(self, key: Key, value: object) -> Client | None:
         """A client whose simulation the entry changes: one on a model that `key` may name."""

@@ -74,22 +74,21 @@ def look_up(content: Content, key: Key) -> Any:
 def edited(content: Content, edits: Mapping[Key, Any]) -> dict[str, Any]:
     result = dict(content)
     for (first, *rest), value in edits.items():
-        if rest and (value is not None or isinstance(result.get(first), Mapping)):
-            inner = result.get(first)
-            result[first] = edited(
-                inner if isinstance(inner, Mapping) else {}, {tuple(rest): value}
-            )
-        elif value is None and not rest:
+        inner = result.get(first)
+        if not rest and value is None:
             result.pop(first, None)
         elif not rest:
             result[first] = value
+        elif isinstance(inner, Mapping):
+            result[first] = edited(inner, {tuple(rest): value})
+        elif value is not None:
+            result[first] = edited({}, {tuple(rest): value})
     return result
 
 
 def leaves(content: Content, above: Key = ()) -> Edits:
     found: Edits = {}
     for name, value in content.items():
-        found |= (
-            leaves(value, (*above, name)) if isinstance(value, Mapping) else {(*above, name): value}
-        )
+        key = (*above, name)
+        found |= leaves(value, key) if isinstance(value, Mapping) else {key: value}
     return found

@@ -26,6 +26,7 @@ from analyzer.model.policy import AgentFile, Policy, load_policy
 from analyzer.model.splits import LOSSES, usage_splits
 from analyzer.model.tool_kinds import parse_tool_kinds
 from analyzer.model.user_layer import Range, UserLayer
+from analyzer.model.wording import plural
 from analyzer.process import usable_cores
 from analyzer.questions import listings
 from analyzer.results.common import SETTING, Alert, Answer, Inputs, InputWarning
@@ -282,7 +283,7 @@ class Analysis:
         if self.strict and (skipped := [each for each in history.notices if each.skipped]):
             for each in skipped[:SKIPS_NAMED]:
                 self.notify(f"warning: {each}")
-            places = f"{len(skipped):,} place{'s' * (len(skipped) > 1)}"
+            places = plural(len(skipped), "place")
             raise InputError(f"--strict: input was skipped in {places}.")
         return history
 

@@ -153,13 +153,9 @@ def _take_back(change: Change) -> list[str]:
     if text == change.after:
         if change.before is None:
             path.resolve().unlink()
-        else:
-            _replace(path, change.before)
-        return [
-            f"Restored {path} exactly."
-            if change.before is not None
-            else f"Removed {path}, which tune had made."
-        ]
+            return [f"Removed {path}, which tune had made."]
+        _replace(path, change.before)
+        return [f"Restored {path} exactly."]
     content = content_of(change.agent, path)
     ours = [line for line in change.lines if look_up(content, line.key) == line.new]
     text = _edited(path, text, {line.key: line.old for line in ours})

@@ -86,20 +86,16 @@ def describe_calibration(
         .then(pl.lit("thread"))
         .otherwise(pl.lit("default")),
     )
+    learned = {
+        (name, learner.quantity.label): [calibrator.by_thread[name][thread] for thread in threads]
+        for name, learner in calibrator.learners.items()
+    }
+    prefixes, minutes = main["prefix", "prefix_source"], lifetimes[threads].drop("thread")
     values = {
         ("trigger", "auto-compact trigger"): [triggers[thread] for thread in threads],
-        ("prefix", "fixed prefix"): [
-            Learned(*row) for row in main["prefix", "prefix_source"].rows()
-        ],
-        **{
-            (name, learner.quantity.label): [
-                calibrator.by_thread[name][thread] for thread in threads
-            ]
-            for name, learner in calibrator.learners.items()
-        },
-        ("cache_minutes", "cache lifetime, minutes"): [
-            Learned(*row) for row in lifetimes[threads].drop("thread").rows()
-        ],
+        ("prefix", "fixed prefix"): [Learned(*row) for row in prefixes.rows()],
+        **learned,
+        ("cache_minutes", "cache lifetime, minutes"): [Learned(*row) for row in minutes.rows()],
     }
     sizes = [
         CalibratedValue(

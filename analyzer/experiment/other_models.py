@@ -8,7 +8,7 @@ import polars as pl
 
 from analyzer.errors import UsageError
 from analyzer.experiment.model_edit import OnOtherModels
-from analyzer.experiment.resolution import Resolver
+from analyzer.experiment.resolution import Resolver, basis_of
 from analyzer.model import codes
 from analyzer.model.catalog import plain_name
 from analyzer.model.kinds import Value
@@ -49,7 +49,7 @@ class OtherModels:
         """None if no thread moves. Policies that choose alike get the very same edit."""
         stated = [policy.values.get(key) for key in MODEL_KEYS]
         percent = policy["model.token_percent"]
-        if (key := (self.resolver.basis(policy), *stated, percent)) not in self._by_policy:
+        if (key := (basis_of(policy), *stated, percent)) not in self._by_policy:
             self._check(stated)
             names = tuple(
                 tuple(
@@ -83,9 +83,8 @@ class OtherModels:
         if family not in FAMILIES:
             return name
         models = self.tariffs.catalog.models  # the newest are listed first
-        return (
-            next(each for each in models if each.startswith(f"claude-{family}-")) + bracket + suffix
-        )
+        newest = next(each for each in models if each.startswith(f"claude-{family}-"))
+        return newest + bracket + suffix
 
     def _edit(self, names: Sequence[tuple[str, ...]], percent: Value) -> OnOtherModels | None:
         if {name for each in names for name in each} == {SAME}:

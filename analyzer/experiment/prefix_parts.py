@@ -11,7 +11,6 @@ from analyzer.model.prefix import AGENTS, INSTRUCTIONS, MCP, SKILLS, TOOLS, sele
 from analyzer.running.prefixes import Prefixes
 from analyzer.trace.build import Trace
 
-DEFER_ENTRY = {"env": {"ENABLE_TOOL_SEARCH": "true"}}
 _TITLES = {
     prefix.SYSTEM: "system prompt",
     TOOLS: "built-in tools",

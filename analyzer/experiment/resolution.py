@@ -34,13 +34,8 @@ Items = tuple[tuple[str, Value], ...]
 AS_RECORDED_ONLY = {f"{name}.enabled": False for name, each in LAYERS.items() if each.logged}
 # A policy that states one of these wants the rule, and no trigger that lay beneath it.
 _TRIGGER_RULE = frozenset(
-    {
-        "window.tokens",
-        "window.by_model",
-        "auto.buffer_tokens",
-        "auto.reserve_tokens",
-        "auto.percent",
-    }
+    {"window.tokens", "window.by_model"}
+    | {"auto.buffer_tokens", "auto.reserve_tokens", "auto.percent"}
 )
 TOOLS_NAMED = 6
 
@@ -55,10 +50,7 @@ class Setup(NamedTuple):
 
 class Resolver:
     def __init__(
-        self,
-        setups: Sequence[Setup],
-        encoder: Encoder,
-        accounts: Mapping[Hashable, Default],
+        self, setups: Sequence[Setup], encoder: Encoder, accounts: Mapping[Hashable, Default]
     ) -> None:
         self.setups, self.encoder, self.accounts = setups, encoder, accounts
         self._clients = list({each.client for each in setups})
@@ -73,14 +65,9 @@ class Resolver:
 
     def base_values(self, policy: Policy) -> list[Values]:
         """By setup: what lies between our defaults and the settings that `policy` states."""
-        if (basis := _basis(policy)) not in self._base_values:
+        if (basis := basis_of(policy)) not in self._base_values:
             self._base_values[basis] = [self._resolve(policy, each) for each in self.setups]
         return self._base_values[basis]
-
-    @staticmethod
-    def basis(policy: Policy) -> Hashable:
-        """Equal for policies that have the same `base_values`."""
-        return _basis(policy)
 
     def trigger(self, policy: Policy, setup: int) -> int | None:
         """Where `auto` fires on a main thread, if it does."""
@@ -90,7 +77,7 @@ class Resolver:
         return lines.trigger if number_in(values, "auto.enabled") else None
 
     def rulebook(self, policies: Sequence[Policy]) -> Rulebook:
-        keys = [_basis(policy) for policy in policies]
+        keys = [basis_of(policy) for policy in policies]
         examples = dict(zip(keys, policies, strict=True))
         numbers = {key: number for number, key in enumerate(examples)}
         return Rulebook(
@@ -107,7 +94,7 @@ class Resolver:
     def conflict(self, policy: Policy) -> str | None:
         """Why `policy` cannot work in one of the setups, if it cannot."""
         stated = {k: v for k, v in _on_top(policy).items() if k in CHECKED}
-        basis = _basis(policy)
+        basis = basis_of(policy)
         if (key := (basis, *stated.items())) not in self._conflicts:
             reasons = (
                 conflict(dict(values) | stated, window)
@@ -130,14 +117,9 @@ class Resolver:
         return self._checked[key]
 
     def warnings(self, policy: Policy) -> list[str]:
-        return list(
-            dict.fromkeys(
-                self.file_warnings(policy)
-                + self._account_warnings(policy)
-                + self._tool_warnings(policy)
-                + self._prefix_warnings(policy)
-            )
-        )
+        found = self.file_warnings(policy) + self._account_warnings(policy)
+        found += self._tool_warnings(policy) + self._prefix_warnings(policy)
+        return list(dict.fromkeys(found))
 
     def _prefix_warnings(self, policy: Policy) -> list[str]:
         named = self.base_values(policy) if policy.settings_path else []
@@ -186,7 +168,7 @@ class Resolver:
         return np.stack([self._base(policy) for policy in policies], dtype=dtype_of(Rules))
 
     def _base(self, policy: Policy) -> Table:
-        if (basis := _basis(policy)) not in self._bases:
+        if (basis := basis_of(policy)) not in self._bases:
             self._bases[basis] = self.encoder.bases(self.base_values(policy))
         return self._bases[basis]
 
@@ -246,11 +228,9 @@ def _has_client(policy: Policy) -> bool:
 def _describe(default: Default) -> str:
     if default.on_refusal:
         return "compact only when a prompt is refused"
-    return (
-        "the model's whole window"
-        if default.window == "none"
-        else f"a window of {default.window:,}"
-    )
+    if default.window == "none":
+        return "the model's whole window"
+    return f"a window of {default.window:,}"
 
 
 def _on_top(policy: Policy) -> Values:
@@ -260,7 +240,7 @@ def _on_top(policy: Policy) -> Values:
     return {key: value for key, value in policy.values.items() if key != "window.tokens"}
 
 
-def _basis(policy: Policy) -> Hashable:
+def basis_of(policy: Policy) -> Hashable:
     """All that `_resolve` reads of a policy. A sweep's policies share a few of these."""
     values = policy.values
     window = values.get("window.tokens")

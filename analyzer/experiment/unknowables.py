@@ -4,6 +4,7 @@ import polars as pl
 
 from analyzer.model.catalog import Catalog
 from analyzer.model.codes import UNCACHED
+from analyzer.model.wording import plural
 from analyzer.store.history import Notice
 from analyzer.trace.build import Trace
 from analyzer.trace.expressions import of_parent
@@ -39,7 +40,7 @@ def unknowables(trace: Trace, catalog: Catalog) -> list[Notice]:
     }
     counts = requests.select(test.sum().alias(str(n)) for n, test in enumerate(gaps.values()))
     notices = [
-        Notice(message.replace("{}", f"{count:,} request{'s' * (count > 1)}", 1))
+        Notice(message.replace("{}", plural(count, "request"), 1))
         for message, count in zip(gaps, counts.collect().row(0), strict=True)
         if count
     ]
@@ -76,10 +77,8 @@ def _placeholder_outputs(trace: Trace, catalog: Catalog) -> list[Notice]:
         .sort("model")
         .collect()
     )
-    tokens, counted = (
-        int(short["tokens"].sum()),
-        trace.steps["output"].filter(trace.steps["billed"]).sum(),
-    )
+    tokens = int(short["tokens"].sum())
+    counted = trace.steps["output"].filter(trace.steps["billed"]).sum()
     if tokens < max(UNCOUNTED_TOKENS, UNCOUNTED_SHARE * float(counted)):
         return []
     usd = sum((catalog[model].output or 0) * size for model, size, _ in short.rows()) / 1e6

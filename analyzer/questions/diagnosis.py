@@ -32,20 +32,17 @@ def _diagnose(work: Workload, scenario: Scenario, run: Simulation, thread: int) 
     # A lone failure that the thread got over is not the trouble.
     serious = bad.filter((pl.col("outcome") == THRASHING) | (pl.col("streak") > 1))
     first = (serious if serious.height else bad).row(0, named=True)
+    streak = totals["longest_failure_streak"]
     troubles = {
         "thrashing": totals["thrashing_threads"],
-        f"{totals['longest_failure_streak']} failures in a row": totals["longest_failure_streak"]
-        > 1,
+        f"{streak} failures in a row": streak > 1,
         f"{totals['blocked_requests']:,} blocked": totals["blocked_requests"],
     }
     step = work.trace.steps.row(first["step"], named=True)
     values = work.resolver.values(scenario.policy, work.inference.steps["setup"][first["step"]])
     limit = number_in(values, "window.model_tokens", step["model_window"])
-    smallest = (
-        None
-        if values["replay.mode"] == "recorded"
-        else _smallest_window(work, scenario, thread, limit)
-    )
+    as_recorded = values["replay.mode"] == "recorded"
+    smallest = None if as_recorded else _smallest_window(work, scenario, thread, limit)
     return Diagnosis(
         thread=work.trace.threads["name"][thread],
         request=step["message_id"] or None,
@@ -70,16 +67,12 @@ def _cause(
         pl.col("thread") == thread,
         pl.col("step").is_between(first["step"] - ROUNDS_SUSPECTED, first["step"]),
     ).sort("tokens", "step", descending=True)
-    if (
-        floor < trigger
-        and recent.height
-        and recent["tokens"][0] >= OVERSIZED_SHARE * (trigger - floor)
-    ):
+    if floor < trigger and recent.height:
         tool, file, tokens = recent["tool", "file", "tokens"].row(0)
-        if first["outcome"] != THRASHING or 4 * tokens >= floor:
-            return f"an oversized {tool} result of {tokens:,} tokens" + (
-                f" ({file})" if file else ""
-            )
+        oversized = tokens >= OVERSIZED_SHARE * (trigger - floor)
+        if oversized and (first["outcome"] != THRASHING or 4 * tokens >= floor):
+            named = f" ({file})" if file else ""
+            return f"an oversized {tool} result of {tokens:,} tokens{named}"
     if first["outcome"] == THRASHING:
         return f"a compaction leaves {floor:,} tokens, against a trigger of {trigger:,}"
     if first["outcome"] == FAILED:

@@ -113,8 +113,5 @@ def _streak_lengths(events: pl.DataFrame) -> list[int]:
 
 def recorded_streaks(recorded: pl.DataFrame) -> list[int]:
     streaks = recorded.with_columns(attempt=ATTEMPT).filter("billed", pl.col("failures") > 0)
-    return (
-        streaks.group_by("attempt", maintain_order=True)
-        .agg(pl.sum("failures"))["failures"]
-        .to_list()
-    )
+    lengths = streaks.group_by("attempt", maintain_order=True).agg(pl.sum("failures"))
+    return lengths["failures"].to_list()

@@ -6,6 +6,8 @@ from datetime import datetime
 
 from analyzer.model.kinds import Value
 from analyzer.model.plans import TOKENS, USD
+from analyzer.model.wording import plural as plural
+from analyzer.model.wording import span as span
 
 # Control and format characters, and line separators: all can act on a terminal or reorder text.
 _ACTIVE = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
@@ -65,15 +67,6 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 def change(share: float | None, digits: int = 1) -> str:
     return signed(percent(share, digits), share)
-
-
-def span(*ends: str) -> str:
-    """Ends that are equal are written once."""
-    return " to ".join(dict.fromkeys(ends))
-
-
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def moment(time: datetime | None) -> str:

@@ -74,11 +74,8 @@ def open_store(
                 version = schema_version(connection)
                 is_old = version < len(MIGRATIONS)
                 if not ((is_old and migrating) or changes(connection)):
-                    yield (
-                        stack.enter_context(_migrated_aside(path, version))
-                        if is_old
-                        else connection
-                    )
+                    aside = _migrated_aside(path, version)
+                    yield stack.enter_context(aside) if is_old else connection
                     return
                 _read_every_block(connection, version)
             if is_old:

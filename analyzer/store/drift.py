@@ -6,6 +6,7 @@ import polars as pl
 
 from analyzer.agents import AGENTS
 from analyzer.agents.behaviour import version_key
+from analyzer.model.wording import plural, span
 
 _HOLDS = {
     "usage": ("usage", "tokens and costs"),
@@ -32,7 +33,7 @@ def drift_in_brief(drift: pl.DataFrame) -> str:
     """Every kind in one sentence, whose end may be cut off."""
     holds, by_client = " ".join(drift["holds"]), defaultdict(list)
     for agent, kind, rows, _, versions, _ in _kinds(drift).rows():
-        by_client[_client(agent, versions)].append(f"{_counted(rows, 'row')} {kind}")
+        by_client[_client(agent, versions)].append(f"{plural(rows, 'row')} {kind}")
     figures = "costs" if "usage" in holds else "simulated figures"
     found = "; ".join(f"{client}, {', '.join(kinds)}" for client, kinds in by_client.items())
     return f"Unknown log format, so {figures} may be wrong: {found}."
@@ -40,7 +41,7 @@ def drift_in_brief(drift: pl.DataFrame) -> str:
 
 def _client(agent: str, versions: list[str]) -> str:
     versions = sorted(versions, key=lambda version: (version_key(version), version))
-    version = " to ".join(dict.fromkeys(versions[:1] + versions[-1:])) or "(version not logged)"
+    version = span(*versions[:1], *versions[-1:]) or "(version not logged)"
     return f"{AGENTS[agent].title if agent in AGENTS else agent} {version}"
 
 
@@ -49,14 +50,10 @@ def _warning(
 ) -> str:
     held, figures = zip(*(words for name, words in _HOLDS.items() if name in holds), strict=True)
     return (
-        f"The log format of {_client(agent, versions)} may have changed: {_counted(rows, 'row')} "
-        f"{kind}, in {_counted(sessions, 'session')}, may hold {' or '.join(held)} that analyze "
+        f"The log format of {_client(agent, versions)} may have changed: {plural(rows, 'row')} "
+        f"{kind}, in {plural(sessions, 'session')}, may hold {' or '.join(held)} that analyze "
         f"does not read. There, {', '.join(figures)} and simulated figures may be wrong."
     )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def with_drifted(threads: pl.DataFrame, drift: pl.DataFrame) -> pl.DataFrame:

@@ -52,11 +52,8 @@ class Notice:
     def __str__(self) -> str:
         if self.file is None:
             return self.message
-        return (
-            f"{self.file}:{self.line}: {self.message}"
-            if self.line
-            else f"{self.file} {self.message}"
-        )
+        place = f"{self.file}:{self.line}:" if self.line else self.file
+        return f"{place} {self.message}"
 
 
 @dataclass(frozen=True)
@@ -165,10 +162,8 @@ class _Inputs:
             self._unreadable(error)
             return
         if stat.S_ISREG(status.st_mode):
-            link = path.is_symlink()
-            real = (
-                os.path.realpath(path) if link else str(self._real_folder(path.parent) / path.name)
-            )
+            real = str(self._real_folder(path.parent) / path.name)
+            real = os.path.realpath(path) if path.is_symlink() else real
             name = name or printable(real)
             size, modified_ns = status.st_size, status.st_mtime_ns
             with suppress(OSError):

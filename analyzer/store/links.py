@@ -4,9 +4,9 @@ import polars as pl
 
 from analyzer.store.rows import THREAD_PARTS
 from analyzer.transcripts.ancestry import roots_of
+from analyzer.transcripts.records import USAGE
 
 Tables = dict[str, pl.DataFrame]
-_COUNTS = ("input", "write", "write_1h", "read", "output")
 _PROMPT = (pl.col("input") + pl.col("write") + pl.col("read")).alias("prompt")
 
 
@@ -63,9 +63,7 @@ def _without_conversions(tables: Tables) -> Tables:
     requests = tables["requests"].filter(pl.col("key") != 0).with_columns(_PROMPT)
     requests = requests.join(facts, on="thread").sort("started_ms", "thread", "seq")
     own, copies = requests.filter(~pl.col("converted")), requests.filter("converted")
-    originals = own.filter(pl.col("prompt") > 0).select(
-        "session", "prompt", *_COUNTS, original="key"
-    )
+    originals = own.filter(pl.col("prompt") > 0).select("session", "prompt", *USAGE, original="key")
     originals = originals.unique(["session", "prompt"], keep="first", maintain_order=True)
     copies = copies.select("thread", "seq", "session", "role", "prompt", "ended_ms").join(
         originals, on=["session", "prompt"], how="left"
@@ -86,7 +84,7 @@ def _without_conversions(tables: Tables) -> Tables:
         name: tables[name].join(needless, on="thread", how="anti", maintain_order="left")
         for name in ("threads", *THREAD_PARTS)
     }
-    shared = copies.filter(matched).select("thread", "seq", *_COUNTS, key="original")
+    shared = copies.filter(matched).select("thread", "seq", *USAGE, key="original")
     kept["requests"] = kept["requests"].update(shared, on=["thread", "seq"])
     # Its totals would count the shared responses a second time.
     kept["statements"] = kept["statements"].join(verdicts, on="thread", how="anti")

@@ -14,13 +14,7 @@ from analyzer.store.rows import SOURCE_TABLES, frames_of
 REQUESTS_PER_BATCH = 10_000
 FILES_PER_BATCH = 2_000
 PATH_COLUMNS = pl.Schema(
-    {
-        "path": pl.String(),
-        "source": pl.Int64(),
-        "size": pl.Int64(),
-        "modified_ns": pl.Int64(),
-        "current": pl.Boolean(),
-    }
+    {"path": str, "source": int, "size": int, "modified_ns": int, "current": bool}
 )
 _SHARED_NAMES = (
     *("", "history", "analyze", "share", ".local"),
@@ -140,14 +134,14 @@ def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
 def merge_store(connection: Connection, other: Path, person: str | None = None) -> None:
     """Copy in what another store holds. Its files are listed as if inside that store's file."""
     stored = list(_source_ids(connection))
-    owner = (
-        pl.lit(person).alias("person") if person else pl.col("person").replace("", _owner_of(other))
-    )
+    owner = pl.lit(person) if person else pl.col("person").replace("", _owner_of(other))
     with migrated_copy(other) as theirs, transaction(connection):
         for table in ("sources", *SOURCE_TABLES):
             source = pl.col("id" if table == "sources" else "source")
             rows = fetch(theirs, f"FROM {table}").filter(~source.is_in(stored))
-            append(connection, table, rows.with_columns(owner) if table == "sources" else rows)
+            if table == "sources":
+                rows = rows.with_columns(person=owner)
+            append(connection, table, rows)
         paths = fetch(theirs, "FROM paths").with_columns(
             path=printable(other / "_")[:-1] + pl.col("path"), current=False
         )

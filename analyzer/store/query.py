@@ -38,9 +38,8 @@ def run_query(query: Select, views: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
             )
             return pl.DataFrame(found.project(", ".join(columns)))
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
-            hint = (
-                " `analyze sql --help` lists the views." if "Table with name" in str(error) else ""
-            )
+            no_such_view = "Table with name" in str(error)
+            hint = " `analyze sql --help` lists the views." if no_such_view else ""
             raise UsageError(f"{first_line(error).rstrip('!')}.{hint}") from error
 
 

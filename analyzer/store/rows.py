@@ -64,15 +64,10 @@ def frames_of(readings: list[Reading]) -> dict[str, pl.DataFrame]:
     ]
     problems = (((each.digest,), row) for each in readings for row in each.transcript.problems)
     drift = (((each.digest,), row) for each in readings for row in each.transcript.drift)
+    sources = [(digest, each.format, each.other_rows) for digest, each, _ in readings]
+    schema = pl.Schema({"id": int, "format": str, "other_rows": int})
     frames = {
-        "sources": pl.DataFrame(
-            [
-                (each.digest, each.transcript.format, each.transcript.other_rows)
-                for each in readings
-            ],
-            {"id": pl.Int64, "format": pl.String, "other_rows": pl.Int64},
-            orient="row",
-        ),
+        "sources": pl.DataFrame(sources, schema, orient="row"),
         "problems": _frame(Problem, ("source",), problems),
         "drift": _frame(Drift, ("source",), drift),
         "threads": _frame(Thread, ("source", "thread"), threads),

@@ -32,9 +32,9 @@ def named_sessions(history: History, starts: Sequence[str]) -> tuple[str, ...]:
 
 
 def newest_session(history: History, project: str | None) -> tuple[str, ...]:
-    wanted = (
-        pl.col("project").str.to_lowercase().str.contains((project or "").lower(), literal=True)
-    )
-    threads = history.threads.filter(wanted) if project else history.threads
+    threads = history.threads
+    if project:
+        folder = pl.col("project").str.to_lowercase()
+        threads = threads.filter(folder.str.contains(project.lower(), literal=True))
     requests = history.requests.join(threads["thread", "session"], on="thread")
     return tuple(requests.sort("started_ms", "session")["session"].tail(1))

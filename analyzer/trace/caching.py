@@ -7,7 +7,7 @@ import polars as pl
 from analyzer.agents.behaviour import Client
 from analyzer.model import codes
 from analyzer.model.settings import number_in
-from analyzer.trace.clients import behaviour_of, by_client
+from analyzer.trace.clients import behaviour_of, client_fact, client_setting
 from analyzer.trace.expressions import fell, of_parent, of_previous
 
 # A prompt that shrinks by this much has lost content, not just a reminder.
@@ -56,8 +56,7 @@ def classify_cache(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFra
     return steps.drop("written_for").with_columns(
         cache_fate=_fate().cast(pl.Int64),
         comparable=follows,
-        cacheable=(pl.col("caching") == codes.UNCACHED)
-        & (by_client(clients, lambda _, known: known.usual.get("cacheable", 0)) > 0),
+        cacheable=(pl.col("caching") == codes.UNCACHED) & (client_fact(clients, "cacheable") > 0),
         cached_lead=(of_previous("cached") - pl.col("cached_before")).fill_null(0),
         broke=follows & fell(of_previous("cached"), pl.col("read")).fill_null(False),
     )
@@ -75,14 +74,12 @@ def _with_pings(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
     logged = (pl.col("last_ping_ms") - of_previous("time_ms")).fill_null(0).clip(0)
     if not any(behaviour_of(each).usual.get("unlogged_pings") for each in clients):
         return steps.with_columns(pinged_ms=logged)
-    interval = by_client(
-        clients, lambda _, known: 1_000 * number_in(known.values, "keep_alive.interval_seconds", 1)
-    )
+    interval = 1_000 * client_setting(clients, "keep_alive.interval_seconds", 1)
     limit, gap = number_in({}, "keep_alive.minutes") * codes.MINUTE_MS, pl.col("gap_ms")
     hit = (pl.col("read") > 0) & ~fell(pl.col("cached_before"), pl.col("read"))
     lifetime = pl.col("lifetime_before_ms") + codes.MINUTE_MS  # with room for a slow clock
     shown = (
-        (by_client(clients, lambda _, known: known.usual.get("unlogged_pings", 0)) > 0)
+        (client_fact(clients, "unlogged_pings") > 0)
         & (pl.col("caching") == codes.EXPLICIT)
         & hit
         & (gap > lifetime)

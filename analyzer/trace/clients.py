@@ -27,6 +27,16 @@ def by_client(clients: Sequence[Client], fact: Callable[[Client, Behaviour], int
     return pl.lit(facts).gather(pl.col("client"))
 
 
+def client_setting(clients: Sequence[Client], key: str, otherwise: int = 0) -> pl.Expr:
+    """The default that each step's client has for a setting, as a number."""
+    return by_client(clients, lambda _, known: int(number_in(known.values, key, otherwise)))
+
+
+def client_fact(clients: Sequence[Client], name: str) -> pl.Expr:
+    """What `behaviour.toml` states under `usual` for each step's client, or 0."""
+    return by_client(clients, lambda _, known: known.usual.get(name, 0))
+
+
 def with_clients(
     steps: pl.DataFrame, threads: pl.DataFrame, catalog: Catalog
 ) -> tuple[pl.DataFrame, list[Client]]:
@@ -102,7 +112,7 @@ def _relabelled(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
     automatic, before = pl.col("recorded_layer") == codes.AUTO, pl.col("prompt_before")
     idle = (
         automatic
-        & (by_client(clients, lambda _, known: int(number_in(known.values, "idle.enabled"))) > 0)
+        & (client_setting(clients, "idle.enabled") > 0)
         & (pl.col("boundary_ms") - of_previous("ended_ms")).is_between(*IDLE_WINDOW_MS)
         & (pl.col("human_turn") | ~pl.col("is_request"))
     )
@@ -111,14 +121,9 @@ def _relabelled(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
         & (before + UNDERCOUNT * (pl.col("pre_tokens") - before) > pl.col("model_window"))
         & (before > by_client(clients, highest_trigger))
     )
-    asked_for = (
-        automatic
-        & (automatic.sum().over("thread") == 1)
-        & (
-            UNDERCOUNT * pl.max_horizontal("pre_tokens", before)
-            < by_client(clients, line_between_turns)
-        )
-    )
+    size = UNDERCOUNT * pl.max_horizontal("pre_tokens", before)
+    alone = automatic.sum().over("thread") == 1
+    asked_for = automatic & alone & (size < by_client(clients, line_between_turns))
     layer = pl.when(idle).then(codes.IDLE).when(refused).then(codes.REACTIVE)
     layer = layer.when(asked_for).then(codes.MANUAL)
     return steps.with_columns(recorded_layer=layer.otherwise("recorded_layer")).with_columns(

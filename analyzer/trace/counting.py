@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from analyzer.agents.behaviour import Client
-from analyzer.trace.clients import by_client
+from analyzer.trace.clients import client_fact
 from analyzer.trace.expressions import of_parent
 
 # Where an owner removed encrypted reasoning: its estimated size, for each token that was billed.
@@ -31,7 +31,7 @@ def with_client_count(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.Data
     )
     room = (grown.cast(pl.Int64) - seen).clip(0)
     # Firing a request late would swallow the next growth too, so doubt leans towards firing.
-    allowance = by_client(clients, lambda _, behaviour: behaviour.usual.get("unseen", 0))
+    allowance = client_fact(clients, "unseen")
     encrypted = of_parent("reasoning_rough")
     return steps.with_columns(
         demand=pl.when(continues)

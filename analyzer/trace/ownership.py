@@ -12,8 +12,8 @@ from analyzer.errors import UsageError
 from analyzer.model.codes import ROLES
 from analyzer.store.history import History
 from analyzer.trace.expressions import code_of
+from analyzer.transcripts.records import USAGE
 
-USAGE = ("input", "write", "write_1h", "read", "output")
 UNNAMED_PERSON = "you"
 PERSON = pl.col("person").replace("", None).fill_null(UNNAMED_PERSON)
 DAY_MS = 86_400_000

@@ -13,8 +13,8 @@ import polars as pl
 from analyzer.model import codes
 from analyzer.model.catalog import has_surcharge, plain_name
 from analyzer.store.history import History
-from analyzer.trace.ownership import USAGE
 from analyzer.trace.summary_calls import PLAUSIBLE_SHARE
+from analyzer.transcripts.records import USAGE
 
 Row = dict[str, Any]
 COUNTS = (*USAGE, "searches")
@@ -89,18 +89,12 @@ def _left(totals: Sequence[Row], requests: Sequence[Row], passes: Sequence[Row])
         compactions = [
             row for row in own_rows if row["compacted"] and row["step"] not in known_calls
         ]
-        for step, call in [
-            *_summary_calls(rest, [] if has_call_threads else compactions),
-            (-1, rest),
-        ]:
+        calls = _summary_calls(rest, [] if has_call_threads else compactions)
+        for step, call in [*calls, (-1, rest)]:
             call["write_1h"] = min(call["write_1h"], call["write"])
             if call.total():
-                place = {
-                    "step": last["step"] if step < 0 else step,
-                    "summary": step >= 0,
-                    "ping": False,
-                }
-                yield {**call, **place, "model": names[model]}
+                place = {"step": last["step"] if step < 0 else step, "model": names[model]}
+                yield {**call, **place, "summary": step >= 0, "ping": False}
 
 
 def _summary_calls(

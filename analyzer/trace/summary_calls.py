@@ -7,7 +7,7 @@ import polars as pl
 from analyzer.agents.behaviour import Client
 from analyzer.model import codes
 from analyzer.trace.clients import by_client
-from analyzer.trace.ownership import USAGE
+from analyzer.transcripts.records import USAGE
 
 # What the totals leave over is taken for summary calls only at about the size that those have.
 PLAUSIBLE_SHARE = (0.6, 1.3)
@@ -105,12 +105,8 @@ def with_logged_calls(
     """Adds `call_logged`, and divides a logged output into the summary and `recorded_draft`."""
     outputs = steps.group_by("thread").agg(pl.sum("output"))
     as_threads = threads.filter(pl.col("logs_step") >= 0).join(outputs, on="thread")
-    calls = pl.concat(
-        [
-            passes.filter("summary")["step", "output"],
-            as_threads.select(step="logs_step", output="output"),
-        ]
-    )
+    as_passes = passes.filter("summary")["step", "output"]
+    calls = pl.concat([as_passes, as_threads.select(step="logs_step", output="output")])
     calls = calls.group_by("step").agg(call_output=pl.sum("output"))
     output, text = pl.col("call_output"), pl.col("recorded_summary")
     # It may be a placeholder, or a share of totals that hold much else.

@@ -4,6 +4,7 @@ The user's word is applied here, so that changing it needs no reload.
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -11,9 +12,9 @@ import polars as pl
 from analyzer.agents import READERS
 from analyzer.model import codes
 from analyzer.model.tool_kinds import FILE_USES, KINDS, ToolKind
+from analyzer.model.wording import first_few
 from analyzer.transcripts.tools import claude_code_name, is_known
 
-TOOLS_NAMED = 8
 # The Claude Code tool that stands for each use.
 JOBS = {
     codes.READ: "Read",
@@ -23,6 +24,7 @@ JOBS = {
     codes.SEARCH: "Grep",
 }
 _KIND_NAMES = {use: name for name, use in KINDS.items()}
+_listed = partial(first_few, most=8)
 _HOW = f"--tool NAME={'|'.join(KINDS)}[:ARGUMENT]"
 
 
@@ -137,8 +139,3 @@ def _restated(
 
 def _number_of(argument: str) -> pl.Expr:
     return pl.col("arguments").str.extract(rf"(?:^| ){pl.escape_regex(argument)}=(\d+)")
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - TOOLS_NAMED} more" * (len(names) > TOOLS_NAMED)
-    return ", ".join(names[:TOOLS_NAMED]) + more

@@ -3,10 +3,10 @@
 A plain log is such a list. The research agents' files hold one, or can be turned into one.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from analyzer.transcripts.builder import NAME_CHARS, Content, ThreadBuilder, request_key
 from analyzer.transcripts.drift import named, signs_in
@@ -25,7 +25,6 @@ from analyzer.transcripts.reader import Reader, RowT, Timestamp
 from analyzer.transcripts.records import Request
 
 ROLES = ("system", "developer", "user", "assistant", "tool")
-Dollars = Annotated[float, Meta(ge=0, le=1e9)] | None
 
 
 class Function(Struct):

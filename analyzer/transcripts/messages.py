@@ -101,10 +101,8 @@ def add_reply(builder: ThreadBuilder, request: Request, content: Blocks) -> None
         elif block.type in ("thinking", "redacted_thinking"):
             builder.think(request, block.thinking or "")
         elif block.type == "compaction" and block.content:
-            boundary, text = (
-                builder.boundary_within(request, "auto"),
-                content_of(block.content).text,
-            )
+            boundary = builder.boundary_within(request, "auto")
+            text = content_of(block.content).text
             boundary.summary_tokens, boundary.summary_rough = count_tokens(text), rough_tokens(text)
         elif block.type == "fallback":
             match block.trigger, block.origin:
@@ -183,9 +181,8 @@ class ApiUsage(Struct):
             if details:
                 write, read = write or details.cache_write_tokens, details.cached_tokens
             prompt = self.prompt_tokens or self.input_tokens or 0
-            if self.cache_creation_input_tokens and (read or 0) <= prompt < (read or 0) + (
-                write or 0
-            ):
+            cached = (read or 0) + (write or 0)
+            if self.cache_creation_input_tokens and (read or 0) <= prompt < cached:
                 prompt += write or 0  # this gateway counts reads in the prompt, but not writes
             return inclusive_usage(prompt, write, read, output)
         hour = self.cache_creation.ephemeral_1h_input_tokens if self.cache_creation else 0

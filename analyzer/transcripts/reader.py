@@ -22,6 +22,7 @@ EARLIEST_MS, LATEST_MS = 946_684_800_000, 4_102_444_800_000  # the years 2000 an
 
 Count = Annotated[int, Meta(ge=0, le=TOKEN_LIMIT)] | None
 RunningCount = Annotated[int, Meta(ge=0, le=10**15)] | None
+Dollars = Annotated[float, Meta(ge=0, le=1e9)] | None
 Timestamp = str | float | None
 RowT = TypeVar("RowT")
 PartT = TypeVar("PartT")
@@ -46,9 +47,8 @@ class Reader(ABC, Generic[RowT]):
     harmless: ClassVar[frozenset[str]] = frozenset()
     # Dotted paths in a response's row, at or below which every count is read or is harmless.
     known_counts: ClassVar[frozenset[str]] = frozenset()
-    own_tools: ClassVar[bool] = (
-        False  # its users name their own tools, so what each does is guessed
-    )
+    # Whether its users name their own tools, so that what each tool does has to be guessed.
+    own_tools: ClassVar[bool] = False
     # If a file may be one JSON document: sets of words, one of which shows near its start.
     document_marks: ClassVar[tuple[tuple[str, ...], ...]] = ()
     tables: ClassVar[frozenset[str]] = frozenset()  # if a file may be a SQLite database
@@ -137,13 +137,13 @@ class Reader(ABC, Generic[RowT]):
         return [thread for builder in self._builders if (thread := builder.finish())]
 
     def begin_thread(
-        self, session: str | None, project: str | None, subagent: str = "", role: Role = "main"
+        self, session: str | None, project: str | None, subagent: str = "", role: Role | None = None
     ) -> ThreadBuilder:
         session = (session or self.stem)[:NAME_CHARS]
         name = f"{session}/{subagent[:NAME_CHARS]}" if subagent else session
-        thread = Thread(
-            name, session, self.agent, role, with_plain_drive(project or "")[:PATH_CHARS]
-        )
+        role = role or ("subagent" if subagent else "main")
+        folder = with_plain_drive(project or "")[:PATH_CHARS]
+        thread = Thread(name, session, self.agent, role, folder)
         self._builders.append(ThreadBuilder(thread, self.own_tools))
         return self._builders[-1]
 

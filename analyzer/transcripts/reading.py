@@ -3,12 +3,13 @@
 import json
 import re
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.json import Decoder
 
 from analyzer.errors import InputError
 from analyzer.transcripts import databases, lines
@@ -127,7 +128,7 @@ def _recognise(numbered: Iterator[Line], readers: Readers) -> tuple[type[Reader[
             break
     first = head[0][1]
     if first is None:
-        raise InputError(f"begins with {_too_long()}")
+        raise InputError(f"begins with a line longer than {lines.limits()}")
     is_document = first.lstrip().startswith("[") or first.strip() == "{"
     raise InputError(_UNKNOWN_DOCUMENT if is_document else _UNKNOWN)
 
@@ -142,16 +143,10 @@ def _objects(line: str) -> list[dict[str, Any]]:
         return [json.loads(record) for record in surviving_records(line)]
 
 
-def _too_long() -> str:
-    return f"a line longer than {lines.limits()}"
-
-
 class _Feeder:
     def __init__(self, reader: Reader[Any]) -> None:
         self.reader = reader
-        self.decode: Callable[[str], Any] = msgspec.json.Decoder(
-            reader.row_type, strict=False
-        ).decode
+        self.decoder: Decoder[Any] = Decoder(reader.row_type, strict=False)
         self.problems: list[Problem] = []
         self.unlisted = 0
         self.number: int | None = None
@@ -160,7 +155,7 @@ class _Feeder:
         try:
             for self.number, line in numbered:
                 if line is None:
-                    self._note(f"skipped {_too_long()}")
+                    self._note(f"skipped a line longer than {lines.limits()}")
                 elif not self._feed(line):
                     self._repair(line)
         except lines.BrokenArchive as error:
@@ -188,7 +183,7 @@ class _Feeder:
         self.reader.drift.row = line
         try:
             try:
-                self.reader.feed(self.decode(line))
+                self.reader.feed(self.decoder.decode(line))
             except msgspec.ValidationError as error:
                 if mended(line) != line:
                     return False

@@ -17,6 +17,7 @@ Disturbance = Literal["", "command", "tools", "interruption", "retry", "edit", "
 CLEARINGS = ("micro_size", "api_tools")
 Holds = Literal["usage", "messages", "edits"]  # the last, of the history
 Use = Literal["", "read", "write", "edit", "plan", "skill", "shell", "search"]
+USAGE = ("input", "write", "write_1h", "read", "output")  # the counts in a `Usage`
 
 
 class Usage(Struct):

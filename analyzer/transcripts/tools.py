@@ -13,41 +13,18 @@ from analyzer.transcripts.shell import file_touched_by
 PATH_CHARS = 1_000
 ARGUMENTS_NUMBERED = 12
 
-_CLAUDE_CODE_NAMES = {
-    "read": "Read",
-    "read_file": "Read",
-    "view_image": "Read",
-    "write": "Write",
-    "write_file": "Write",
-    "edit": "Edit",
-    "edit_file": "Edit",
-    "apply_patch": "Edit",
-    "bash": "Bash",
-    "shell": "Bash",
-    "shell_command": "Bash",
-    "local_shell": "Bash",
-    "exec": "Bash",
-    "exec_command": "Bash",
-    "write_stdin": "Bash",
-    "run_shell_command": "Bash",
-    "replace": "Edit",
-    "read_many_files": "Read",
-    "grep": "Grep",
-    "grep_search": "Grep",
-    "search_file_content": "Grep",
-    "glob": "Glob",
-    "list": "Glob",
-    "list_directory": "Glob",
-    "google_web_search": "WebSearch",
-    "websearch": "WebSearch",
-    "webfetch": "WebFetch",
-    "grep_files": "Grep",
-    "find": "Glob",
-    "ls": "Glob",
-    "list_dir": "Glob",
-    "web_search": "WebSearch",
-    "web_fetch": "WebFetch",
+# Other agents' names for each of Claude Code's tools.
+_SYNONYMS = {
+    "Read": "read read_file read_many_files view_image",
+    "Write": "write write_file",
+    "Edit": "edit edit_file apply_patch replace",
+    "Bash": "bash shell shell_command local_shell run_shell_command exec exec_command write_stdin",
+    "Grep": "grep grep_search grep_files search_file_content",
+    "Glob": "glob find ls list list_dir list_directory",
+    "WebSearch": "websearch web_search google_web_search",
+    "WebFetch": "webfetch web_fetch",
 }
+_CLAUDE_CODE_NAMES = {name: tool for tool, names in _SYNONYMS.items() for name in names.split()}
 _USES: dict[str, Use] = {
     "read": "read",
     "write": "write",

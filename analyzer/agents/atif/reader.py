@@ -23,9 +23,8 @@ from analyzer.transcripts.discovery import stem_of
 from analyzer.transcripts.drift import named, signs_in
 from analyzer.transcripts.messages import content_of
 from analyzer.transcripts.reader import Reader
-from analyzer.transcripts.records import Request, Role, SidePass, Statement, Usage
+from analyzer.transcripts.records import USAGE, Request, SidePass, Statement, Usage
 
-_COUNTS = ("input", "write", "write_1h", "read", "output")
 _MANAGEMENT = ("compaction", "pruning", "injection")
 _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
@@ -54,8 +53,7 @@ class AtifReader(Reader[Trajectory]):
         self._take(row, self._begin(row.session_id or row.trajectory_id), self.stem)
 
     def _begin(self, session: str | None, subagent: str = "") -> ThreadBuilder:
-        role: Role = "subagent" if subagent else "main"
-        builder = self.begin_thread(session, None, subagent, role)
+        builder = self.begin_thread(session, None, subagent)
         builder.thread.converted = True
         return builder
 
@@ -181,7 +179,7 @@ class AtifReader(Reader[Trajectory]):
         used = self._counting.usage(metrics, request.model)
         if calls > 1 and used.prompt:
             self.doubts.append("a step sums several calls: the size of each is taken as their mean")
-            share = {name: getattr(used, name) // calls for name in _COUNTS}
+            share = {name: getattr(used, name) // calls for name in USAGE}
             for name, count in share.items():
                 setattr(used, name, getattr(used, name) - (calls - 1) * count)
             other = SidePass(seq=request.seq, model=request.model, responses=1)

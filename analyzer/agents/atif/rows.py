@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Raw, Struct, field
 
 from analyzer.transcripts.messages import Blocks, Lifetimes
-from analyzer.transcripts.reader import Count, RunningCount, Timestamp
+from analyzer.transcripts.reader import Count, Dollars, RunningCount, Timestamp
 
 
 class PromptDetails(Struct):
@@ -69,7 +69,7 @@ class FinalMetrics(Struct):
     total_prompt_tokens: RunningCount = None
     total_completion_tokens: RunningCount = None
     total_cached_tokens: RunningCount = None
-    total_cost_usd: Annotated[float, Meta(ge=0, le=1e9)] | None = None
+    total_cost_usd: Dollars = None
     extra: Extra | None = None
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -34,6 +35,7 @@ _FAILED_COMPACTION = re.compile(r"error during compaction|compaction failed", re
 _THRASHING = "Autocompact is thrashing"
 _IDLE = "Compacted while idle"
 _TOO_LONG = re.compile(r"(prompt|input) is too long", re.IGNORECASE)
+_prompt_counts = attrgetter("input", "write", "read")
 
 
 class Message(Struct):
@@ -90,11 +92,7 @@ class Conversation:
             return request if message.id else None
         # Some gateways give every response one id. Then a new prompt size marks a new request.
         counts = message.usage.counts()
-        same = (counts.input, counts.write, counts.read) == (
-            request.input,
-            request.write,
-            request.read,
-        )
+        same = _prompt_counts(counts) == _prompt_counts(request)
         several_passes = len(message.usage.iterations or []) > 1
         changed = counts.prompt and request.prompt and not same and not several_passes
         return None if changed else request

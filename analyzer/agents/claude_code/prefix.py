@@ -190,10 +190,8 @@ def _parts(kind: str, attachment: _Attachment) -> Iterator[tuple[str, str, int]]
 def _announced(kind: str, attachment: _Attachment) -> Iterator[Change]:
     for verb, names in (("listed", attachment.added_names), ("unlisted", attachment.removed_names)):
         for name in names:
-            yield (
-                verb,
-                *(_subject(name) if kind.startswith("deferred") else (MCP, server_name(name))),
-            )
+            subject = _subject(name) if kind.startswith("deferred") else (MCP, server_name(name))
+            yield verb, *subject
 
 
 def take_result(builder: ThreadBuilder, result: ToolResult, display: Raw) -> None:

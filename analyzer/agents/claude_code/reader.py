@@ -1,9 +1,9 @@
 """Claude Code transcripts: a tree of rows, with subagents inline, in progress rows or apart."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Raw, Struct
+from msgspec import Raw, Struct
 
 from analyzer.agents.claude_code import prefix
 from analyzer.agents.claude_code.conversation import Conversation, Message
@@ -18,7 +18,7 @@ from analyzer.transcripts.messages import (
     content_of,
     record_usage,
 )
-from analyzer.transcripts.reader import Count, Reader, RunningCount, Timestamp
+from analyzer.transcripts.reader import Count, Dollars, Reader, RunningCount, Timestamp
 from analyzer.transcripts.records import Request, Role, Thread, ToolResult
 from analyzer.transcripts.tokens import rough_tokens
 
@@ -92,9 +92,7 @@ class Row(Struct, rename="camel"):
     tool_use_result: Raw = Raw()
     source_tool_use_id: str | None = msgspec.field(default=None, name="sourceToolUseID")
     parent_tool_use_id: str | None = msgspec.field(default=None, name="parentToolUseID")
-    total_cost_usd: Annotated[float, Meta(ge=0, le=1e9)] | None = msgspec.field(
-        default=None, name="totalCostUSD"
-    )
+    total_cost_usd: Dollars = msgspec.field(default=None, name="totalCostUSD")
     model_usage: dict[str, ModelUsage] | None = None
 
 
@@ -220,9 +218,8 @@ class ClaudeCodeReader(Reader[Row]):
     def _conversation(self, row: Row, agent: str, secondhand: bool = False) -> Conversation:
         conversation = self._conversations.get((agent, secondhand))
         if conversation is None:
-            role: Role = "subagent" if agent else "main"
-            if agent.startswith("acompact") or self.stem.startswith("agent-acompact"):
-                role = "summary"
+            is_summary = agent.startswith("acompact") or self.stem.startswith("agent-acompact")
+            role: Role | None = "summary" if is_summary else None
             name = f"agent-{agent}" if agent else ""
             builder = self.begin_thread(row.session_id, row.cwd, name, role)
             builder.thread.secondhand = secondhand

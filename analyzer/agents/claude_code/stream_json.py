@@ -1,8 +1,8 @@
 """Logs of `claude -p --output-format stream-json`: the same messages, with no tree."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta, Struct, field
+from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from analyzer.agents.claude_code.conversation import Conversation, Message
@@ -11,8 +11,8 @@ from analyzer.agents.claude_code.totals import ModelUsage, check_totals, stateme
 from analyzer.transcripts.builder import NAME_CHARS
 from analyzer.transcripts.drift import signs_in
 from analyzer.transcripts.messages import ApiUsage, check_blocks, check_usage, content_of
-from analyzer.transcripts.reader import Count, Reader, RunningCount, Timestamp
-from analyzer.transcripts.records import Request, Role, Statement, Thread
+from analyzer.transcripts.reader import Count, Dollars, Reader, RunningCount, Timestamp
+from analyzer.transcripts.records import Request, Statement, Thread
 from analyzer.transcripts.tools import PATH_CHARS
 
 _READ_SUBTYPES = ("system/init", "system/status", "system/compact_boundary")
@@ -53,7 +53,7 @@ class Row(Struct):
     event: StreamEvent | None = None
     usage: RunUsage | None = None
     model_usage: dict[str, ModelUsage] | None = field(default=None, name="modelUsage")
-    total_cost_usd: Annotated[float, Meta(ge=0, le=1e9)] | None = None
+    total_cost_usd: Dollars = None
 
 
 class StreamJsonReader(Reader[Row]):
@@ -133,9 +133,7 @@ class StreamJsonReader(Reader[Row]):
     def _conversation_of(self, row: Row) -> Conversation:
         key = row.session_id, row.parent_tool_use_id
         if key not in self._conversations:
-            call = row.parent_tool_use_id or ""
-            role: Role = "subagent" if call else "main"
-            builder = self.begin_thread(row.session_id, self._project, call, role)
+            builder = self.begin_thread(row.session_id, self._project, row.parent_tool_use_id or "")
             self._conversations[key] = Conversation(builder)
         builder = self._conversations[key].builder
         builder.thread.project = builder.thread.project or (self._project or "")[:PATH_CHARS]

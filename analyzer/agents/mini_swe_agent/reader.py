@@ -11,9 +11,9 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from analyzer.transcripts.builder import NAME_CHARS
-from analyzer.transcripts.chat import ChatReader, Dollars, Function, Message, ToolCall
+from analyzer.transcripts.chat import ChatReader, Function, Message, ToolCall
 from analyzer.transcripts.messages import ApiUsage, Block, Blocks, check_usage, content_of
-from analyzer.transcripts.reader import Timestamp
+from analyzer.transcripts.reader import Dollars, Timestamp
 
 _OPENS_COMMAND = re.compile(r"```bash[ \t\r]*\n")
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from analyzer.transcripts.chat import Dollars, Function, Message, ToolCall
+from analyzer.transcripts.chat import Function, Message, ToolCall
 from analyzer.transcripts.messages import ApiUsage, Block, Blocks, CacheDetails, OutputDetails
-from analyzer.transcripts.reader import Count, RunningCount, Timestamp
+from analyzer.transcripts.reader import Count, Dollars, RunningCount, Timestamp
 
 
 class Call(Struct):

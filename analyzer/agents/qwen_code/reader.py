@@ -23,7 +23,7 @@ from analyzer.transcripts.genai import (
     typed_content,
 )
 from analyzer.transcripts.reader import Reader
-from analyzer.transcripts.records import Role, Thread, Usage
+from analyzer.transcripts.records import Thread, Usage
 
 _COMPRESSED = (None, 1, "1", "COMPRESSED")
 _READ_SUBTYPES = ("chat_compression", "ui_telemetry")
@@ -63,8 +63,7 @@ class QwenReader(Reader[Row]):
         self.drift.version = row.version or self.drift.version
         agent = row.agent_id or ""
         if agent not in self._threads:
-            role: Role = "subagent" if agent else "main"
-            self._threads[agent] = self.begin_thread(row.session_id, row.cwd, agent, role)
+            self._threads[agent] = self.begin_thread(row.session_id, row.cwd, agent)
         builder, time_ms = self._threads[agent], self.time_ms(row.timestamp)
         latest = builder.upcoming.seq - 1
         place = min(latest + 1, self._places.get(row.parent_uuid or "", latest))
@@ -74,9 +73,8 @@ class QwenReader(Reader[Row]):
         if row.type == "assistant":
             place = self._take_response(builder, row, time_ms, place)
         elif row.type in ("user", "tool_result") and row.message:
-            self._take_input(
-                builder, row.message.parts, time_ms, row.type == "user" and not row.subtype
-            )
+            typed = row.type == "user" and not row.subtype
+            self._take_input(builder, row.message.parts, time_ms, typed)
         elif row.type in ("user", "tool_result"):
             self.drift.note(f"of type `{row.type}` without `message`", signs_in("", self.drift.row))
         elif row.subtype == "chat_compression" and payload:

@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from analyzer.transcripts.builder import request_key
-from analyzer.transcripts.chat import ChatReader, Dollars, Message
+from analyzer.transcripts.chat import ChatReader, Message
 from analyzer.transcripts.messages import check_usage, content_of
-from analyzer.transcripts.reader import RunningCount
+from analyzer.transcripts.reader import Dollars, RunningCount
 from analyzer.transcripts.records import Thread, Use
 
 # The history holds this many times the tokens that were sent only if some of it was left out.

@@ -9,7 +9,7 @@ from analyzer.model.layers.renewing import LIFETIME_PERCENT
 from analyzer.model.settings import DEFAULTS, number_in
 from analyzer.running.tables import Table
 from analyzer.trace.build import Trace
-from analyzer.trace.clients import behaviour_of, by_client
+from analyzer.trace.clients import behaviour_of, client_fact, client_setting
 
 _ENABLED, _MINUTES = "keep_alive.enabled", "keep_alive.minutes"
 
@@ -26,18 +26,14 @@ def infer_pinging(
         return {}, trace.steps["idle_ms"]
 
     def usual(name: str, otherwise: int = 0) -> pl.Expr:
-        return by_client(
-            trace.clients,
-            lambda _, known: int(number_in(known.values, f"keep_alive.{name}", otherwise)),
-        )
+        return client_setting(trace.clients, f"keep_alive.{name}", otherwise)
 
     def last_price(name: str) -> pl.Expr:
         return pl.lit(pl.Series(tariffs[name][steps["tariff"]])).shift(1, fill_value=0)
 
     read, cents = last_price("read"), usual("min_saving_cents", -1)
-    saving = ((last_price("write") - read) * usual("return_percent") / 100 - read) * pl.col(
-        "cached_before"
-    )
+    saving_per_token = (last_price("write") - read) * usual("return_percent") / 100 - read
+    saving = saving_per_token * pl.col("cached_before")
     worth_it = (cents < 0) | (saving >= cents * (MONEY_PER_USD / 100))
     interval = (
         pl.when(usual("interval_seconds") > 0)
@@ -49,7 +45,7 @@ def infer_pinging(
     limit = number_in({}, _MINUTES) * codes.MINUTE_MS
     room_for_more = pinged + interval <= pl.min_horizontal(replying + pl.col("idle_ms"), limit)
     stopped = waits & room_for_more & ((pinged > 0) | worth_it | ~pl.col("is_request"))
-    unlogged = by_client(trace.clients, lambda _, known: known.usual.get("unlogged_pings", 0)) > 0
+    unlogged = client_fact(trace.clients, "unlogged_pings") > 0
     facts = trace.steps.select(
         "thread",
         "idle_ms",

@@ -20,7 +20,7 @@ from analyzer.model.settings import number_in
 from analyzer.model.thresholds import Thresholds, thresholds_of
 from analyzer.running.tables import Table
 from analyzer.trace.build import Trace
-from analyzer.trace.clients import behaviour_of, by_client
+from analyzer.trace.clients import behaviour_of, by_client, client_setting
 
 # One session that departs from the default more likely had a setting.
 SESSIONS_TO_SHOW_A_DEFAULT = 2
@@ -41,10 +41,8 @@ class Inference:
 def infer(trace: Trace, counts: pl.Series, tariffs: Table, packed_steps: Table) -> Inference:
     """`counts` are the client's at each step, from a replay that repeats the recording."""
     clients = trace.clients
-    mid_turn = by_client(clients, lambda _, known: int(number_in(known.values, "auto.mid_turn")))
-    whole_turns = by_client(
-        clients, lambda _, known: int(number_in(known.values, "summary.whole_turns"))
-    )
+    mid_turn = client_setting(clients, "auto.mid_turn")
+    whole_turns = client_setting(clients, "summary.whole_turns")
     steps = trace.steps.with_columns(
         client_count=counts,
         usual=by_client(clients, _usual_trigger),
@@ -131,9 +129,8 @@ def _chosen_trigger(client: Client, trigger: Trigger, own: Sequence[Segment]) ->
     if trigger.line:
         return settings_for_trigger(client, trigger.line)
     if trigger.source == "thread":
-        return (
-            {} if number_in(behaviour_of(client).values, "auto.enabled") else {"auto.enabled": True}
-        )
+        is_on = number_in(behaviour_of(client).values, "auto.enabled")
+        return {} if is_on else {"auto.enabled": True}
     passed = max((each.passed for each in own if each.passed >= each.usual), default=0)
     if not passed:
         return {}
@@ -175,7 +172,7 @@ def _accounts(
 
 def _idling(steps: pl.DataFrame, clients: Sequence[Client]) -> Iterator[tuple[int, Chosen]]:
     """The threads that compacted when idle, or failed to, against their client's defaults."""
-    usual = by_client(clients, lambda _, known: int(number_in(known.values, "idle.enabled"))) > 0
+    usual = client_setting(clients, "idle.enabled") > 0
     usual_size = number_in({}, "idle.min_tokens")
     size = pl.col("prompt_before") + pl.col("output_before")
     smallest = size.filter(pl.col("recorded_layer") == codes.IDLE).min()
@@ -205,14 +202,13 @@ def _idling(steps: pl.DataFrame, clients: Sequence[Client]) -> Iterator[tuple[in
 def _server_clearing(steps: pl.DataFrame) -> list[tuple[int, int]]:
     """The threads whose results the API cleared, each with the lowest trigger that fits."""
     cleared = steps.filter(pl.col("recorded_layer") == codes.LAYERS.index("api_tools"))
-    return (
-        cleared.unique("thread", keep="first").select("thread", pl.col("prompt_before") + 1).rows()
-    )
+    first = cleared.unique("thread", keep="first")
+    return first.select("thread", pl.col("prompt_before") + 1).rows()
 
 
 def _kept_tails(steps: pl.DataFrame, clients: Sequence[Client]) -> list[tuple[int, int]]:
     """The threads whose last compaction kept a tail that their client's default would not."""
-    usual = by_client(clients, lambda _, known: number_in(known.values, "summary.keep_tokens"))
+    usual = client_setting(clients, "summary.keep_tokens")
     rough = (pl.col("since") + pl.col("reply_weight")).cum_sum()
 
     def newest(rounds: pl.Expr) -> pl.Expr:

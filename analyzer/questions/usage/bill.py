@@ -25,6 +25,8 @@ class Bill:
     def __init__(self, work: Workload, zone: tzinfo | None, prices: Prices = API_PRICES) -> None:
         self.work, self.zone, self.prices = work, zone, prices
         self.steps = charges.priced_steps(work, prices)
+        sent = self.steps["billed"] & self.steps["is_request"]
+        self._requests = self.steps["thread", "time_ms", "prompt"].filter(sent)
         self.ledger = charges.ledger(work, self.steps, prices)
         self.total_usd = usd(self.ledger["cost"].sum())
         self.estimated_usd = usd(self.ledger["cost"].filter(self.ledger["estimated"]).sum())
@@ -36,9 +38,7 @@ class Bill:
     @cached_property
     def period(self) -> list[str]:
         """The first day and the last, if the transcripts have times."""
-        times = self.steps["billed", "is_request", "time_ms"].filter(
-            "billed", "is_request", pl.col("time_ms") > 0
-        )["time_ms"]
+        times = self._requests.filter(pl.col("time_ms") > 0)["time_ms"]
         ends = pl.Series([times.min(), times.max()], dtype=pl.Int64).drop_nulls()
         return period_labels(ends, "day", self.zone).to_list()
 
@@ -67,10 +67,7 @@ class Bill:
     def sessions(self) -> pl.DataFrame:
         """What tells one session from another, by `group`."""
         threads = self.work.trace.threads
-        requests = self.steps["thread", "time_ms", "prompt", "billed", "is_request"].filter(
-            "billed", "is_request"
-        )
-        facts = requests.group_by("thread").agg(
+        facts = self._requests.group_by("thread").agg(
             start=pl.col("time_ms").replace(0, None).min(), peak=pl.max("prompt")
         )
         labels = {by: self.labels(by, facts) for by in ("session", "project")}

@@ -12,7 +12,7 @@ import polars as pl
 
 from analyzer.questions.usage.charges import OUTPUT, READS
 from analyzer.trace.build import Trace
-from analyzer.trace.clients import behaviour_of
+from analyzer.trace.clients import client_setting
 
 PREFIX, OWN_OUTPUT = "fixed prefix", "the agent's output and thinking"
 RESULTS = "results: "
@@ -33,9 +33,8 @@ class Contents:
         items = self.items.filter(pl.col("step").is_between(first, own["step"][-1]))
         groups = sorted(set(items["group"]) - {PREFIX})
         held = np.zeros((own.height, len(groups)))
-        for step, group, tokens in items.filter(pl.col("group") != PREFIX)[
-            "step", "group", "tokens"
-        ].rows():
+        carried = items.filter(pl.col("group") != PREFIX)
+        for step, group, tokens in carried["step", "group", "tokens"].rows():
             held[step - first, groups.index(group)] += tokens
         for row, (parent, kept) in enumerate(own["parent", "kept"].rows()):
             if parent >= 0:
@@ -84,10 +83,8 @@ def contents(trace: Trace, priced: pl.DataFrame) -> Contents:
 
 def _prefixes(trace: Trace) -> pl.Expr:
     """Older clients do not list their skills again after a compaction."""
-    relisted = [behaviour_of(each).values.get("restore.skill_listing") for each in trace.clients]
-    lost = (pl.col("recorded_compactions").cum_sum().over("thread") > 0) & ~pl.lit(
-        pl.Series(map(bool, relisted))
-    ).gather(pl.col("client"))
+    compacted = pl.col("recorded_compactions").cum_sum().over("thread") > 0
+    lost = compacted & (client_setting(trace.clients, "restore.skill_listing") == 0)
     listing = trace.threads["listing_tokens"].gather(trace.steps["thread"]) * pl.col("count_ratio")
     return (pl.col("prefix") - lost * listing.cast(pl.Int64)).clip(0, pl.col("prompt"))
 

@@ -11,7 +11,7 @@ from analyzer.questions.usage.content import PREFIX, RESULTS
 from analyzer.results.usage import Lever
 
 LONG_CONTEXT_TOKENS = 150_000
-LEAST_SHARE = 0.01
+LEAST_SHARE, LEVERS_LISTED = 0.01, 3
 BY_REMEDIES = "`analyze tune` ranks the remedies by their simulated savings."
 _ON_CHANGES = "Make such changes at the start of a session."
 REMEDIES = {
@@ -42,9 +42,9 @@ REMARKS = {
 }
 
 
-def levers(bill: Bill, most: int = 3) -> list[Lever]:
+def levers(bill: Bill) -> list[Lever]:
     large = (each for each in _levers(bill) if each.cost_usd > LEAST_SHARE * bill.total_usd)
-    return sorted(large, key=lambda each: -each.cost_usd)[:most]
+    return sorted(large, key=lambda each: -each.cost_usd)[:LEVERS_LISTED]
 
 
 def _levers(bill: Bill) -> Iterator[Lever]:
@@ -62,11 +62,7 @@ def _levers(bill: Bill) -> Iterator[Lever]:
     )
     results = content.filter(pl.col("group").str.starts_with(RESULTS))
     for group, cost in results["group", "cost_usd"].head(1).rows():
-        yield Lever(
-            f"{group.removeprefix(RESULTS)} results",
-            cost,
-            BY_REMEDIES,
-        )
+        yield Lever(f"{group.removeprefix(RESULTS)} results", cost, BY_REMEDIES)
     for cause, cost in by_cause(bill.breaks)["cause", "cost_usd"].rows():
         if cause in REMEDIES:
             yield Lever(f"Cache breaks ({cause})", cost, REMEDIES[cause])

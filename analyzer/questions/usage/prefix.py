@@ -25,11 +25,10 @@ def costs_by_part(trace: Trace, contents: Contents) -> pl.DataFrame:
     parts = parts.sort("thread", "kind", "part").with_columns(weight=weight.clip(0))
     share = (pl.col("weight").cum_sum() / pl.sum("weight")).over("thread").fill_nan(1)
     parts = parts.with_columns(reached=(share * pl.col("cost")).round().cast(pl.Int64))
+    titles = [title_of(*each) for each in parts["kind", "part"].rows()]
     return parts.select(
         "thread",
-        group=pl.Series(
-            [title_of(*each) for each in parts["kind", "part"].rows()], dtype=pl.String
-        ),
+        group=pl.Series(titles, dtype=pl.String),
         cost=pl.col("reached") - pl.col("reached").shift(fill_value=0).over("thread"),
     )
 

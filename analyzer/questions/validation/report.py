@@ -29,8 +29,6 @@ SCORES = {
     "cache_reads": reads.score_reads,
     "cache_expiries": reads.score_expiries,
 }
-
-
 ENOUGH_COMPACTIONS = 5
 _LISTED_CASES = ("triggers", "after_compaction", "rereading")  # the rest have one a request
 

@@ -54,16 +54,12 @@ def check_triggers(
     policy = policy.changed(_LEFT_TO_THE_RECORDING)
     if policy["replay.mode"] == "recorded":
         policy = policy.changed({"replay.mode": "inferred"})
-    wanted = [
-        each
-        for each in (learner.by_thread if threads is None else threads)
-        if each in learner.by_thread
-    ]
+    wanted = learner.by_thread if threads is None else learner.by_thread.keys() & threads
     rows = []
     for parity in (0, 1):
         trials = [
             (thread, index)
-            for thread in wanted
+            for thread in sorted(wanted)
             for index in range(parity, len(learner.by_thread[thread]), 2)
         ]
         rows += _try(work, policy, trials) if trials else []
@@ -78,10 +74,8 @@ def check_triggers(
         ),
         late_by=pl.when("recorded").then(pl.col("predicted_step") - pl.col("step")),
     )
-    exact, short = (
-        (pl.col("late_by") == 0).fill_null(False),
-        (pl.col("line") - pl.col("predicted_count")).clip(0),
-    )
+    exact = (pl.col("late_by") == 0).fill_null(False)
+    short = (pl.col("line") - pl.col("predicted_count")).clip(0)
     # One predicted too early is as far off as the context grew in between.
     early = pl.col("predicted_count") - pl.col("count_when_predicted")
     off = pl.when(pl.col("late_by") < 0).then(early).when(pl.col("late_by") >= 0).then(short)
@@ -140,9 +134,8 @@ def _try(work: Workload, policy: Policy, trials: list[tuple[int, int]]) -> list[
 
 def _fired(events: Table, repeated: np.ndarray, steps: pl.DataFrame) -> np.ndarray:
     """The steps at which the engine itself compacted."""
-    at = events["step"][
-        np.isin(events["layer"], (codes.AUTO, codes.code_of("memory"))) & (events["outcome"] == OK)
-    ]
+    automatic = np.isin(events["layer"], (codes.AUTO, codes.code_of("memory")))
+    at = events["step"][automatic & (events["outcome"] == OK)]
     return np.asarray(at[~(repeated[at] & (steps["recorded_compactions"].to_numpy()[at] > 0))])
 
 

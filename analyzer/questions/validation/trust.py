@@ -17,6 +17,7 @@ from analyzer.model.catalog import plain_name
 from analyzer.model.layers import LAYERS
 from analyzer.model.policy import Policy, load_policy
 from analyzer.model.settings import DEFAULTS
+from analyzer.model.wording import first_few, span
 from analyzer.questions.validation.aftermath import check_aftermath
 from analyzer.questions.validation.report import ENOUGH_COMPACTIONS, score
 from analyzer.questions.validation.triggers import check_triggers
@@ -24,7 +25,6 @@ from analyzer.results.common import Trust
 
 # How far beyond the recorded triggers their sizes plausibly carry.
 TRIGGER_REACH = 0.1
-NAMES_LISTED = 3
 
 
 def assess_simulation(work: Workload, run: Simulation) -> Trust:
@@ -40,11 +40,8 @@ def assess_comparison(work: Workload, found: Comparison) -> Trust:
     setup = work.largest_setup
     compacting = (each for each, did in zip(policies, fired[:, codes.AUTO], strict=True) if did)
     triggers = [trigger for each in compacting if (trigger := work.resolver.trigger(each, setup))]
-    layers = [
-        layer
-        for layer, acted in zip(policies[-1].layer_names, fired.sum(axis=0), strict=True)
-        if acted
-    ]
+    acted = zip(policies[-1].layer_names, fired.sum(axis=0), strict=True)
+    layers = [layer for layer, did in acted if did]
     return assess(work, layers, triggers, policies)
 
 
@@ -69,10 +66,9 @@ def assess(
         "billed", pl.col("recorded_compactions") > 0
     )
     models, versions = _clients_at(seen)
-    counts = seen.filter(pl.col("recorded_layer").is_in([codes.AUTO, codes.REACTIVE]))[
-        "client_count"
-    ].to_list()
-    span = [min(counts), max(counts)] if counts else None
+    automatic = seen.filter(pl.col("recorded_layer").is_in([codes.AUTO, codes.REACTIVE]))
+    counts = automatic["client_count"].to_list()
+    ends = [min(counts), max(counts)] if counts else None
     checked, error = sizes["compactions"] or 0, sizes["cost_median_error"]
     parts = []
     if points["recorded"]:
@@ -83,7 +79,7 @@ def assess(
         parts.append(f"median cost error {error:.0%} before re-reading")
     statement = "no recorded compaction here to check predictions against"
     if parts:
-        statement = f"{', '.join(parts)}; measured only on {_scope(models, versions, span)}"
+        statement = f"{', '.join(parts)}; measured only on {_scope(models, versions, ends)}"
 
     cautions = []
     if any(map(work.other_models.edit_for, policies)):
@@ -103,10 +99,10 @@ def assess(
             else steps[compacted]
         )
         unchecked += _beyond(reach, seen, policies, work)
-    if span and any(trigger < span[0] * (1 - TRIGGER_REACH) for trigger in triggers):
-        unchecked.append(f"triggers under {span[0] / 1000:.0f}K")
-    if span and any(trigger > span[1] * (1 + TRIGGER_REACH) for trigger in triggers):
-        unchecked.append(f"triggers over {span[1] / 1000:.0f}K")
+    if ends and any(trigger < ends[0] * (1 - TRIGGER_REACH) for trigger in triggers):
+        unchecked.append(f"triggers under {ends[0] / 1000:.0f}K")
+    if ends and any(trigger > ends[1] * (1 + TRIGGER_REACH) for trigger in triggers):
+        unchecked.append(f"triggers over {ends[1] / 1000:.0f}K")
     if unchecked:
         cautions.append(f"No recording to check against: {', '.join(unchecked)}.")
     return Trust(
@@ -117,7 +113,7 @@ def assess(
         error,
         models,
         versions,
-        span,
+        ends,
         _newer_clients(work),
     )
 
@@ -136,23 +132,15 @@ def _newer_clients(work: Workload) -> list[str]:
 
 def _clients_at(steps: pl.DataFrame) -> tuple[list[str], list[str]]:
     models = sorted({plain_name(each) for each in steps["model"].unique()} - {""})
-    return models, sorted(
-        set(steps["version"].unique()) - {""}, key=lambda each: (version_key(each), each)
-    )
+    versions = set(steps["version"].unique()) - {""}
+    return models, sorted(versions, key=lambda each: (version_key(each), each))
 
 
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - NAMES_LISTED} more" if names[NAMES_LISTED:] else ""
-    return ", ".join(names[:NAMES_LISTED]) + more
-
-
-def _scope(models: list[str], versions: list[str], span: list[int] | None) -> str:
-    def between(ends: list[str]) -> str:
-        return " to ".join(dict.fromkeys((ends[0], ends[-1])))
-
-    parts = [_some(models)] if models else []
-    parts += [f"client {between(versions)}"] if versions else []
-    parts += [f"triggers of {between([f'{end / 1000:.0f}K' for end in span])}"] if span else []
+def _scope(models: list[str], versions: list[str], triggers: list[int] | None) -> str:
+    parts = [first_few(models)] if models else []
+    parts += [f"client {span(versions[0], versions[-1])}"] if versions else []
+    if triggers:
+        parts.append("triggers of " + span(*(f"{end / 1000:.0f}K" for end in triggers)))
     return "; ".join(parts) or "these threads"
 
 
@@ -172,19 +160,16 @@ def _beyond(
         }
 
     models = sorted(set(_clients_at(reach)[0]) - set(_clients_at(seen)[0]))
-    beyond = [_some(models)] if models else []
+    beyond = [first_few(models)] if models else []
     known = revisions(seen, load_policy("inferred"))
     for name, policy in {each["replay.client"]: each for each in policies}.items():
         if name != "own" and revisions(reach, policy) - known:
             beyond.append("the newest client")
         elif name == "own":
-            new = [
-                n
-                for n, each in enumerate(work.trace.clients)
-                if (each.agent, each.revision) not in known
-            ]
+            clients = enumerate(work.trace.clients)
+            new = [n for n, each in clients if (each.agent, each.revision) not in known]
             if versions := _clients_at(reach.filter(pl.col("client").is_in(new)))[1]:
-                beyond.append(f"client {_some(versions[::-1])}")
+                beyond.append(f"client {first_few(versions[::-1])}")
     return beyond
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import polars as pl
 
 from analyzer.model.plans import TOKEN_WEIGHTS
+from analyzer.model.wording import first_few
 from analyzer.render import text
 from analyzer.render.page import Column, Table, words
 from analyzer.results.common import CalibratedValue, Inputs, PolicyInForce, Totals, Trust
@@ -59,8 +60,7 @@ def unrepeated_streak(
 
 
 def listed(names: Iterable[str], most: int = 3) -> str:
-    every = [text.short_name(name) for name in names]
-    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if every[most:] else "")
+    return first_few([text.short_name(name) for name in names], most)
 
 
 def calibration_table(values: Sequence[CalibratedValue], screen_rows: int | None = None) -> Table:
