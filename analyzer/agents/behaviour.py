@@ -32,7 +32,7 @@ class Client(NamedTuple):
 
 
 class Change(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
-    """docs/agents.md describes each field."""
+    """One change in an agent's behaviour. docs/agents.md describes each field."""
 
     what: str
     evidence: str
@@ -65,9 +65,9 @@ class Change(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
 
 class Behaviour(NamedTuple):
-    values: Mapping[str, Value]  # its defaults, as our settings
+    values: Mapping[str, Value]  # the client's defaults, as our settings
     usual: Mapping[str, int]  # where calibration starts from
-    reads: frozenset[str]  # those of its settings that not every version has
+    reads: frozenset[str]  # the entries that it reads, of those that not every version does
     on_refusal: bool  # unless a window is stated, it compacts only when a prompt is refused
 
 
@@ -82,16 +82,16 @@ class Table:
         self._known: dict[Client, Behaviour] = {}
 
     def last_checked(self, version: str) -> str:
-        """The one to compare `version` with: of its own major version, if there is one."""
+        """The checked version to compare `version` with: one of its major version, if any."""
         major = version_key(version)[:1]
         return next((c for c in self._checked if version_key(c)[:1] == major), self.checked)
 
     def is_newer(self, version: str) -> bool:
-        """Whether a client came after the last one checked. An unstated version did not."""
+        """Whether `version` came after the last one checked. An unstated version did not."""
         return bool(self.checked) and version_key(version) > version_key(self.last_checked(version))
 
     def revision(self, version: str, time_ms: int = 0) -> int:
-        """A request that states neither a version nor a time is taken to be today's."""
+        """How many changes a client has. With neither a version nor a time, it has them all."""
         number = version_key(version)
         day = datetime.fromtimestamp(time_ms / 1_000, UTC).date() if time_ms else date.max
 
@@ -109,7 +109,7 @@ class Table:
 
     @cached_property
     def newest_revisions(self) -> list[int]:
-        """One for each package, the latest first."""
+        """The newest revision of each of the agent's packages, the latest first."""
         return sorted(set(map(self.newest, range(len(self.changes) + 1))), reverse=True)
 
     def of(self, client: Client) -> Behaviour:
@@ -125,7 +125,7 @@ class Table:
         return self._known[client]
 
     def first_to_read(self, key: str) -> str | None:
-        """The version that a setting needs, if not every version has it."""
+        """The first version that reads a settings entry, or None if every version does."""
         return next((each.since for each in self.changes if key in each.reads), None)
 
 

@@ -20,7 +20,7 @@ _PARSE_ERROR = re.compile(r"Parse error at offset (\d+): (.*)")
 
 @dataclass
 class Document:
-    """Each getter gives None for a key that is absent, or that this client would not read."""
+    """A settings file. Getters give None for a key that is absent or too new for the client."""
 
     path: Path | None
     content: Mapping[str, Any]
@@ -89,7 +89,7 @@ class Document:
 
 
 def _line_of(path: Path, key: Key) -> str:
-    """Parsers keep no positions, so look for each part after the one before."""
+    """Finds a key's line by looking for each part after the last: parsers keep no positions."""
     text, position = read_text(path), 0
     for part in key:
         if (position := text.find(part, position)) < 0:
@@ -104,7 +104,7 @@ def is_toml(path: Path) -> bool:
 def read_document(
     path: Path, comments: bool = False, trailing_commas: bool = False
 ) -> dict[str, Any]:
-    """A file named `.jsonc` may have both comments and trailing commas."""
+    """Parses TOML or JSON. A `.jsonc` file may always have comments and trailing commas."""
     if is_toml(path):
         return read_toml(path)
     text, is_jsonc = read_text(path), path.suffix.lower() == ".jsonc"

@@ -21,17 +21,17 @@ from analyzer.model.thresholds import RESERVE_LIMIT
 
 @dataclass(frozen=True)
 class InForce:
-    """An agent's settings. Advice is written to `target`, and `others` win over that."""
+    """An agent's settings. Advice is written to `target`, which the `others` override."""
 
     agent: Agent
     tunable: Tunable
     target: Source
     others: tuple[Source, ...] = ()  # weakest first
-    weaker: tuple[Source, ...] = ()  # than the target, weakest first
+    weaker: tuple[Source, ...] = ()  # the sources that the target overrides, weakest first
     conditional: tuple[Source, ...] = ()  # read only on some condition, and so never merged
 
     def merged(self, edits: Edits | None = None) -> dict[str, Any]:
-        """With `edits` made, and whatever would override them taken out."""
+        """The merged settings, with `edits` made and whatever would override them taken out."""
         overrides = self.overrides(edits or {})
         content: dict[str, Any] = {}
         for source in (*self.weaker, self.target, *self.others):
@@ -47,7 +47,7 @@ class InForce:
         return content
 
     def overrides(self, edits: Edits) -> list[tuple[Key, Source]]:
-        """The entries that would win over `edits`, each with where it stands."""
+        """The entries that would override `edits`, each with its source."""
         rivals = dict.fromkeys(rival for key in edits for rival in self.tunable.rivals(key))
         # A variable beats a setting from anywhere, unless the edits replace that variable.
         variables = [key for key in rivals if key[0] == "env" and key not in edits]
@@ -66,8 +66,8 @@ class InForce:
             if source.scope is Scope.MANAGED and self.target.scope is not Scope.MANAGED
         ]
 
-    def lines(self) -> list[dict[str, Any]]:
-        """Each entry that bears on the simulation, where it is, and whether it wins."""
+    def entries(self) -> list[dict[str, Any]]:
+        """Each entry that affects the simulation, with its source and whether it wins."""
         merged, found = self.merged(), []
         for source in (*self.weaker, self.target, *self.others, *self.conditional):
             for key, value in leaves(source.content).items():
@@ -84,7 +84,7 @@ class InForce:
         return found
 
     def values(self) -> Mapping[str, object]:
-        """As our settings, for a model that no entry names."""
+        """The merged entries as our settings, for a model that no entry names."""
         return self._values(self.merged(), self._client(NEWEST, ""))
 
     def bearing(self, edits: Edits | None = None) -> dict[str, Any]:
@@ -93,7 +93,7 @@ class InForce:
         return edited({}, {key: value for key, value in entries if self._affected(key, value)})
 
     def _affected(self, key: Key, value: object) -> Client | None:
-        """A client whose simulation the entry changes: one on a model that `key` may name."""
+        """A client whose simulation this entry changes, if any. `key` may name its model."""
         alone = edited({}, {key: value})
         clients = (
             self._client(revision, model)
@@ -113,7 +113,7 @@ class InForce:
 
 
 def in_force(agent: Agent, file: AgentFile | None, team: bool = False) -> InForce | None:
-    """None if the agent has nothing to tune.
+    """The agent's settings on this machine, or None if it has nothing to tune.
 
     `file`, if it is this agent's and has a path, stands for all of its settings. For a `team`,
     only managed settings count, and the target is a file to hand to an administrator.
@@ -186,7 +186,7 @@ class _ReadOnDemand(Mapping[str, Content]):
 
 
 def with_settings(policy: Policy, path: Path | None) -> Policy:
-    """With the file at `path` or, for a policy that is about today, the settings in force."""
+    """Gives `policy` the file at `path` or, if it is about today, the settings in force."""
     if path:
         return replace(policy, file=read_settings_file(path))
     if policy["replay.client"] != "newest":

@@ -19,7 +19,7 @@ NO_SETTINGS = AgentFile(None, {name: {} for name in AGENTS})
 
 @lru_cache(maxsize=256)  # many setups share a client
 def translate(file: AgentFile, client: Client) -> tuple[Mapping[str, Value], Sequence[str]]:
-    """Our settings, and warnings."""
+    """What `file` means to `client`: our settings, and warnings about its entries."""
     agent = AGENTS[client.agent]
     if agent.settings is None:
         return {}, []

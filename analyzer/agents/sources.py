@@ -34,7 +34,7 @@ class Source:
 
 
 def read_sources(agent: Agent, locations: Sequence[Location], always: Path) -> list[Source]:
-    """The files that exist, and `always`. One that is listed twice counts where it comes first."""
+    """Reads the files that exist, and `always`. A repeated file keeps its first place."""
     found: dict[Path, Source] = {}
     for each in locations:
         if (each.path == always or exists(each.path)) and each.path.resolve() not in found:
@@ -60,7 +60,7 @@ def environment(agent: Agent, prefixes: tuple[str, ...]) -> list[Source]:
 
 
 def checked(agent: Agent, source: Source) -> Source:
-    """Translates it alone, so that a fault is told with its own file and line."""
+    """Validates a source on its own, so that an error names the right file and line."""
     for revision in agent.table.newest_revisions:
         client = Client(agent.name, revision, "", STANDARD_WINDOW, RESERVE_LIMIT)
         translate(AgentFile(source.path, {agent.name: source.content}), client)

@@ -7,7 +7,7 @@ from analyzer.model.kinds import Value
 
 
 def share_at(document: Document, *keys: Key) -> float | None:
-    """The first that is set. Other agents give some of these tables' names a plain value."""
+    """The first of `keys` that is set. Other agents give these tables' names plain values."""
     for key in keys:
         if isinstance(document.content.get(key[0]), dict):
             if (share := document.get(*key)) is None:

@@ -16,30 +16,30 @@ Edits = dict[Key, Any]  # None takes a key out
 
 
 class ModelInUse(NamedTuple):
-    name: str  # the plain one
+    name: str  # the model's plain name
     id: str
     provider: str
     window: int
-    revision: int = 0  # the highest among the threads of its agent
+    revision: int = 0  # the highest revision among its agent's threads
 
 
 @dataclass(frozen=True)
 class Knob:
     """A choice other than the window, for main threads or for subagents."""
 
-    ours: tuple[str, ...]  # the settings that it decides
+    ours: tuple[str, ...]  # our settings that this choice decides
     options: Callable[[Content], Sequence[Edits]]  # given the file that would be edited
     subagents: bool = False
 
 
 @dataclass(frozen=True)
 class Tunable:
-    # Given the user's usual file: all that it may read, weakest first.
+    # From the user's usual file to all the files that the agent may read, weakest first.
     files: Callable[[Path], Sequence[Location]]
-    window_entries: tuple[str, ...]  # patterns of the dotted keys that state it, strongest first
+    window_entries: tuple[str, ...]  # patterns of the keys that set the window, strongest first
     window_name: str
     windows: tuple[int, ...]  # largest first
-    headroom: int  # from such a window down to its trigger
+    headroom: int  # such a window less its trigger
     # The entries that give these models these windows. The number is the window for all other
     # models, or 0 to leave them as they are.
     window_edits: Callable[[Content, Mapping[ModelInUse, int], int], Edits]
@@ -49,14 +49,14 @@ class Tunable:
     rivals: Callable[[Key], Sequence[Key]] = lambda key: (key,)
     # The keys of weaker files that a stronger one voids, beyond those that it has itself.
     voided: Callable[[Content, Content], Sequence[Key]] = lambda weaker, stronger: ()
-    feature: Callable[[Key], str] = lambda key: key[-1]  # as its table's `reads` names it
+    feature: Callable[[Key], str] = lambda key: key[-1]  # an entry's name in `reads`
     # Its managed files, weakest first. The first is the main one, whether or not it exists.
     managed_files: Callable[[], Sequence[Path]] = tuple
-    variables: tuple[str, ...] = ()  # prefixes of those that it reads as if under `env`
+    variables: tuple[str, ...] = ()  # prefixes of the environment variables that the agent reads
     upper_bounds: tuple[Edits, ...] = ()  # savings that hold only if the agent misses nothing
     subagent_model_entry: str = ""
     smaller_models: Mapping[str, str] = field(default_factory=dict)  # by a pattern of the larger
-    metered: bool = False  # its subscription weighs tokens otherwise than the API prices them
+    has_subscription: bool = False  # one that weighs tokens differently from the API's prices
 
 
 def tunable_of(agent: Agent) -> Tunable | None:

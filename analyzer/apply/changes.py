@@ -34,7 +34,7 @@ class Change(Struct):
     path: str
     before: str | None  # None if there was no file
     after: str
-    lines: list[Entry]
+    entries: list[Entry] = msgspec.field(name="lines")  # as format 1 stores it
     # The settings in force on each side, as far as they bear on the simulation.
     old_settings: dict[str, Any]
     new_settings: dict[str, Any]
@@ -101,7 +101,7 @@ def prepare(
         copied = _text_of(template) if template and before is None else None
     start = path if before is not None else template if copied is not None else None
     content = content_of(agent, start) if start else {}
-    lines = [
+    entries = [
         Entry(
             key,
             look_up(content, key),
@@ -112,7 +112,7 @@ def prepare(
     ]
     after = _edited(path, before or copied or "", edits)
     return Change(
-        agent, str(path.absolute()), before, after, lines, old, new, share, template=copied
+        agent, str(path.absolute()), before, after, entries, old, new, share, template=copied
     )
 
 
@@ -157,13 +157,13 @@ def _take_back(change: Change) -> list[str]:
         _replace(path, change.before)
         return [f"Restored {path} exactly."]
     content = content_of(change.agent, path)
-    ours = [line for line in change.lines if look_up(content, line.key) == line.new]
-    text = _edited(path, text, {line.key: line.old for line in ours})
-    made = {line.key[: len(line.key) - n] for line in ours for n in range(1, line.new_tables + 1)}
+    ours = [each for each in change.entries if look_up(content, each.key) == each.new]
+    text = _edited(path, text, {each.key: each.old for each in ours})
+    made = {each.key[: len(each.key) - n] for each in ours for n in range(1, each.new_tables + 1)}
     for table in () if is_toml(path) else sorted(made, key=len, reverse=True):
         text = without_empty_table(text, table)
     _replace(path, text)
-    kept = (".".join(line.key) for line in change.lines if line not in ours)
+    kept = (".".join(each.key) for each in change.entries if each not in ours)
     return [
         f"{path} has been edited since, so only tune's own keys were taken back.",
         *(f"Left {key}, which you have changed." for key in kept),

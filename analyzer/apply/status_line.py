@@ -42,7 +42,7 @@ def removal() -> Change | None:
         return None
     edits: Edits = {COMMAND: theirs} if theirs else {(KEY,): None}
     record = _last_installation()
-    added = [each.new for each in record.lines if each.key == REFRESH] if record else []
+    added = [each.new for each in record.entries if each.key == REFRESH] if record else []
     if theirs and look_up(content, REFRESH) in added:
         edits[REFRESH] = None
     change = _change(edits)
@@ -82,7 +82,7 @@ def _change(edits: Edits) -> Change | None:
 def _last_installation() -> Change | None:
     """The last change that put our command in the place of another, or of none."""
     for change in reversed(changes.applied(RECORDS)):
-        replaced = [each.old for each in change.lines if each.key == COMMAND]
+        replaced = [each.old for each in change.entries if each.key == COMMAND]
         if change.path == str(_own_file().absolute()) and replaced and _beside(*replaced) is None:
             return change
     return None

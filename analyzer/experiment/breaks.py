@@ -19,7 +19,7 @@ _SUBJECTS = {"mcp": "MCP", "system": "system block"}
 
 
 def _in_words(changes: str) -> str:
-    """Such as "MCP tracker added"."""
+    """Turns "added:mcp:tracker" into "MCP tracker added"."""
     split = (each.split(":", 2) for each in changes.split())
     return ", ".join(
         f"{_SUBJECTS.get(kind, kind)} {name} {verb}" if name else f"{kind}s {verb}"
@@ -35,7 +35,7 @@ def is_long(tariffs: pl.DataFrame, requests: pl.DataFrame) -> pl.Series:
 def list_breaks(
     work: Workload, requests: pl.DataFrame, prices: Prices = API_PRICES
 ) -> pl.DataFrame:
-    """Costliest first. A break costs what its tokens did beyond the price of a cache read."""
+    """The breaks, costliest first. A break's cost is what its tokens cost beyond a cache read."""
     broken = requests.filter("broke", "billed")
     tariffs = frame_of(prices.applied_to(work.tariffs.table())[broken["tariff"].to_numpy()])
     paid = (
@@ -76,5 +76,5 @@ def by_cause(breaks: pl.DataFrame, *then: str) -> pl.DataFrame:
 
 
 def time_of(column: str) -> pl.Expr:
-    """UTC, or null where the transcript has no times."""
+    """The column as a time in UTC, or null where the transcript has no times."""
     return pl.when(pl.col(column) > 0).then(pl.from_epoch(column, "ms"))

@@ -37,7 +37,7 @@ class Calibrator:
         self.by_thread = {name: self._for_each_thread(name) for name in self.learners}
 
     def anchor(self, events: Table) -> None:
-        """Learn how real compactions differ from the rules, from a replay that repeated them."""
+        """Learns what real compactions left beyond the rules, from a replay that repeated them."""
         steps = events["step"].tolist()
         usable = self._steps.select("thread", "is_request", "recorded_compactions")[steps].rows()
         found = [
@@ -77,7 +77,7 @@ class Calibrator:
 def describe_calibration(
     trace: Trace, calibrator: Calibrator, triggers: Sequence[Learned]
 ) -> list[CalibratedValue]:
-    """Each value over the main threads: its median and range, and where threads got it from."""
+    """For each calibrated value: its median and range over the main threads, and its sources."""
     main = trace.threads.filter(pl.col("role") == pl.min("role"))
     threads = main["thread"].to_list()
     lifetimes = trace.steps.group_by("thread", maintain_order=True).agg(

@@ -22,26 +22,26 @@ from analyzer.running.job import Job, Outcome
 from analyzer.running.runner import combining
 from analyzer.running.tables import Table
 
-BASELINE = 0  # its place among a comparison's scenarios
+BASELINE = 0  # the baseline's index among a comparison's scenarios
 Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 
 class Cells(NamedTuple):
-    """Threads that share a session and a group, and in which the baseline completes."""
+    """Spend by cell. A cell is the threads of one session and group that the baseline completes."""
 
     spend: Numbers  # by scenario and cell
-    sessions: Numbers  # by cell, rising
-    groups: Numbers
+    sessions: Numbers  # by cell, in rising order
+    groups: Numbers  # by cell
 
 
 @dataclass(frozen=True)
 class Comparison:
     scenarios: list[Scenario]
     totals: Table  # by scenario and group
-    spend: Numbers  # the same shape: cost plus overhead, in the threads that the baseline completes
+    spend: Numbers  # by scenario and group: cost plus overhead, where the baseline completes
     tallies: Table  # by scenario and layer
-    newly_failed: Mask  # by scenario and thread: it fails there, and the baseline does not
+    newly_failed: Mask  # by scenario and thread: the scenario fails, and the baseline does not
     left_out: Mask  # by thread: the baseline fails there
     groups: Numbers  # by thread
     cells: Cells
@@ -68,7 +68,7 @@ class Comparison:
         )
 
     def spend_by_session(self, group: int, scenarios: slice) -> Numbers:
-        """By scenario and session. It takes a comparison that was made `by_session`."""
+        """The spend by scenario and session. The comparison must have been made `by_session`."""
         own = np.flatnonzero(self.cells.groups == group)
         starts = np.unique(self.cells.sessions[own], return_index=True)[1]
         return np.add.reduceat(self.cells.spend[scenarios][:, own], starts, axis=1)
@@ -84,7 +84,7 @@ def compare(
     local: bool = False,
     by_session: bool = False,
 ) -> Comparison:
-    """Runs `threads`, or else all. `groups` numbers each one's row of totals.
+    """Runs each scenario on `threads`, or on all. `groups` gives each thread's row of totals.
 
     With `local`, no cluster is used, as suits a few scenarios. With `by_session`, each session's
     spend is kept too, for intervals.
@@ -108,7 +108,7 @@ def compare(
     failed = base.failed.repeat(len(totals), 0)
 
     def add(places: Numbers, cells: Numbers, part: Outcome) -> None:
-        """Of a cell's totals only the spend is kept, since all of them could fill the memory."""
+        """Adds a shard's outcome. Each cell keeps only its spend, to bound the memory."""
         _fold(np.add, spent, places, cells, spend(part.totals))
         for name in totals.dtype.names or ():
             _fold(combining(name), totals[name], places, cell_groups[cells], part.totals[name])
@@ -144,7 +144,7 @@ def compare(
 def _fold(
     combine: np.ufunc, target: Numbers, rows: Numbers, columns: Numbers, values: Numbers
 ) -> None:
-    """Combines `values` into those rows and columns of `target`. A column may be named often."""
+    """Combines `values` into the given rows and columns of `target`. Columns may repeat."""
     if (np.diff(columns) < 0).any():  # copying costs more than combining
         order = np.argsort(columns, kind="stable")
         columns, values = columns[order], values[:, order]

@@ -64,7 +64,7 @@ class StoppedAt:
 class HiddenCompactionSizes:
     """The recorded compactions at `steps` are made by the rules, each with its own calibration.
 
-    Their recorded re-reading is in the growth already. With `rereading`, ours comes on top.
+    Recorded re-reading is in the growth already. With `rereading`, the predicted is added to it.
     """
 
     steps: NDArray[np.int64]
@@ -89,7 +89,7 @@ class HiddenCompactionSizes:
 class HiddenCacheReads:
     """Only a thread's first request keeps its recorded read."""
 
-    model_switches: Mask  # which always miss
+    model_switches: Mask  # by step; these always miss
     calibrations: Sequence[Calibration]  # by thread, learned from the other threads
 
     def applied_to(self, demand: Demand) -> Demand:
@@ -114,7 +114,7 @@ class HiddenClientCounts:
 
 @dataclass(frozen=True, eq=False)
 class HiddenTriggers:
-    """Steps run under these setups. One that is not `repeated` forgets its recorded compaction."""
+    """Runs the steps under other setups. A step that is not `repeated` loses its compaction."""
 
     setups: Sequence[Setup]
     setup_of_step: NDArray[np.int64]

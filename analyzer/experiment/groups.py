@@ -24,7 +24,7 @@ def thread_labels(threads: pl.DataFrame, by: str) -> list[str]:
 def numbered_groups(
     threads: pl.DataFrame, by: str | None
 ) -> tuple[list[str | None], NDArray[np.int64]]:
-    """The groups' names, and each thread's place among them."""
+    """The groups' names, and for each thread the index of its group."""
     labels: Sequence[str | None] = thread_labels(threads, by) if by else [None] * threads.height
     numbers = {name: number for number, name in enumerate(sorted(set(labels), key=str))}
     return list(numbers), np.array([numbers[label] for label in labels])

@@ -24,17 +24,17 @@ def _resamples(sessions: int, seed: int) -> list[np.ndarray]:
 
 
 def resampled_sums(values: np.ndarray, seed: int = 0) -> np.ndarray:
-    """The last axis goes from sessions to resamples, which are the same for every row."""
-    exact = np.asarray(values, np.float64)  # for any bill below $900,000
+    """Sums `values` over each resample of its last axis, the sessions. All rows draw alike."""
+    exact = np.asarray(values, np.float64)  # exact for any bill below $900,000
     blocks = _resamples(exact.shape[-1], seed)
     return np.concatenate([exact @ each.T.astype(np.float64) for each in blocks], axis=-1)
 
 
 def ratio_draws(top: np.ndarray, bottom: np.ndarray, seed: int = 0) -> np.ndarray:
-    """The ratio of their sums, over seeded resamples. `top` may have a row for each scenario."""
+    """sum(top) / sum(bottom) in each resample. `top` may have a row for each scenario."""
     return np.asarray(resampled_sums(top, seed) / resampled_sums(bottom, seed).clip(1))
 
 
 def ends_of(draws: np.ndarray) -> list[float]:
-    """A 90% interval."""
+    """The ends of the draws' 90% interval."""
     return [round(float(end), 6) for end in np.percentile(draws, PERCENTILES)]

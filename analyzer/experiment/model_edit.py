@@ -33,7 +33,7 @@ _OF_THE_PARENT = ("prompt_before", "cached_before")
 def token_factor(
     catalog: Catalog, ratios: Mapping[str, tuple[float, int]], source: str, target: str
 ) -> float:
-    """The target's tokens for each of the source's. `ratios` are the trace's."""
+    """The target model's tokens per token of the source model. `ratios` are the trace's."""
 
     def tokenizer(model: str) -> tuple[str, float]:
         return plain_name(model).partition("-")[0], catalog[model].token_ratio

@@ -46,7 +46,7 @@ class OtherModels:
         self._by_names: dict[Hashable, OnOtherModels | None] = {}
 
     def edit_for(self, policy: Policy) -> OnOtherModels | None:
-        """None if no thread moves. Policies that choose alike get the very same edit."""
+        """The edit that `policy` asks for, or None. Policies that choose alike share one object."""
         stated = [policy.values.get(key) for key in MODEL_KEYS]
         percent = policy["model.token_percent"]
         if (key := (basis_of(policy), *stated, percent)) not in self._by_policy:
@@ -64,7 +64,7 @@ class OtherModels:
         return self._by_policy[key]
 
     def unpriced(self, policy: Policy) -> list[str]:
-        """The models that a settings file names in vain."""
+        """The models that a settings file names, but that have no price."""
         names = {
             base.get(key, SAME) for base in self.resolver.base_values(policy) for key in MODEL_KEYS
         }
@@ -128,9 +128,12 @@ class OtherModels:
 
     @cached_property
     def _facts(self) -> list[_Facts]:
-        """A subagent on another model than its main thread's got it from a call, a definition or a
-        default. It was a default if it is general-purpose, like all such in its session, and the
-        calls there name no model."""
+        """For each thread: where its model came from.
+
+        A subagent on another model than its main thread's got it from a call, a definition or a
+        default. We take it for a default if the subagent is general-purpose, all such subagents in
+        the session share the model, and no call there names one.
+        """
         trace, main = self.trace, pl.col("role") == codes.MAIN
         used = trace.steps.filter(main).select("thread", "model").unique()
         sessions = trace.threads["session"].gather(used["thread"])

@@ -27,9 +27,9 @@ class Part(NamedTuple):
     name: str
     kind: str  # as in model/prefix.py
     tokens: int  # the median, in the threads that have it
-    deferrable_tokens: int  # of those, what tool search would save
+    deferrable_tokens: int  # the tokens that tool search would save
     threads: int
-    uses: int | None  # calls in those threads; None if it is nothing to call
+    uses: int | None  # calls in those threads, or None if the part cannot be called
     without: str  # its item in `prefix.without`, or "" if it has to stay
     entry: dict[str, Any] | None  # for the agent's settings file, if one turns it off
     how: str
@@ -40,7 +40,7 @@ def title_of(kind: str, name: str) -> str:
 
 
 def prefix_parts(trace: Trace, threads: Sequence[int] | None = None) -> list[Part]:
-    """Those of `threads`, or of all, the largest first."""
+    """The parts of the prefix in `threads`, or in all threads, largest first."""
     rows = with_uses(trace).with_columns(
         trace.threads["agent"].gather(trace.prefix_parts["thread"])
     )
@@ -81,7 +81,7 @@ def with_uses(trace: Trace) -> pl.DataFrame:
     )
     uses = pl.concat([by_tool, by_list]).group_by("thread", *_KEY).agg(pl.sum("uses"))
     parts = trace.prefix_parts.join(uses, on=["thread", *_KEY], how="left", maintain_order="left")
-    # Other agents use a skill by reading its file, which is no call of the list's.
+    # Other agents use a skill by reading its file, so their uses of skills cannot be counted.
     agents = trace.threads["agent"].gather(parts["thread"])
     counted = pl.col("kind").is_in((MCP, TOOLS)) | (
         pl.col("kind").is_in((SKILLS, AGENTS)) & (agents == "claude-code")
@@ -106,7 +106,7 @@ def _switch(kind: str, name: str, claude_code: bool) -> tuple[dict[str, Any] | N
 def prefix_warnings(
     prefixes: Prefixes, stated: Mapping[str, Value], from_file: Mapping[str, Value]
 ) -> Iterator[str]:
-    """Where the logs do not allow what a policy, or a settings file that the user named, asks."""
+    """Warns where the logs cannot support the prefix settings of a policy or a settings file."""
     trace, values = prefixes.trace, {**from_file, **stated}
     parts, total = trace.prefix_parts, trace.threads.height
     selectors = values.get("prefix.without", ())

@@ -1,7 +1,7 @@
 """From a policy to the settings in force in each setup.
 
-Weakest first: our defaults; the client's; the account's; the user's own, as inferred or as a file
-states them; the policy's; and its window for that model.
+Each of these overrides the one before: our defaults; the client's defaults; the account's defaults;
+the user's settings, inferred or from a file; the policy's settings; its window for that model.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -32,7 +32,7 @@ Values = Mapping[str, Value]
 Items = tuple[tuple[str, Value], ...]
 
 AS_RECORDED_ONLY = {f"{name}.enabled": False for name, each in LAYERS.items() if each.logged}
-# A policy that states one of these wants the rule, and no trigger that lay beneath it.
+# A policy that states one of these replaces any fixed trigger that the setup had.
 _TRIGGER_RULE = frozenset(
     {"window.tokens", "window.by_model"}
     | {"auto.buffer_tokens", "auto.reserve_tokens", "auto.percent"}
@@ -41,7 +41,7 @@ TOOLS_NAMED = 6
 
 
 class Setup(NamedTuple):
-    """Requests that any policy treats alike."""
+    """A client and its user's settings. Any policy treats the requests of one setup alike."""
 
     client: Client
     chosen: Items = ()  # what the thread shows that its user had set
@@ -64,17 +64,17 @@ class Resolver:
         return {**DEFAULTS, **own, **self.base_values(policy)[setup], **_on_top(policy)}
 
     def base_values(self, policy: Policy) -> list[Values]:
-        """By setup: what lies between our defaults and the settings that `policy` states."""
+        """By setup: the settings that override our defaults, and that `policy` then overrides."""
         if (basis := basis_of(policy)) not in self._base_values:
             self._base_values[basis] = [self._resolve(policy, each) for each in self.setups]
         return self._base_values[basis]
 
     def trigger(self, policy: Policy, setup: int) -> int | None:
-        """Where `auto` fires on a main thread, if it does."""
+        """The count at which `auto` fires on a main thread, or None if it is off."""
         values = {**self.base_values(policy)[setup], **_on_top(policy)}
         client = self.setups[setup].client
-        lines = thresholds_of(values, client.model_window, client.model_reserve)
-        return lines.trigger if number_in(values, "auto.enabled") else None
+        thresholds = thresholds_of(values, client.model_window, client.model_reserve)
+        return thresholds.trigger if number_in(values, "auto.enabled") else None
 
     def rulebook(self, policies: Sequence[Policy]) -> Rulebook:
         keys = [basis_of(policy) for policy in policies]
@@ -104,7 +104,7 @@ class Resolver:
         return self._conflicts[key]
 
     def _distinct(self, policy: Policy, key: Hashable, stated: Values) -> list[tuple[Items, int]]:
-        """The setups that `conflict` can tell apart, beneath the `stated` settings."""
+        """The setups that `conflict` can tell apart, once the `stated` settings override theirs."""
         if key not in self._checked:
             found = (
                 (
@@ -180,7 +180,7 @@ class Resolver:
         default = Default("none", False)
         if _has_client(policy):
             inferred = mode != "rules" and not file
-            # What a thread shows is told from the table, so it holds the account's default already.
+            # Inferred settings already include any default that is the account's own.
             default = default_of(client)
             if not (inferred and is_own):
                 default = self.accounts.get(peers_of(client), default)
@@ -206,7 +206,7 @@ class Resolver:
 
 
 def client_under(policy: Policy, recorded: Client, clients: Sequence[Client] = ()) -> Client:
-    """An agent's newest version is the one that updating the latest of `clients` would give."""
+    """The client whose rules `policy` applies. "newest" is what updating `clients` would give."""
     name = str(policy["replay.client"])
     if name == "own":
         return recorded
@@ -234,14 +234,14 @@ def _describe(default: Default) -> str:
 
 
 def _on_top(policy: Policy) -> Values:
-    """With windows by model, the policy's window is resolved for each setup."""
+    """The policy's own settings. If it has windows by model, `_resolve` picks the window."""
     if not policy["window.by_model"]:
         return policy.values
     return {key: value for key, value in policy.values.items() if key != "window.tokens"}
 
 
 def basis_of(policy: Policy) -> Hashable:
-    """All that `_resolve` reads of a policy. A sweep's policies share a few of these."""
+    """All that `_resolve` reads of a policy. Policies with one basis share their `base_values`."""
     values = policy.values
     window = values.get("window.tokens")
     return (

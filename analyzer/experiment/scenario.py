@@ -23,7 +23,7 @@ class Demand(NamedTuple):
     steps: Table
     calibrations: Table
     resolver: Resolver  # knows the client and the settings of each step
-    results: Table | None = None  # unless they are as packed
+    results: Table | None = None  # None for the workload's own
 
 
 class Edit(Protocol):
@@ -36,8 +36,8 @@ class Prices(NamedTuple):
     """How tokens are weighed: at each model's API prices, or as a subscription counts them."""
 
     plan: str = API
-    read_factor: float = 1.0  # on the price of a cache read
-    in_tokens: bool = False  # every model has the same price, so that one with none counts
+    read_factor: float = 1.0  # multiplies the price of a cache read
+    in_tokens: bool = False  # gives all models one price, so that unpriced models count too
 
     @property
     def unit(self) -> str:

@@ -18,7 +18,7 @@ from analyzer.running.tables import Table
 
 @dataclass(frozen=True)
 class Simulation:
-    """Its frames use the engine's codes, and `thread` is a number."""
+    """The outcome of one scenario. Its frames use the engine's codes, and number the threads."""
 
     work: Workload
     policy: Policy
@@ -47,13 +47,13 @@ class Simulation:
 def simulate(
     work: Workload, scenario: Scenario, threads: Sequence[int] | None = None
 ) -> Simulation:
-    """Any thread that is not among `threads` is left blank."""
+    """Runs `scenario`. If `threads` are given, the outcome of every other thread is blank."""
     job = work.job_of([scenario], np.arange(work.trace.threads.height), threads)
     return Simulation(work, scenario.policy, work.local.detailed(job))
 
 
 def context_at(work: Workload, scenario: Scenario, thread: int, step: int) -> Workspace:
-    """The engine's state once it has sent that request."""
+    """The engine's state just after it has sent the request at `step`."""
     job = work.job_of([scenario.edited(StoppedAt(thread, step))], 0, [thread])
     return interpret_keeping_state(job.shard(slice(0, 1), slice(0, 1)))[1]
 

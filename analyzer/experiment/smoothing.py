@@ -13,9 +13,9 @@ BANDWIDTH = 0.15  # a value 15% away weighs about 60% as much
 def smoothed(
     places: ArrayLike, values: ArrayLike, bandwidth: float = BANDWIDTH
 ) -> NDArray[np.float64]:
-    """Along the last axis, by a Gaussian kernel over the logarithm of `places`, which are positive.
+    """Smooths the last axis of `values`, by a Gaussian kernel over the logarithm of `places`.
 
-    NaN marks a failure. It stays NaN, and has no say in its neighbours.
+    NaN marks a failure. It stays NaN, and does not affect its neighbours.
     """
     logarithms, known = np.log(np.asarray(places, np.float64)), ~np.isnan(values)
     kernel = np.exp(-0.5 * ((logarithms[:, None] - logarithms) / bandwidth) ** 2)

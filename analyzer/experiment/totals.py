@@ -31,7 +31,7 @@ ATTEMPT = (of_previous("recorded_compactions").fill_null(1) > 0).cum_sum()
 
 
 def summed(totals: Table) -> Table:
-    """Totals over the last axis."""
+    """Combines totals over their last axis: peaks by their maximum, and the rest by their sum."""
     whole = blank_table(records.Totals, totals.shape[:-1])
     for name in totals.dtype.names or ():
         column = totals[name].astype(np.int64)
@@ -51,7 +51,7 @@ def usd(money: Any) -> float:
 
 
 def summed_money(usd_column: str) -> pl.Expr:
-    """In integers, so that the order of the rows cannot change the sum."""
+    """Sums a column of dollars as integers, so that the order of rows cannot change the sum."""
     return (pl.col(usd_column) * MONEY_PER_USD).round().cast(pl.Int64).sum()
 
 
@@ -98,7 +98,7 @@ def recorded_totals(work: Workload, requests: pl.DataFrame) -> Table:
 
 
 def stated_totals(work: Workload, requests: pl.DataFrame) -> Table:
-    """For each thread, counted from the recording and not by the engine."""
+    """Each thread's totals, counted from the recording and not by the engine."""
     sent = pl.col("is_request")
     priced = pl.lit(pl.Series(work.tariffs.table()["priced"]).gather(requests["tariff"]))
     stated = (

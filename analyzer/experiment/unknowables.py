@@ -11,7 +11,7 @@ from analyzer.trace.expressions import of_parent
 
 MODELS_NAMED = 3
 UNWRITTEN_TOKENS = 10_000  # Claude reads only what was written, so more plain input hides writes
-# Output that was not counted is worth a word from this size, and this share of what was.
+# Uncounted output gets a warning once it reaches both this size and this share of counted output.
 UNCOUNTED_TOKENS, UNCOUNTED_SHARE = 500, 0.1
 
 
@@ -62,7 +62,7 @@ def _unsized_responses(trace: Trace) -> list[Notice]:
 
 
 def _placeholder_outputs(trace: Trace, catalog: Catalog) -> list[Notice]:
-    """A reply's size shows in the growth of the next prompt, whatever count was logged for it."""
+    """Warns of output counts that are placeholders. The next prompt shows the reply's true size."""
     missing = pl.sum_horizontal("reply", "thinking", "calls") - pl.col("output_before")
     short = (
         trace.steps.lazy()

@@ -41,7 +41,7 @@ USUAL_REPLAYS = 20
 
 
 class Workload:
-    """Each stage is made on first use, since a query of the recording needs no replay."""
+    """Transcripts, ready to replay. Each stage is made on first use, as queries need few."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class Workload:
 
     @cached_property
     def inference(self) -> Inference:
-        """From a replay of the recording, in which each client has its defaults."""
+        """The settings in force, inferred from a replay of the recording under default settings."""
         defaults = Resolver([Setup(each) for each in self.trace.clients], self.encoder, {})
         steps = self.packed.steps  # too large to copy for nothing
         steps["setup"] = self.trace.steps["client"]
@@ -108,7 +108,7 @@ class Workload:
         )
 
     def demand_under(self, policy: Policy) -> Demand:
-        """With each thread on the model that `policy` gives it."""
+        """The demand, with each thread on the model that `policy` gives it."""
         if (edit := self.other_models.edit_for(policy)) is None:
             return self.demand
         if self._moved is None or self._moved[0] is not edit:
@@ -133,12 +133,12 @@ class Workload:
 
     @cached_property
     def largest_setup(self) -> int:
-        """That of the largest request, where a policy's trigger matters most."""
+        """The setup of the largest request, where a policy's trigger matters most."""
         return int(self.inference.steps["setup"][self.trace.steps["prompt"].arg_max() or 0])
 
     @cached_property
     def tokens_by_pricing(self) -> NDArray[np.int64]:
-        """For each thread, the prompt tokens that it sent to models with no price, and with one."""
+        """Prompt tokens by thread. Column 0 has those of unpriced models, and column 1 the rest."""
         steps, tokens = self.trace.steps, np.zeros((self.trace.threads.height, 2), np.int64)
         priced = self.tariffs.table()["priced"][self.packed.steps["tariff"]].astype(np.int64)
         sent = (steps["prompt"] * steps["billed"]).to_numpy()
@@ -157,7 +157,7 @@ class Workload:
         only: Sequence[int] | None = None,
         demand: Demand | None = None,
     ) -> Job:
-        """`groups` gives each thread's row of totals, and `only` narrows the threads."""
+        """An engine job. `groups` gives each thread's row of totals, and `only` picks threads."""
         demand = demand or self.demand
         rules = demand.resolver.rulebook(policies)
         threads = with_fields(demand.threads, group=groups)
@@ -178,7 +178,7 @@ class Workload:
     def job_of(
         self, scenarios: Sequence[Scenario], groups: ArrayLike, only: Sequence[int] | None
     ) -> Job:
-        """The scenarios must differ in their policies alone, and choose the same models."""
+        """A job for scenarios that differ only in their policies, and choose the same models."""
         demand = self.demand_under(scenarios[0].policy)
         for edit in scenarios[0].edits:
             demand = edit.applied_to(demand)

@@ -29,7 +29,7 @@ def _curves(rows: Sequence[SweepRow], key: str) -> list[list[SweepRow]]:
 
 
 def axis_to_smooth(axes: Axes) -> str | None:
-    """The longest of those that are sizes in tokens."""
+    """The axis with the most values, among those that are sizes in tokens."""
     lengths = {
         key: len(values)
         for key, values in axes.items()

@@ -21,7 +21,7 @@ OVERSIZED_SHARE = 0.25
 
 
 def diagnose(work: Workload, scenario: Scenario, run: Simulation) -> list[Diagnosis]:
-    """For the first few threads in trouble."""
+    """Diagnoses the first few threads that failed, thrashed or had a streak of failures."""
     troubled = (run.outcome.failed[0] | (run.by_thread["longest_failure_streak"] > 1)).nonzero()[0]
     return [_diagnose(work, scenario, run, int(each)) for each in troubled[:THREADS_DIAGNOSED]]
 
@@ -83,7 +83,7 @@ def _cause(
 def _smallest_window(
     work: Workload, scenario: Scenario, thread: int, model_window: int
 ) -> int | None:
-    """By bisection, with a model as large as it takes."""
+    """Bisects for the smallest window that avoids failure, which may exceed the model's."""
 
     def avoids(window: int) -> bool:
         wider = scenario.policy.changed(

@@ -12,7 +12,7 @@ _NEED_RESULTS = ("output_limit", "snip", "api_tools")  # and all that have a lis
 
 
 def reasons_for_inaction(work: Workload, run: Simulation) -> dict[str, str]:
-    """By layer. `auto` is left out, since its nearest approach says more."""
+    """The reason for each idle layer. `auto` is left out: its nearest approach says more."""
     policy = run.policy
     acted = {policy.layer_names[code] for code in run.events["layer"].unique()}
     stated = [name for name in LAYERS if policy.values.get(f"{name}.enabled") and name != "auto"]

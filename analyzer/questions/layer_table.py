@@ -25,7 +25,7 @@ def _trial(policy: Policy, name: str) -> Policy:
 
 
 def layer_table(work: Workload, scenario: Scenario) -> list[LayerEffect]:
-    """Where models have no price, `cost_change` is a share of weighted tokens."""
+    """A row for each layer. If models have no price, `cost_change` is in weighted tokens."""
     policy, unpriced = scenario.policy, mostly_unpriced(work)
     scenario = in_tokens(scenario) if unpriced else scenario
     trials = {

@@ -21,7 +21,7 @@ VISIBLE_SHARE = 0.05  # of the context; freeing less does not show on a timeline
 
 
 def run_series(work: Workload, runs: Mapping[str, Simulation]) -> RunSeries:
-    """`runs` go by the names that the charts give them."""
+    """The series for the charts. `runs` is keyed by the names that the charts show."""
     recorded, shown = recorded_requests(work), dict(list(runs.items())[:POLICIES_IN_DETAIL])
     automatic = pl.col("recorded_layer").is_in([codes.AUTO, codes.IDLE, codes.REACTIVE])
     return RunSeries(

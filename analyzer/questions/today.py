@@ -17,7 +17,7 @@ from analyzer.results.sweep import MIXED, OFF, UNSET
 
 
 def usual_value(work: Workload, baseline: Policy, key: str) -> Value:
-    """Where threads differ, the value under which most tokens were sent."""
+    """The setting's value or, where threads differ, the one that covers the most tokens."""
     steps = work.trace.steps
     if key not in SETTINGS:
         return OFF  # the baseline runs none of the user's layers

@@ -1,4 +1,4 @@
-"""A copy of a store that is fit to send: the same figures, with keyed hashes for names."""
+"""A copy of a store that is safe to share: the same figures, with keyed hashes for names."""
 
 import hmac
 import secrets
@@ -24,7 +24,7 @@ Rename = Callable[[str], str]
 def write_anonymised(
     connection: Connection, target: Path, person: str | None, notify: Notify
 ) -> None:
-    """Files' warnings and saved sweeps are left out, since they quote names."""
+    """Writes the copy. Warnings and saved sweeps are left out, since they quote names."""
     if target.exists():
         raise UsageError(f"--anonymise writes a new store, and {target} exists.")
     key = secrets.token_bytes(32)  # kept nowhere
@@ -37,7 +37,7 @@ def write_anonymised(
         for table in ("sources", "paths", *SOURCE_TABLES)
         if table != "problems"
     }
-    tables["threads"] = under_top_sessions(tables["threads"])  # which hashed names cannot show
+    tables["threads"] = under_top_sessions(tables["threads"])  # needs the real names
     renames = _renames(tables, person, hashed)
     for table, rows in tables.items():
         columns = (rows[name] for name in rows.columns if name in renames)
@@ -54,14 +54,14 @@ def write_anonymised(
 def _renames(
     tables: dict[str, pl.DataFrame], person: str | None, hashed: Rename
 ) -> dict[str, Rename]:
-    """For each column that can hold a private name, in whichever table."""
+    """How to rename each column that can hold a private name, in whichever table."""
 
     def project(folder: str) -> str:
         root = project_of(folder)
         return hashed(root) + (f"/.worktrees/{hashed(folder)}" if root != folder else "")
 
     def in_order(column: str) -> Rename:
-        """Ties between threads are broken by name."""
+        """Hashes names but keeps their order, because ties between threads are broken by name."""
         names = sorted(tables["threads"][column].drop_nulls().unique())
         places = {name: f"{place:06}" for place, name in enumerate(names)}
         return lambda name: places.get(name, "") + hashed(name)

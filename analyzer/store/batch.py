@@ -25,9 +25,9 @@ FILES_PER_TASK = 4
 
 
 class Reading(NamedTuple):
-    digest: int  # of what was read, so a moved or copied file keeps it
+    digest: int  # a hash of what was read, so a moved or copied file keeps it
     transcript: Transcript
-    retry: bool  # the fault may not lie in the file
+    retry: bool  # the read failed, perhaps through no fault of the file
 
 
 def read_file(path: Path) -> Reading:
@@ -71,7 +71,7 @@ def _read_in_parallel(paths: Sequence[Path], workers: int) -> Iterator[Reading]:
 
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
-    """A process that starts meanwhile inherits this, so Ctrl-C cannot break its imports."""
+    """Blocks Ctrl-C. Workers that start meanwhile inherit this, so it cannot break an import."""
     if sys.platform == "win32":
         yield
         return

@@ -36,7 +36,7 @@ def default_store() -> Path:
 
 
 def store_for(paths: Sequence[object], db: Path | None) -> Path | None:
-    """The one named; else none, to work in memory, if there are paths; else the lasting one."""
+    """`db` if it is given. Otherwise None, meaning in memory, with paths; or the default store."""
     return db or (None if paths else default_store())
 
 
@@ -57,7 +57,7 @@ def open_store(
 ) -> Iterator[Connection]:
     """The store at `path`, made or migrated as needed, or one in memory for None.
 
-    Unless the caller `changes` it, it is only read, which others may do at the same time.
+    It is opened read-only, which other programs can share, unless `changes` returns true.
     """
     if path is None:
         with duckdb.connect(config=OFFLINE | {"temp_directory": ""}) as connection:
@@ -132,7 +132,7 @@ def _migrated_aside(path: Path, version: int) -> Iterator[Connection]:
 
 
 def _read_every_block(connection: Connection, version: int) -> None:
-    """DuckDB checks a block only when it reads it, which must not be after we have written."""
+    """Finds damage before we write: DuckDB checks a block only when it reads it."""
     script = "".join(each.read_text(encoding="utf-8") for each in MIGRATIONS[:version])
     for table in re.findall(r"^CREATE TABLE (\w+)", script, re.MULTILINE):
         connection.execute(f"SELECT max(hash(*COLUMNS(*))) FROM {table}").fetchall()
@@ -153,7 +153,7 @@ def migrate(connection: Connection, version: int) -> None:
 
 @contextmanager
 def transaction(connection: Connection) -> Iterator[None]:
-    """After an error the caller closes the connection, which rolls back."""
+    """Commits on success. After an error the caller closes the connection, which rolls back."""
     connection.begin()
     yield
     connection.commit()

@@ -30,7 +30,7 @@ def drift_warnings(drift: pl.DataFrame) -> list[str]:
 
 
 def drift_in_brief(drift: pl.DataFrame) -> str:
-    """Every kind in one sentence, whose end may be cut off."""
+    """All kinds of drift in one sentence, with the main point first in case it is cut short."""
     holds, by_client = " ".join(drift["holds"]), defaultdict(list)
     for agent, kind, rows, _, versions, _ in _kinds(drift).rows():
         by_client[_client(agent, versions)].append(f"{plural(rows, 'row')} {kind}")

@@ -46,8 +46,8 @@ class Notice:
     file: str | None = None
     line: int | None = None
     skipped: bool = False
-    told: bool = False  # an earlier run read its file
-    brief: str = ""  # stands for it, and for others of its kind, where there is little room
+    told: bool = False  # an earlier run read the file, and has shown this warning
+    brief: str = ""  # a short form that covers all warnings of this kind
 
     def __str__(self) -> str:
         if self.file is None:
@@ -101,7 +101,7 @@ class _Inputs:
     searched: list[Path]
     files: dict[str, File] = field(default_factory=dict)
     stores: list[Path] = field(default_factory=list)
-    remembered: list[str] = field(default_factory=list)  # the store's history at or below these
+    remembered: list[str] = field(default_factory=list)  # paths whose stored history is wanted
     missing: list[Path] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     passed_over: list[Path] = field(default_factory=list)
@@ -142,7 +142,7 @@ class _Inputs:
             self._add_file(file)
 
     def _is_wanted(self, path: Path) -> bool:
-        """Agents keep much other JSON, and other databases, beside their transcripts."""
+        """Whether a JSON file or a database is a transcript. Agents keep many that are not."""
         try:
             if any(path.match(each) for reader in READERS for each in reader.database_names) or (
                 discovery.is_document(path) and path.is_file() and holds_document(path, READERS)

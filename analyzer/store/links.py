@@ -17,7 +17,7 @@ def linked(tables: Tables) -> Tables:
 
 
 def under_top_sessions(threads: pl.DataFrame) -> pl.DataFrame:
-    """In a file of its own, a subagent's subagent names only its parent."""
+    """Puts nested subagents in their top session. Their own files name only their parent."""
     subagents = threads.filter(pl.col("role") == "subagent")
     own = subagents.select(pl.col("name").str.strip_prefix(pl.col("session") + "/"), "session")
     nested = own.filter(pl.col("name").is_in(own["session"].implode())).sort(pl.all())
@@ -25,7 +25,7 @@ def under_top_sessions(threads: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_summary_calls(threads: pl.DataFrame) -> pl.DataFrame:
-    """A thread that a compaction refers to is its call, in the session of that compaction."""
+    """Marks each thread that a compaction refers to as a summary call of that session."""
 
     def keys(column: str) -> pl.DataFrame:
         stating = threads.filter(pl.col(column) != "")
@@ -52,9 +52,10 @@ def _with_summary_calls(threads: pl.DataFrame) -> pl.DataFrame:
 
 
 def _without_conversions(tables: Tables) -> Tables:
-    """A trajectory made from an agent's own log shares its session id and its prompts' sizes.
+    """Drops trajectories that were converted from an agent's log which is loaded too.
 
-    The agent's log is the better record. The trajectory stays only for responses that it lacks.
+    The two share a session id and their prompts' sizes. The log is the better record, so the
+    trajectory stays only if it has responses that the log lacks.
     """
     threads = tables["threads"]
     if not threads["converted"].any() or threads["converted"].all():

@@ -39,7 +39,7 @@ def stale_files(connection: Connection, files: Sequence[File]) -> list[File]:
 
 
 def files_to_read_again(connection: Connection) -> list[Path]:
-    """Those that a migration marked and that still exist, wherever they were loaded from."""
+    """The files that a migration marked to be read again, and that still exist."""
     query = "SELECT path FROM paths WHERE current AND modified_ns < 0"
     return [Path(name) for (name,) in connection.sql(query).fetchall() if os.path.isfile(name)]  # noqa: PTH113
 
@@ -87,9 +87,9 @@ def _save(connection: Connection, batch: list[tuple[File, Reading]], known: set[
 def _retire_old_versions(connection: Connection, paths: pl.DataFrame) -> None:
     """Forget a file's earlier version only if the new one holds every response that it held.
 
-    One with no recorded usage may have been read unfinished, unless the log is a plain one, so it
-    is not missed in a longer file. Nor is any, where a migration has the same file read again.
-    A database can lose rows and keep its size, so only its time shows that it is the same.
+    Two kinds of response may be missing. One with no usage may have been unfinished when it was
+    read, unless the log is a plain one. And any may go if a migration had the same file read again.
+    A database can lose rows and keep its size, so only its time shows that it is the same file.
     """
     with as_table(connection, "incoming", paths):
         connection.execute("CREATE TEMP TABLE latest AS FROM incoming")
@@ -150,7 +150,7 @@ def merge_store(connection: Connection, other: Path, person: str | None = None) 
 
 
 def _owner_of(store: Path) -> str:
-    """A store's name. Everyone's lasting store has the same one, so its folder's name is taken."""
+    """Names a store's owner after the file or, if that has the default name, its folder."""
     names = (store.stem, *(folder.name for folder in store.parents))
     return printable(next((name for name in names if name not in _SHARED_NAMES), store.stem))
 
@@ -164,7 +164,7 @@ def name_owner(connection: Connection, files: Sequence[File], person: str) -> No
 
 
 def is_pooled(connection: Connection) -> bool:
-    """Whether all that it holds came from other stores."""
+    """Whether everything in the store was merged in from other stores."""
     query = "SELECT count(*) > 0 AND NOT bool_or(current) FROM paths"
     return bool(connection.sql(query).fetchall()[0][0])
 

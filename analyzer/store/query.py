@@ -51,7 +51,7 @@ def _distinct(found: duckdb.DuckDBPyRelation) -> list[tuple[str, object]]:
 
 
 def _plain(position: int, name: str, kind: str) -> str:
-    """A column in a type that JSON and CSV both have."""
+    """The SQL that casts a column to a type that JSON and CSV both have."""
     if kind.endswith(("INT", "INTEGER")):
         kind = "BIGINT" if kind != "UBIGINT" else kind
     elif kind.startswith("DECIMAL") and kind.endswith(")"):

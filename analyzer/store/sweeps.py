@@ -10,7 +10,7 @@ from analyzer.store.database import Notify, append, open_store, transaction
 
 
 def save_sweep(store: Path, rows: pl.DataFrame, notify: Notify) -> None:
-    """The same results saved again replace themselves."""
+    """Saving the same results again replaces the earlier copy."""
     sweep = hashlib.sha256(rows.write_ndjson().encode()).hexdigest()[:12]
     rows = rows.with_columns(
         sweep=pl.lit(sweep),

@@ -30,13 +30,13 @@ class Trace:
     threads: pl.DataFrame  # `drifted` marks the sessions whose logs were not read in full
     steps: pl.DataFrame
     results: pl.DataFrame
-    passes: pl.DataFrame  # billed with a step, and no part of its context
+    passes: pl.DataFrame  # calls that are billed with a step, but are not in its context
     prefix_parts: pl.DataFrame  # as `itemised` gives them
     clients: list[Client]
     scopes: list[Scope]  # by thread
-    ratios: dict[str, tuple[float, int]]  # by model, with the rounds that it was measured on
+    ratios: dict[str, tuple[float, int]]  # by model: tokens per tiktoken token, rounds measured
     tools: list[tuple[str, str]]  # each name, and the Claude Code tool that does its job
-    tool_notes: list[str]  # what was guessed about them, and what could not be
+    tool_notes: list[str]  # what was guessed about the tools, and what could not be
 
 
 def build_trace(
@@ -45,7 +45,7 @@ def build_trace(
     catalog: Catalog,
     tool_kinds: Mapping[str, ToolKind] | None = None,
 ) -> Trace | None:
-    """None if no request passes the filters."""
+    """Returns None if no request passes the filters."""
     threads, requests = assign_owners(history, filters)
     if threads.is_empty():
         return None
@@ -117,7 +117,7 @@ def _opening_summaries(threads: pl.DataFrame, boundaries: pl.DataFrame) -> pl.Se
 
 
 def _with_main_models(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
-    """A thread's model is the one that read the most tokens in it, and so is its client."""
+    """Gives each thread the model that read the most tokens in it, and that model's client."""
     main = (
         steps.group_by("thread", "model")
         .agg(pl.sum("prompt"), pl.last("client"))

@@ -70,7 +70,7 @@ def lapsed() -> pl.Expr:
 
 
 def _with_pings(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
-    """Where a client logs no pings, a hit that only they can explain stands in for the record."""
+    """Adds `pinged_ms`. Unlogged pings are inferred from a hit that nothing else explains."""
     logged = (pl.col("last_ping_ms") - of_previous("time_ms")).fill_null(0).clip(0)
     if not any(behaviour_of(each).usual.get("unlogged_pings") for each in clients):
         return steps.with_columns(pinged_ms=logged)
@@ -83,14 +83,14 @@ def _with_pings(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
         & (pl.col("caching") == codes.EXPLICIT)
         & hit
         & (gap > lifetime)
-        & ~(hit & (gap > limit + lifetime)).any().over("thread")  # which takes a longer lifetime
+        & ~(hit & (gap > limit + lifetime)).any().over("thread")  # that needs a 1-hour cache
     )
     last = pl.min_horizontal(gap, limit) // interval * interval
     return steps.with_columns(pinged_ms=pl.when(shown).then(last).otherwise(logged))
 
 
 def _caching(steps: pl.DataFrame) -> pl.Expr:
-    """By behaviour as well as by shape: gateways fill in cache fields that they never use."""
+    """The kind of cache, judged by what it did: gateways fill in fields that they never use."""
     seen = {
         "writes": pl.col("write") > 0,
         "reads": pl.col("read") > 0,
@@ -118,7 +118,7 @@ def _changed(column: str) -> pl.Expr:
 
 
 def _cause() -> pl.Expr:
-    """The likeliest reason, should the cache have missed here. Certain losses come first."""
+    """The likeliest cause, if the cache missed at this step. Sure causes are tried first."""
     reason = pl.col("miss_reason")
     return (
         pl.when(pl.col("recorded_compactions") > 0)

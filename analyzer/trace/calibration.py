@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 SOURCES = ("default", "rest", "project", "thread")
-NOTHING, WHOLE_THREAD = -1, -2  # to leave out, in place of a step
+NOTHING, WHOLE_THREAD = -1, -2  # special values of `leave_out`, which is otherwise a step
 
 
 class Sample(NamedTuple):
@@ -24,11 +24,11 @@ class Learned(NamedTuple):
 
 
 class Scope(NamedTuple):
-    """Threads learn only from their own kind: the same agent, role and way of compacting."""
+    """Whom a thread learns from: threads of the same agent, role and way of compacting."""
 
     kind: Hashable
     project: str
-    usual: Mapping[str, int]  # its client's defaults, where they are not the quantity's own
+    usual: Mapping[str, int]  # the client's defaults, which replace each quantity's own
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Quantity:
     default: int
     low: int
     high: int
-    # How many samples the level above is worth: for the rest, the project, the thread.
+    # The weight, in samples, of the level above: for other projects, the project and the thread.
     inertia: tuple[float, float, float] = (8, 2, 1)
 
 

@@ -14,7 +14,7 @@ from analyzer.trace.expressions import of_previous
 from analyzer.trace.ownership import DAY_MS
 
 IDLE_WINDOW_MS = (50 * codes.MINUTE_MS, 65 * codes.MINUTE_MS)
-# New text can be this many times the client's count of it, which stays just short of a refusal.
+# New text can have this many times the tokens that the client counts for it.
 UNDERCOUNT = 1.5
 
 
@@ -40,7 +40,7 @@ def client_fact(clients: Sequence[Client], name: str) -> pl.Expr:
 def with_clients(
     steps: pl.DataFrame, threads: pl.DataFrame, catalog: Catalog
 ) -> tuple[pl.DataFrame, list[Client]]:
-    """Adds `model_window`, and `client`: a place in the list."""
+    """Adds `model_window`, and `client`, which is an index into the list that is returned."""
     steps = _with_model_windows(steps, threads, catalog)
     own = threads["agent", "session"][steps["thread"]]
     # A subagent's file does not name the credential.
@@ -72,13 +72,13 @@ def with_clients(
     numbers = {client: number for number, client in enumerate(sorted(set(found)))}
     distinct = distinct.with_columns(client=pl.Series([numbers[each] for each in found]))
     places = facts.join(distinct, on=facts.columns, maintain_order="left")["client"]
-    return _relabelled(steps.with_columns(places), list(numbers)), list(numbers)
+    return _with_true_layers(steps.with_columns(places), list(numbers)), list(numbers)
 
 
 def _with_model_windows(
     steps: pl.DataFrame, threads: pl.DataFrame, catalog: Catalog
 ) -> pl.DataFrame:
-    """A model's window is never less than the recording proves."""
+    """Adds `model_window`, which is never less than the largest recorded prompt."""
     windows = {name: catalog[name].window for name in steps["model"].unique()}
     stated = pl.lit(threads["window"].gather(steps["thread"]))
     in_catalog = pl.col("model").replace_strict(windows, return_dtype=pl.Int64)
@@ -91,23 +91,23 @@ def _with_model_windows(
     )
 
 
-def _relabelled(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
-    """Clients log these as `auto`. Timing shows an idle one, and size one after a refusal.
+def _with_true_layers(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
+    """Tells apart the compactions that clients all log as `auto`.
 
-    A client that checks only between turns compacts just where its user would ask it to, so a lone
-    compaction far below its line is taken for the user's.
+    An idle one shows in its timing, and one after a refusal in its size. If a client checks only
+    between turns, a lone compaction far below its trigger is taken to be the user's.
     """
 
-    def line_between_turns(client: Client, behaviour: Behaviour) -> int:
-        line = thresholds_of(behaviour.values, client.model_window, client.model_reserve).trigger
-        return 0 if number_in(behaviour.values, "auto.mid_turn") else line
+    def trigger_between_turns(client: Client, behaviour: Behaviour) -> int:
+        thresholds = thresholds_of(behaviour.values, client.model_window, client.model_reserve)
+        return 0 if number_in(behaviour.values, "auto.mid_turn") else thresholds.trigger
 
     def highest_trigger(client: Client, behaviour: Behaviour) -> int:
         values = {**behaviour.values, "window.tokens": "none"}
         if not (number_in(values, "reactive.enabled") and number_in(values, "auto.mid_turn")):
             return client.model_window
-        line = thresholds_of(values, client.model_window, client.model_reserve).trigger
-        return 0 if behaviour.on_refusal else line
+        trigger = thresholds_of(values, client.model_window, client.model_reserve).trigger
+        return 0 if behaviour.on_refusal else trigger
 
     automatic, before = pl.col("recorded_layer") == codes.AUTO, pl.col("prompt_before")
     idle = (
@@ -123,7 +123,7 @@ def _relabelled(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
     )
     size = UNDERCOUNT * pl.max_horizontal("pre_tokens", before)
     alone = automatic.sum().over("thread") == 1
-    asked_for = automatic & alone & (size < by_client(clients, line_between_turns))
+    asked_for = automatic & alone & (size < by_client(clients, trigger_between_turns))
     layer = pl.when(idle).then(codes.IDLE).when(refused).then(codes.REACTIVE)
     layer = layer.when(asked_for).then(codes.MANUAL)
     return steps.with_columns(recorded_layer=layer.otherwise("recorded_layer")).with_columns(

@@ -1,6 +1,6 @@
-"""What a client counts of each round, to compare with its trigger. The engine weighs these.
+"""The parts of the count that a client compares with its trigger. The engine adds them up.
 
-Its count is the last prompt + the last output + characters / 4 of what came since. Older clients
+The count is the last prompt + the last output + characters / 4 of what came since. Older clients
 do not log all of their attachments, so what the file shows can fall short of that.
 """
 
@@ -12,13 +12,13 @@ from analyzer.agents.behaviour import Client
 from analyzer.trace.clients import client_fact
 from analyzer.trace.expressions import of_parent
 
-# Where an owner removed encrypted reasoning: its estimated size, for each token that was billed.
+# If encrypted reasoning was removed from a log, its size is taken as this share of what was billed.
 ENCRYPTED_PERCENT = 120
 
 
 def with_client_count(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.DataFrame:
-    """Adds what the client counted beyond `since`: `unseen` as far as its own record states that,
-    and `likely_unseen` from the growth alone."""
+    """Adds `unseen`: what the client counted beyond the logged text, where a compaction states its
+    count. `likely_unseen` estimates the same from the growth alone."""
     continues = pl.col("parent") >= 0
     before = pl.col("prompt_before")
     seen = pl.col("output_before") + pl.col("since")
@@ -30,7 +30,7 @@ def with_client_count(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.Data
         .otherwise(pl.col("growth") - pl.col("shrink"))
     )
     room = (grown.cast(pl.Int64) - seen).clip(0)
-    # Firing a request late would swallow the next growth too, so doubt leans towards firing.
+    # Firing one request late would remove the next growth for free, so in doubt we count more.
     allowance = client_fact(clients, "unseen")
     encrypted = of_parent("reasoning_rough")
     return steps.with_columns(

@@ -8,13 +8,13 @@ from analyzer.model.codes import BREAK_PERCENT, BREAK_TOKENS
 
 
 def of_parent(column: str) -> pl.Expr:
-    """A count at the request that each step continues, or 0 where it continues none."""
+    """The column's value at the request that each step continues, or 0 if there is none."""
     parent = pl.col("parent")
     return pl.when(parent >= 0).then(pl.col(column).gather(parent.clip(0))).otherwise(0)
 
 
 def of_previous(column: str) -> pl.Expr:
-    """A value at the thread's previous request in time, or null at its first."""
+    """The column's value at the thread's previous request in time, or null at its first."""
     return pl.when(pl.col("seq") > 0).then(pl.col(column).shift())
 
 

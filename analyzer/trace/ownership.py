@@ -33,7 +33,7 @@ class Filters:
 
     @classmethod
     def between(cls, since: str | None, until: str | None, zone: tzinfo | None = None) -> Self:
-        """A bare day as `until` is included whole. `zone`, or else UTC, is for those with none."""
+        """A bare day as `until` is included whole. Times with no zone are in `zone`, or UTC."""
         since_ms = _moment("since", since, zone or UTC, days_added=0)
         until_ms = _moment("until", until, zone or UTC, days_added=1)
         if since_ms is not None and until_ms is not None and since_ms >= until_ms:
@@ -84,7 +84,7 @@ def _moment(option: str, given: str | None, zone: tzinfo, days_added: int) -> in
 
 
 def _with_copies_keyed(requests: pl.DataFrame) -> pl.DataFrame:
-    """A fork's copy takes the key of its original, through any number of forks."""
+    """Gives each forked copy of a response its original's key, through any number of forks."""
     originals = requests.filter(pl.col("own_key") != 0).select(forked_key="own_key", original="key")
     pairs = requests.join(originals, on="forked_key").filter(pl.col("key") != pl.col("original"))
     original_of = dict(sorted(pairs["key", "original"].rows()))
@@ -100,7 +100,7 @@ def _with_copies_keyed(requests: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_models_named(requests: pl.DataFrame) -> pl.DataFrame:
-    """A log that names no model takes that of a copy, and keeps it up to the next."""
+    """Fills in a missing model from another copy of the response, or from a nearby request."""
     model = pl.col("model")
     if not (requests["model"] == "").any():
         return requests

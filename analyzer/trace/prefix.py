@@ -28,7 +28,7 @@ def scopes_of(threads: pl.DataFrame, clients: Sequence[Client]) -> list[Scope]:
 def with_prefixes(
     threads: pl.DataFrame, steps: pl.DataFrame, opening: pl.Series, scopes: Sequence[Scope]
 ) -> pl.DataFrame:
-    """`opening` is, for each thread, the summary that it starts from."""
+    """Adds each thread's prefix. `opening` is the size of any summary that it starts from."""
     first = steps.filter(pl.col("seq") == 0)
     shown = (first["human_tokens"] + opening) * first["ratio"]
     own = (first["prompt"] - shown).cast(pl.Int64).clip(0)
@@ -50,7 +50,7 @@ def with_prefixes(
             )
         prefixes[thread], sources[thread] = min(learned.value, own[thread]), learned.source
     prefix = pl.Series(prefixes, dtype=pl.Int64)
-    # These open the first message, so a compaction or an edit takes them out of the cache.
+    # Attachments open the first message, so a compaction or an edit takes them out of the cache.
     attached = (first["attached_tokens"] * first["rough_ratio"]).cast(pl.Int64)
     return threads.with_columns(
         prefix=prefix,
@@ -61,7 +61,7 @@ def with_prefixes(
 
 
 def _surviving_reads(steps: pl.DataFrame) -> dict[int, int]:
-    """A miss in the messages still reads the system prefix, and so reveals its size."""
+    """By thread: the largest read at a miss in the messages, which shows the prefix's size."""
     misses = steps.lazy().filter(
         pl.col("cache_fate").is_in([codes.EXPIRED, codes.MISSED]),
         pl.col("recorded_layer") == codes.NO_LAYER,

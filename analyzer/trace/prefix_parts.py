@@ -10,8 +10,8 @@ MOST_SCALING = 1.5
 
 
 def itemised(threads: pl.DataFrame, steps: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
-    """A row for each thread and part: `kind`, `part` (its name), `tokens`, `deferrable` (those that
-    tool search would save) and `deferred` (it was on).
+    """A row for each thread and part: `kind`, `part` (its name), `tokens`, `deferrable` (the tokens
+    that tool search would save) and `deferred` (whether tool search was on).
 
     A log with tool definitions shows the whole prefix, whose recorded size is then shared out by
     characters. Elsewhere a character counts as it does in the rest of that model's prompts.

@@ -11,8 +11,8 @@ import polars as pl
 from analyzer.model import codes
 from analyzer.trace.expressions import code_of, of_parent
 
-# Past this multiple of its estimate a block stops growing, and the rest is unseen text.
-STRETCH_LIMIT = 1.5
+# A block is scaled up to at most this multiple of its estimate. Any more growth is unseen text.
+MOST_SCALING = 1.5
 RATIO_RANGE = (0.8, 2.5)
 RATIO_SAMPLE_TOKENS, PROSE_SAMPLE_TOKENS = 1_000, 200
 RATIO_SAMPLES = 3
@@ -20,7 +20,7 @@ _EPSILON = 1e-6
 
 
 def attach_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
-    """Each call's result, at every step that continues the calling response."""
+    """Lists each call's result at every step that continues the response which made the call."""
     continuing = steps.select(
         "id", "thread", "step", "is_request", seq=pl.col("parent") - pl.col("step") + pl.col("seq")
     ).filter(steps["parent"] >= 0)
@@ -69,7 +69,7 @@ def weigh_rounds(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
 
 
 def measure_ratios(steps: pl.DataFrame) -> dict[str, tuple[float, int]]:
-    """By model: its tokens for each of tiktoken's, and the rounds that show it."""
+    """By model: its tokens per tiktoken token, and the number of rounds measured."""
     weight = pl.col("reply_weight") + pl.col("input_weight")
     return _measure(steps.filter("tokenized"), pl.col("prompt") - pl.col("prompt_before"), weight)
 
@@ -91,7 +91,7 @@ def _measure(steps: pl.DataFrame, tokens: pl.Expr, weight: pl.Expr) -> dict[str,
 
 
 def _measure_prose(steps: pl.DataFrame, tokenized: bool) -> dict[str, float]:
-    """By model: its tokens for each unit of weight in what it writes."""
+    """By model: its tokens per unit of weight, in the text that it writes itself."""
     replies = steps.lazy().filter(
         pl.col("tokenized") == tokenized,
         ~pl.col("estimated") & ~pl.col("thought_before"),
@@ -104,8 +104,8 @@ def _measure_prose(steps: pl.DataFrame, tokenized: bool) -> dict[str, float]:
 
 
 def with_ratios(steps: pl.DataFrame, ratios: Mapping[str, float]) -> pl.DataFrame:
-    """Adds the model's tokens for each of tiktoken's, each 4 characters, and each of the round's
-    own weights. It also sizes the recorded summaries."""
+    """Adds the ratios that turn tiktoken counts, characters / 4 and a round's weights into the
+    model's tokens. Recorded summaries are converted too."""
 
     def by_model(values: Mapping[str, float]) -> pl.Expr:
         known = pl.col("model").replace_strict(dict(values), default=None, return_dtype=pl.Float64)
@@ -130,7 +130,7 @@ def with_ratios(steps: pl.DataFrame, ratios: Mapping[str, float]) -> pl.DataFram
 
 
 def divide_growth(steps: pl.DataFrame, results: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Sizes in the model's tokens. For every request: parent + growth - shrink - freed = prompt."""
+    """Sizes each round in the model's tokens, so that parent + growth - shrink - freed = prompt."""
     ratio, growth = pl.col("weight_ratio"), pl.col("growth")
     reply, inputs = pl.col("reply_estimate"), pl.col("input_estimate")
     # A streamed row often keeps a placeholder of a few tokens in place of the real output.
@@ -142,7 +142,7 @@ def divide_growth(steps: pl.DataFrame, results: pl.DataFrame) -> tuple[pl.DataFr
         input_estimate=ratio * pl.col("input_weight"),
     )
     steps = _with_growth(steps)
-    even = (growth / (reply + inputs)).fill_nan(0).clip(0, STRETCH_LIMIT)
+    even = (growth / (reply + inputs)).fill_nan(0).clip(0, MOST_SCALING)
     known_reply = pl.min_horizontal(reply, pl.max_horizontal(growth - inputs / 2, reply * even))
     steps = steps.with_columns(
         whole_reply=_tokens(pl.when(final).then(known_reply).otherwise(reply * even))
@@ -151,7 +151,7 @@ def divide_growth(steps: pl.DataFrame, results: pl.DataFrame) -> tuple[pl.DataFr
     shown = pl.col("text_weight") + pl.col("call_weight")
     thinking_share = (1 - ratio * shown / reply).fill_nan(0).clip(0, 1)
     steps = steps.with_columns(
-        scale=((growth - whole) / inputs).fill_nan(0).clip(0, STRETCH_LIMIT) * ratio,
+        scale=((growth - whole) / inputs).fill_nan(0).clip(0, MOST_SCALING) * ratio,
         thinking=_tokens(pl.when("thought_before").then(whole * thinking_share).otherwise(0)),
     )
     spoken = whole - pl.col("thinking")

@@ -25,7 +25,7 @@ SUMMARY_TOKENS_PER_100_ROUGH = 120
 def unlogged_calls(
     history: History, threads: pl.DataFrame, steps: pl.DataFrame, passes: pl.DataFrame
 ) -> pl.DataFrame:
-    """More rows for `passes`."""
+    """The calls that only a run's totals account for, as more rows for `passes`."""
     statements = history.statements.filter(pl.col("run") != 0)
     if statements.is_empty():
         return passes.clear()
@@ -35,7 +35,7 @@ def unlogged_calls(
         .agg(pl.max(*COUNTS))
         .sort("session", "run", "model")
     )
-    covered = _covered(threads, steps)
+    covered = _requests_in_runs(threads, steps)
     logged = passes.filter(pl.any_horizontal(pl.col(USAGE) > 0) | (pl.col("searches") > 0)).join(
         covered["step", "session"], on="step"
     )
@@ -43,13 +43,15 @@ def unlogged_calls(
     for place, frame in enumerate((totals, covered, logged)):
         for row in frame.iter_rows(named=True):
             by_session[row["session"]][place].append(row)
-    rows = [row for each in by_session.values() if each[0] and each[1] for row in _left(*each)]
+    rows = [
+        row for each in by_session.values() if each[0] and each[1] for row in _unaccounted(*each)
+    ]
     return pl.DataFrame(
         [[row.get(name, 0) for name in passes.columns] for row in rows], passes.schema, orient="row"
     )
 
 
-def _covered(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+def _requests_in_runs(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
     """The requests of a run: those that it printed, and its session's other agents meanwhile."""
     steps = steps.with_columns(threads["session"].gather(steps["thread"])).filter("is_request")
     when = pl.when("stated").then(pl.max_horizontal("time_ms", "ended_ms"))
@@ -66,7 +68,9 @@ def _covered(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _left(totals: Sequence[Row], requests: Sequence[Row], passes: Sequence[Row]) -> Iterator[Row]:
+def _unaccounted(
+    totals: Sequence[Row], requests: Sequence[Row], passes: Sequence[Row]
+) -> Iterator[Row]:
     left: dict[str, Counter[str]] = defaultdict(Counter)
     for row in totals:
         left[plain_name(row["model"])].update({name: row[name] for name in COUNTS})

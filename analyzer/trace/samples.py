@@ -37,7 +37,7 @@ def _compactions(trace: Trace) -> pl.LazyFrame:
 
 
 def summaries(trace: Trace) -> list[Sample]:
-    """What one call writes that stays."""
+    """The size of each recorded summary, divided by the number of calls that wrote it."""
     each = pl.col("recorded_summary").replace(0, None) // pl.col("summary_parts")
     return _samples(_compactions(trace), each)
 
@@ -48,7 +48,7 @@ def durations(trace: Trace) -> list[Sample]:
 
 
 def drafts(trace: Trace) -> list[Sample]:
-    """A logged call's output beyond the summary."""
+    """What each logged summary call wrote beyond the summary itself."""
     return _samples(_compactions(trace), pl.col("recorded_draft"))
 
 
@@ -90,7 +90,8 @@ def proven_prefix_reads(trace: Trace) -> dict[int, int]:
 
 
 def prefix_reads(trace: Trace, warm: bool) -> list[Sample]:
-    """The share of the system text that was read when all messages missed, warm or not."""
+    """The share of the system text that was read when all messages missed. With `warm` the misses
+    are those after an edit, and otherwise those after an expiry."""
     edited = pl.col("recorded_layer") != codes.NO_LAYER
     if warm:
         missed = (pl.col("cache_fate") == codes.MISSED) & (pl.col("seq") > 0)

@@ -9,9 +9,9 @@ import polars as pl
 
 
 class Steps:
-    """A row for each request and, closing each thread, one that sends nothing."""
+    """A row for each request. Each thread also ends with a row that sends nothing."""
 
-    # Its place.
+    # Where and when the request was made.
     step: int  # the row's number
     thread: int
     seq: int  # within the thread
@@ -22,7 +22,7 @@ class Steps:
     billed: bool  # not a copy, and within the filters
     time_ms: int  # when it was sent; 0 if the file has no times
     pause_ms: int  # since the last response ended
-    idle_ms: int  # of that, how long an open interactive client waited for its user
+    idle_ms: int  # the part of the pause in which an open client waited for its user
     gap_ms: int  # since the last request was sent, less any wait for a recorded compaction
     human_turn: bool
     agent_turn: bool
@@ -32,7 +32,7 @@ class Steps:
     # Who sent it.
     model: str
     version: str
-    client: int  # a place in `Trace.clients`
+    client: int  # an index into `Trace.clients`
     model_window: int
     fast: bool
     tier: str
@@ -47,12 +47,12 @@ class Steps:
     output: int
     estimated: bool  # its thread has no usage, so these come from text
     stated: bool  # the totals at the end of its run include it
-    unsized: int  # responses before it that logged no usage
-    prompt_before: int  # the parent's
+    unsized: int  # the responses before this one that logged no usage
+    prompt_before: int  # the parent's prompt
     output_before: int
 
     # Its round: prompt = prompt_before + growth - shrink - recorded_freed.
-    growth: int  # the sum of the next five and of its results
+    growth: int  # the sum of the next five columns and of the round's results
     human: int
     reply: int
     thinking: int
@@ -60,32 +60,32 @@ class Steps:
     other: int  # attachments, and text that the file does not show
     result_count: int
     has_text: bool  # the reply says something
-    shrink: int  # what left with no boundary to say so
+    shrink: int  # tokens that left the context with no record of a compaction or clearing
     strips_thinking: bool
     demand: int  # the prompt, had nothing compacted or cleared just before it
     prefix: int  # the thread's fixed prefix
-    system: int  # the part of that which precedes the messages
+    system: int  # the part of the prefix that precedes the messages
 
     # What the client counted of the round, as characters / 4.
     since: int  # all that followed the last response
-    reply_weight: int  # that response
-    unseen: int  # beyond `since`, by its own record of the count
-    likely_unseen: int  # the same without that record
-    reasoning: int  # what it will count again in later turns
-    count_ratio: float  # the model's tokens for each of these
-    ratio: float  # and for each of tiktoken's
+    reply_weight: int  # the last response itself
+    unseen: int  # what it counted beyond `since`, where it logged its count
+    likely_unseen: int  # an estimate of `unseen` that does not use the logged count
+    reasoning: int  # reasoning that the client will count again in later turns
+    count_ratio: float  # the model's tokens per token of the client's count
+    ratio: float  # the model's tokens per tiktoken token
 
     # The cache.
     caching: int  # CACHINGS
-    cacheable: bool  # it had none, and a stated lifetime would give it one
+    cacheable: bool  # the request used no cache, but setting a lifetime would give it one
     cache_fate: int  # HIT, EXPIRED, UNDONE or MISSED
-    cause: int  # CAUSES: the likeliest, should it have missed
+    cause: int  # CAUSES: the likeliest cause, if the cache missed
     changes: str  # what the log shows of a change to the prefix, as in `Request`
     comparable: bool  # it has a predecessor, and a cache
     broke: bool
     cached: int  # what it left in the cache
-    cached_before: int  # the parent's
-    cached_lead: int  # how much more the previous request in time left
+    cached_before: int  # what the parent left there
+    cached_lead: int  # after a rewind: how much more than that the previous request in time left
     lifetime_ms: int
     lifetime_before_ms: int
 
@@ -95,7 +95,7 @@ class Steps:
     recorded_compactions: int
     recorded_freed: int
     recorded_summary: int
-    summary_text: int  # the same with the client's words around it, estimated from the text
+    summary_text: int  # the summary with the client's words around it, estimated from the text
     recorded_draft: int  # null unless the call's output is logged
     recorded_seconds: int
     summary_parts: int
@@ -123,8 +123,8 @@ class Results:
     tokens: int
     rough: int  # characters / 4
     call_tokens: int
-    whole_tokens: int  # of the file, or of an output that the client cut
-    whole_rough: int  # of such an output
+    whole_tokens: int  # the size of the whole file, or of an output that the client cut
+    whole_rough: int  # characters / 4 of such an output
 
 
 def conform(frame: pl.DataFrame, declared: type) -> pl.DataFrame:

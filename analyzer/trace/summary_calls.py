@@ -9,7 +9,7 @@ from analyzer.model import codes
 from analyzer.trace.clients import by_client
 from analyzer.transcripts.records import USAGE
 
-# What the totals leave over is taken for summary calls only at about the size that those have.
+# What the totals leave over counts as summary calls only at this share of the compacted context.
 PLAUSIBLE_SHARE = (0.6, 1.3)
 LONGEST_OUTPUT = 17_387  # the reported 99.99th percentile of a summary call
 CALLS = pl.Schema(
@@ -44,7 +44,7 @@ def _compactions(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
 def calls_in_statements(
     threads: pl.DataFrame, steps: pl.DataFrame, statements: pl.DataFrame
 ) -> pl.DataFrame:
-    """Passes for what a client's running totals hold beyond its session's logged responses."""
+    """The summary calls that a client's running totals hold beyond the logged responses."""
     if statements.is_empty():
         return pl.DataFrame(schema=CALLS)
     run = ["session", "model", "since_ms"]
@@ -76,7 +76,7 @@ def calls_in_statements(
     )
 
     def share(name: str, weight: str) -> pl.Expr:
-        """In whole tokens that add up."""
+        """Divides a count among the calls by weight, in whole tokens that add up."""
         weights = pl.col(weight).clip(1)
         reached, whole = weights.cum_sum().over(run), weights.sum().over(run)
         return pl.col(name) * reached // whole - pl.col(name) * (reached - weights) // whole
@@ -109,7 +109,7 @@ def with_logged_calls(
     calls = pl.concat([as_passes, as_threads.select(step="logs_step", output="output")])
     calls = calls.group_by("step").agg(call_output=pl.sum("output"))
     output, text = pl.col("call_output"), pl.col("recorded_summary")
-    # It may be a placeholder, or a share of totals that hold much else.
+    # A logged output may be a placeholder, or a share of totals that hold much else.
     final = pl.when(output > 0, output.is_between(text // 2, LONGEST_OUTPUT)).then(output)
     drafts = by_client(clients, lambda _, known: known.values.get("summary.analysis_tokens") != 0)
     steps = steps.join(calls, on="step", how="left", maintain_order="left")

@@ -9,7 +9,7 @@ from analyzer.transcripts.records import CLEARINGS
 
 
 def place_requests(requests: pl.DataFrame, boundaries: pl.DataFrame) -> pl.DataFrame:
-    """`step` numbers the rows of the whole trace, and `parent` is now such a number."""
+    """Adds `step`, each row's number in the whole trace, and makes `parent` such a number."""
     requests = _with_times(requests).with_columns(
         step=pl.int_range(pl.len()), prompt=pl.col("input") + pl.col("write") + pl.col("read")
     )
@@ -23,7 +23,7 @@ def place_requests(requests: pl.DataFrame, boundaries: pl.DataFrame) -> pl.DataF
 
 
 def _with_times(requests: pl.DataFrame) -> pl.DataFrame:
-    """A missing time is the last known one, so that nothing seems to expire for want of it."""
+    """A request with no time takes the last known one, so that its cache does not expire."""
     start = pl.when("is_request").then("started_ms").fill_null(of_previous("ended_ms"))
     requests = requests.with_columns(time_ms=start)
     filled = pl.col("time_ms").forward_fill().backward_fill().over("thread").fill_null(0)
@@ -37,7 +37,7 @@ def _with_times(requests: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_boundaries(steps: pl.DataFrame, boundaries: pl.DataFrame) -> pl.DataFrame:
-    """One before a thread's first request is history that the file does not hold."""
+    """Adds the recorded compactions and clearings, except those before a thread's first request."""
     full = ~pl.col("layer").is_in(CLEARINGS)
     merged = (
         boundaries.filter(pl.col("seq") > 0)

@@ -1,6 +1,6 @@
 """Settles what each tool does: by its name, by a guess made at loading, or as the user says.
 
-The user's word is applied here, so that changing it needs no reload.
+`--tool` is applied here and not at loading, so that changing it needs no reload.
 """
 
 from collections.abc import Mapping

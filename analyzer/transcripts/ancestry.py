@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 
 def roots_of(parents: Mapping[str, str | None]) -> dict[str, str]:
-    """Each session's furthest ancestor, whether or not that is still there."""
+    """Each session's furthest ancestor, even if that ancestor's own log is gone."""
     roots: dict[str, str] = {}
     for start in parents:
         path, name = {start}, start

@@ -53,21 +53,21 @@ def canonical_json(value: Any) -> str:
 
 
 def _call_key(tool: str, arguments: Any, text: str) -> int:
-    """Equal for calls that do the same. A description is for the person, and is worded anew."""
+    """A hash that is equal for repeats of a call. It ignores a command's description."""
     if isinstance(arguments, dict) and "description" in arguments and "command" in arguments:
         text = canonical_json({**arguments, "description": ""})
     return _key_of(f"{tool} {text}")
 
 
 class ThreadBuilder:
-    """`upcoming` gathers input until `respond` turns it into a request."""
+    """Builds one thread. `upcoming` gathers input until `respond` turns it into a request."""
 
     def __init__(self, thread: Thread, own_tools: bool = False) -> None:
         self.thread, self._own_tools = thread, own_tools
         self._numbers = ArgumentNumbers(thread.project)
         self.upcoming = Request()
         self.prefix = PrefixLog()
-        self.logs_usage = False  # if only as zeros, which are then taken as they stand
+        self.logs_usage = False  # true even if all counts are zero, which are then believed
         self.calls: dict[str, ToolResult] = {}
         self.server_cleared = 0  # results that the API left out of the last request
         # By request: attempts declined before any output, and the models that charge for one.
@@ -95,7 +95,7 @@ class ThreadBuilder:
     def attachment(self, content: Content, time_ms: int | None = None) -> None:
         if not self.thread.requests:
             self.prefix.add(OTHER, "", len(content.text))
-        if not self.open_boundary:  # else the compaction put it there
+        if not self.open_boundary:  # otherwise the compaction restored it
             self._add_input("attached_tokens", content, time_ms)
 
     def system_text(self, text: str) -> None:
@@ -123,7 +123,7 @@ class ThreadBuilder:
         return boundary
 
     def boundary_within(self, request: Request, layer: str) -> Boundary:
-        """One that shows only after its request has begun, perhaps in several rows."""
+        """The boundary of a request that has already begun. It is added if it is not there yet."""
         for boundary in reversed(self.thread.boundaries):
             if (boundary.seq, boundary.layer) == (request.seq, layer):
                 return boundary
@@ -131,21 +131,21 @@ class ThreadBuilder:
         return self.thread.boundaries[-1]
 
     def summary(self, text: str, time_ms: int | None) -> None:
-        """The text that a compaction left. Some clients record nothing else about it."""
+        """Records the text that a compaction left. Some clients log nothing else about it."""
         boundary = self.open_boundary or self.boundary("auto", time_ms)
         boundary.summary_tokens, boundary.summary_rough = count_tokens(text), rough_tokens(text)
         if time_ms is not None:
             self.upcoming.started_ms = time_ms
 
     def summary_call(self, usage: Usage, model: str) -> SidePass:
-        """The logged usage of the call behind the compaction just recorded."""
+        """Records the logged usage of the call behind the latest compaction."""
         call = SidePass(seq=self.upcoming.seq, model=model[:NAME_CHARS], summary=True)
         call.absorb(usage)
         self.thread.passes.append(call)
         return call
 
     def side_call(self, usage: Usage, model: str, ping: bool = False) -> None:
-        """A call that was billed and is no step of the conversation."""
+        """Records a call that was billed, but is not a step of the conversation."""
         if usage.prompt or usage.output:
             call = SidePass(seq=max(0, self.upcoming.seq - 1), model=model[:NAME_CHARS], ping=ping)
             call.absorb(usage)

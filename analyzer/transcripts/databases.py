@@ -1,4 +1,4 @@
-"""An agent's SQLite file, read from a private copy: even a reader would write to its index."""
+"""Reads an agent's SQLite file from a private copy, since even reading writes to its index."""
 
 import os
 import shutil
@@ -41,7 +41,7 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _copied_whole(path: Path, copy: Path) -> bool:
-    """A log may grow meanwhile. Only a checkpoint, or a log begun anew, spoils the copy."""
+    """Copies the database and its log. Returns False if a checkpoint or a new log spoilt that."""
     before = _generation(path)
     shutil.copyfile(path, copy)
     log_of(copy).unlink(missing_ok=True)

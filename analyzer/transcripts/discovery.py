@@ -16,7 +16,7 @@ def stem_of(path: PurePath) -> str:
 
 
 def subagent_folder(session_file: Path) -> Path:
-    """Below a folder of the session's name or, for a file in `chats/`, beside that folder."""
+    """Where a session's subagents are: in a folder of its name, or beside a `chats` folder."""
     chats = Path(os.path.abspath(session_file)).parent  # noqa: PTH100
     if chats.name == "chats":
         return chats.parent / "subagents" / stem_of(session_file)
@@ -28,7 +28,7 @@ def is_document(path: Path) -> bool:
 
 
 def _is_log(path: Path) -> bool:
-    """A workflow keeps a journal of its agents beside their transcripts."""
+    """Whether a file is JSON Lines, other than the journal that a workflow keeps of its agents."""
     is_journal = stem_of(path) == "journal" and "workflows" in path.absolute().parts
     return bool(_TRANSCRIPT_SUFFIX.search(path.name)) and not is_journal
 
@@ -53,7 +53,7 @@ def files_under(
 
 
 class SessionFiles:
-    """Finds a session's subagents, and reads each folder for that only once."""
+    """Finds the files of a session and its subagents, and scans each folder only once."""
 
     def __init__(self, on_error: Callable[[OSError], None]) -> None:
         self._on_error, self._beside = on_error, cache(_subagents_by_session)
@@ -67,7 +67,7 @@ class SessionFiles:
 
 
 def _subagents_by_session(folder: Path) -> dict[bytes, list[Path]]:
-    """Older clients put `agent-*.jsonl` beside the session, which only their rows name."""
+    """Older clients put `agent-*.jsonl` beside the sessions, and only its rows say whose it is."""
     found: dict[bytes, list[Path]] = {}
     for path in sorted(folder.glob("agent-*.jsonl")):
         if path.is_file() and os.access(path, os.R_OK):

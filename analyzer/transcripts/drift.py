@@ -17,7 +17,7 @@ from analyzer.transcripts.records import Drift, Holds
 
 KINDS_LISTED = 20  # for one file; the rest are counted together
 ROWS_SAMPLED = 50  # of a table
-REPEATS = 3  # of one complaint in a file, from which it is no longer taken for damage
+REPEATS = 3  # a decoding error that a file has this often is drift, and not damage
 DEPTH = 8
 
 _NAME = re.compile(r"[$@]?[A-Za-z][\w./:$-]{0,79}", re.ASCII)
@@ -81,7 +81,7 @@ def _is_count(path: str, value: Any) -> bool:
 
 
 def _first_of(paths: Collection[str]) -> str:
-    """The count that names a kind. Rows may leave out zeros, so it is of output or input."""
+    """Picks the count to name in a warning: output or input, since rows may leave out zeros."""
     return min(
         paths, key=lambda path: (not _ALWAYS_COUNTED.search(path), "out" not in path.lower(), path)
     )
@@ -111,7 +111,7 @@ class DriftWatch:
     """What one file holds that its reader does not know."""
 
     def __init__(self) -> None:
-        self.row: Any = None  # the one being fed: JSON text, or decoded
+        self.row: Any = None  # the row being read: JSON text, or decoded
         self.version = ""  # of the client, where a reader knows better than its last request
         self.session = ""  # of the rows being fed, where a file holds many
         self._rows: Counter[tuple[str, str, str]] = Counter()  # by kind, version and session
@@ -123,7 +123,7 @@ class DriftWatch:
         return bool(self._rows)
 
     def note(self, kind: str, holds: Collection[Holds], rows: int = 1) -> None:
-        """`kind` completes "12 rows ...", with each name from the file put through `named`."""
+        """Counts drift. `kind` completes "12 rows ...", and quotes names only through `named`."""
         if holds:
             if kind not in self._holds and len(self._holds) >= KINDS_LISTED:
                 kind = "of still other kinds"
@@ -134,7 +134,7 @@ class DriftWatch:
         """Look in a response's row for counts outside the `known` dotted paths.
 
         A format changes for good, so `complete` rows, which count the prompt and the output, are
-        only sampled. Turn that off for one that lacks an optional count.
+        only sampled. Pass `sampled=False` for a row that lacks an optional count.
         """
         self._responses += 1
         if complete and sampled and not self and self._responses.bit_count() > 1:
@@ -151,7 +151,7 @@ class DriftWatch:
             self.note(f"with the unknown count {named(_first_of(unknown))}", ["usage"])
 
     def check_message(self) -> None:
-        """For a row whose message has no content where it should."""
+        """Notes where the content has moved to, in a row whose message lacks it."""
         for path, key, value in _fields(_parsed(self.row)):
             is_content = isinstance(value, list) or (key != "role" and _MESSAGE.fullmatch(key))
             if is_content and value and path == f"message.{key}":
@@ -159,7 +159,7 @@ class DriftWatch:
                 return
 
     def check_shape(self, complaint: str) -> None:
-        """For a row that its reader could not decode. Damage is rare; a new shape repeats."""
+        """Notes a decoding error once it has repeated: damage is rare, but a new shape recurs."""
         if found := _RESHAPED.fullmatch(_INDEX.sub("", complaint)):
             place = ".".join(filter(None, (found["at"], found["field"])))
             kind = f"{'without' if found['field'] else 'with a new shape of'} {named(place)}"
@@ -168,7 +168,7 @@ class DriftWatch:
                 self.note(kind, signs_in("", self.row), rows if rows == REPEATS else 1)
 
     def check_tables(self, database: sqlite3.Connection, known: Collection[str]) -> None:
-        """Nothing says whose rows an unknown table holds, so every session is in doubt."""
+        """Notes unknown tables. Nothing says whose rows they hold, so all sessions are in doubt."""
         self.session = ""
         listed = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 ORDER BY 1"
         for (table,) in database.execute(listed).fetchall():
@@ -185,7 +185,7 @@ class DriftWatch:
                 self.note(f"in the unknown table {named(table)}", holds, count)
 
     def found(self, agent: str, version: str, sessions: Sequence[str]) -> list[Drift]:
-        """Rows of no stated session put all of the file's `sessions` in doubt, and count once."""
+        """The drift in this file. Rows that name no session mark all `sessions`, but count once."""
         return [
             Drift(
                 agent,

@@ -75,7 +75,7 @@ def _fold_unsized_responses(thread: Thread) -> None:
 
 
 def _confirm_rewinds(requests: list[Request]) -> None:
-    """Links are often broken, so a rewind stands only where usage does not contradict it."""
+    """Undoes any rewind that usage contradicts, since links between rows are often broken."""
     for request in requests[1:-1]:
         previous = requests[request.seq - 1]
         if request.parent < 0:

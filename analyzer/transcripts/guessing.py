@@ -21,7 +21,7 @@ _VERBS: dict[Use, str] = {
 _FILE_NAMES = frozenset({"file", "path", "filename", "filepath", "fname"})
 _COMMAND_NAMES = ("command", "cmd", "script", "code")
 _OPERATION_NAMES = ("command", "action", "operation", "mode")
-# Words in the names of its other arguments tell what a call with a file does.
+# If a call has a file, words in the names of its other arguments tell what it does to it.
 _BESIDE_A_FILE: dict[Use, str] = {
     "edit": "old new diff patch replace replacement",
     "write": "content contents text",
@@ -60,13 +60,13 @@ def guess_command(texts: Texts) -> str:
 
 
 def _fileless(use: Use, tool: str) -> Use:
-    """`create_ticket` writes no file, but `open_file` and `patch` need none to be recognised."""
+    """The use of a call with no file: `open_file` reads, but `create_ticket` writes no file."""
     words = _words(tool)
     return use if len(words) == 1 or {"file", "patch"}.intersection(words) else ""
 
 
 def _is_other_text(name: str) -> bool:
-    """As with `file_text` or `file_pattern`, or a command that is only a script's path."""
+    """Whether an argument only looks like a file, as `file_text` or a script's command does."""
     return name in _COMMAND_NAMES or _first_named(_BESIDE_A_FILE, _words(name)[-1:]) is not None
 
 

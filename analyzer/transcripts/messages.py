@@ -33,7 +33,7 @@ _OVERFLOW = re.compile(
 
 
 def tells_of_overflow(error: str) -> bool:
-    """Each provider has its own words for a prompt that is too long."""
+    """Whether an error says that the prompt was too long, in any provider's words."""
     return bool(_OVERFLOW.search(error, 0, 2_000))
 
 
@@ -122,7 +122,7 @@ class ContextManagement(Struct):
 
 
 def record_edits(builder: ThreadBuilder, request: Request, managed: ContextManagement) -> None:
-    """The API repeats its edits for every request, so only a longer list is a new clearing."""
+    """Records a clearing by the API, which repeats its earlier edits with every request."""
     edits = [each for each in managed.applied_edits or [] if each.cleared_tool_uses]
     cleared = sum(each.cleared_tool_uses or 0 for each in edits)
     if cleared > builder.server_cleared:
@@ -219,7 +219,7 @@ def check_usage(drift: DriftWatch, usage: ApiUsage | None, within: str = "") -> 
 
 
 def inclusive_usage(prompt: int | None, write: int | None, read: int | None, output: int) -> Usage:
-    """OpenAI's input count includes the cached tokens."""
+    """Usage from a prompt count that includes the cached tokens, as OpenAI's does."""
     caching = read is not None
     read = min(read or 0, prompt or 0)
     write = min(write or 0, (prompt or 0) - read)
@@ -228,7 +228,7 @@ def inclusive_usage(prompt: int | None, write: int | None, read: int | None, out
 
 
 def record_usage(builder: ThreadBuilder, request: Request, usage: ApiUsage) -> None:
-    """Context is the last pass that answered. A response's other passes are only billed."""
+    """Records usage. The last pass that answered is the context; other passes are only billed."""
     builder.logs_usage |= usage.input_tokens is not None or usage.prompt_tokens is not None
     request.fast |= usage.speed == "fast"
     request.us_only |= usage.inference_geo == "us"

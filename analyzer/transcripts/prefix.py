@@ -31,7 +31,7 @@ def part_of(tool: str) -> Key:
 class PrefixLog:
     def __init__(self) -> None:
         self.deferred = False  # tool search was on
-        self.search_chars = 0  # what turning it on would add
+        self.search_chars = 0  # what turning tool search on would add
         self._chars: Counter[Key] = Counter()
         self._definitions: list[Definition] = []
 
@@ -44,11 +44,11 @@ class PrefixLog:
         self.add(OTHER, "", -chars)
 
     def define(self, tools: Iterable[Definition]) -> None:
-        """Every tool of the first request. With them, the log shows the whole prefix."""
+        """Records the first request's tools. A log that has these shows the whole prefix."""
         self._definitions = list(tools)
 
     def parts(self, called: Collection[str]) -> list[PrefixPart]:
-        """A tool that the thread `called` has to be loaded, so deferring it saves nothing."""
+        """The prefix's parts. Deferring a tool that was `called` saves nothing, as it must load."""
         chars, deferrable = Counter(self._chars), Counter[Key]()
         for tool in self._definitions:
             chars[part_of(tool.name)] += tool.chars
@@ -66,6 +66,6 @@ class PrefixLog:
 
 
 def with_changes(known: str, changes: Iterable[tuple[str, str, str]]) -> str:
-    """`Request.changes`, with more of them. Each is a verb, a kind of thing and its name."""
+    """Adds to a `Request.changes`. Each change is a verb, a kind of thing and its name."""
     words = dict.fromkeys([*known.split(), *map(":".join, changes)])
     return " ".join([each for each in words if _CHANGE.fullmatch(each)][:MOST_CHANGES])

@@ -31,7 +31,7 @@ _QUOTED_VALUE = re.compile(r"(Invalid (?:enum )?value) .*?( - at `[^`]*`)?\Z", r
 
 
 def without_value(error: Exception) -> str:
-    """A decoder's complaint. The value that it quotes could be conversation text."""
+    """A decoder's error without the value that it quotes, which could be conversation text."""
     return _QUOTED_VALUE.sub(r"\1\2", str(error))
 
 
@@ -56,9 +56,9 @@ class Reader(ABC, Generic[RowT]):
 
     def __init__(self, stem: str) -> None:
         self.stem = stem
-        self.folder: Path | None = None  # of the file, for what an agent says only by place
+        self.folder: Path | None = None  # the file's folder, which can name a project or a parent
         self.other_rows = 0
-        self.doubts: list[str] = []  # about the row just fed
+        self.doubts: list[str] = []  # warnings about the row just fed
         self.losses: list[str] = []  # parts of that row that were unusable
         self.drift = DriftWatch()
         self._builders: list[ThreadBuilder] = []
@@ -77,7 +77,7 @@ class Reader(ABC, Generic[RowT]):
         raise NotImplementedError
 
     def decoded(self, parts: Iterable[Raw], kind: type[PartT], what: str) -> Iterator[PartT]:
-        """One at a time, so that a bad part does not take its whole document with it."""
+        """Decodes parts one at a time, so that a bad part does not lose the whole document."""
         for number, part in enumerate(parts, 1):
             self.drift.row = part
             try:
@@ -96,7 +96,7 @@ class Reader(ABC, Generic[RowT]):
         return self.needed_types is None or row_type in self.needed_types
 
     def unneeded_name(self, row: dict[str, Any]) -> str | None:
-        """For a row that does not fit `row_type`: its name, if it is of a kind that is not read."""
+        """The name of a row that failed to decode, if rows of its kind are not read anyway."""
         kind = row.get("type")
         return kind if isinstance(kind, str) and not self.needs(kind) else None
 
@@ -148,7 +148,7 @@ class Reader(ABC, Generic[RowT]):
         return self._builders[-1]
 
     def time_ms(self, value: Timestamp) -> int | None:
-        """From ISO 8601, where no zone means UTC, or from epoch seconds or milliseconds."""
+        """Parses ISO 8601, where no zone means UTC, or epoch seconds or milliseconds."""
         if value is None:
             return None
         try:

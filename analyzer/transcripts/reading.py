@@ -78,7 +78,7 @@ def _opens_document(line: str) -> bool:
 
 
 def _whole_document(numbered: Iterator[Line]) -> Line:
-    """As one row, without its blank lines. A bare array becomes that row's `array`."""
+    """Joins a JSON document into one row. A bare array becomes that row's `array`."""
     numbers, parts, size = [], [], 0
     for number, line in numbered:
         size += len(line or "")
@@ -179,7 +179,7 @@ class _Feeder:
         )
 
     def _feed(self, line: str) -> bool:
-        """Returns False if the line is not JSON."""
+        """Gives a line to the reader. Returns False if the line is not JSON."""
         self.reader.drift.row = line
         try:
             try:

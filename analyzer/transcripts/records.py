@@ -15,7 +15,7 @@ Caching = Literal["none", "explicit", "automatic"]
 Disturbance = Literal["", "command", "tools", "interruption", "retry", "edit", "reload"]
 # Boundaries that clear results and write no summary.
 CLEARINGS = ("micro_size", "api_tools")
-Holds = Literal["usage", "messages", "edits"]  # the last, of the history
+Holds = Literal["usage", "messages", "edits"]  # edits are those of the history
 Use = Literal["", "read", "write", "edit", "plan", "skill", "shell", "search"]
 USAGE = ("input", "write", "write_1h", "read", "output")  # the counts in a `Usage`
 
@@ -63,14 +63,14 @@ class Request(Usage):
     provider: str = ""
     keyed: bool = False  # paid by API key, where the file says so
     headless: bool = False  # run by a program, with nobody to be idle
-    open_ms: int | None = None  # if the client was closed before it: how long that had sat idle
+    open_ms: int | None = None  # if the client was closed before this: how long it had been idle
     last_ping_ms: int | None = None  # the last keep-alive ping in the pause before it
     started_ms: int | None = None
     ended_ms: int | None = None
     fast: bool = False
     tier: str = ""  # a service tier other than the standard and the fast one
     us_only: bool = False
-    searches: int = 0  # of the web, which have a fee each
+    searches: int = 0  # web searches, which have a fee each
     stated: bool = False  # the totals at the end of a run include it
     unsized: int = 0  # responses since its parent that said something and logged no usage
     mode: str = ""  # thinking mode and effort
@@ -128,20 +128,20 @@ class Boundary(Struct):
     summary_tokens: int = 0
     summary_rough: int = 0
     summary_parts: int = 1  # each written by a call of its own
-    kept_rounds: int = -1  # word for word, where the file says
+    kept_rounds: int = -1  # rounds kept word for word, or -1 if the file does not say
     seconds: int = 0
     instructed: bool = False
 
 
 class SidePass(Usage):
-    """Billed with request `seq` but not its context, such as an advisor's pass."""
+    """A call that is billed with request `seq` but is not its context, such as an advisor's."""
 
     seq: int = 0
     model: str = ""
     responses: int = 0  # 1 where it stands for a response that logged no prompt
     summary: bool = False  # the call behind the compaction before request `seq`
     ping: bool = False  # it kept the cache warm
-    key: int = 0  # of the request that store format 1 took it for
+    key: int = 0  # store format 1 took this call for a request, with this key
 
 
 class Statement(Usage):
@@ -170,7 +170,7 @@ class Limit(Struct):
     time_ms: int
     percent: float
     minutes: int = 0  # the limit's period, if the log says
-    one_model: bool = False  # the others could still be used
+    one_model: bool = False  # the limit is on one model, so others could still be used
 
 
 class Thread(Struct):
@@ -183,7 +183,7 @@ class Thread(Struct):
     project: str = ""
     secondhand: bool = False  # pieced together from another thread's progress or telemetry rows
     converted: bool = False  # perhaps made from an agent's own log, which then takes precedence
-    # Keys, spaced apart: those that it is known by, and those of its compactions' calls.
+    # Keys, separated by spaces: those that refer to this thread, and to its summary calls.
     aliases: str = ""
     summary_calls: str = ""
     estimated: bool = False  # no usage was recorded

@@ -17,7 +17,7 @@ _WRAPPER = re.compile(r'"(message|payload)":\s*\Z')
 
 
 def mended(line: str) -> str:
-    """Strict decoders refuse half an emoji, and a time that is infinite or not a number."""
+    """Replaces what strict decoders refuse: half an emoji, and a time that is not a number."""
     line = _ENDLESS_TIME.sub(r'\1"infinite"', line)
     return _SURROGATES.sub(lambda match: "\\ufffd" if match[1] else match[0], line)
 

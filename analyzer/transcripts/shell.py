@@ -26,7 +26,7 @@ class Touched(NamedTuple):
 
 
 def file_touched_by(command: str) -> Touched | None:
-    """None unless the command does nothing else, so that its output is that file's text."""
+    """The file that a command shows or edits, or None if the command does anything more."""
     command = command.strip()
     if whole := _WHOLE_FILE.fullmatch(command):
         return Touched("shell", whole[2], False)

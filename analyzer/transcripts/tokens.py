@@ -57,7 +57,7 @@ def count_tokens(text: str) -> int:
 
 
 def weigh_tokens(text: str) -> int:
-    """From a small sample, which is enough to share a recorded count among several texts."""
+    """Estimates tokens from a small sample: enough to divide a recorded count among texts."""
     pieces = min(MOST_PIECES, math.isqrt(len(text) // 256))
     if not pieces:
         return count_tokens(text)

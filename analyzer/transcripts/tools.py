@@ -53,7 +53,7 @@ def claude_code_name(tool: str) -> str:
 
 
 def is_known(tool: str) -> bool:
-    """Whether its name alone says what it does."""
+    """Whether a tool's name alone says what it does."""
     return any(tool.lower() in names for names in (_CLAUDE_CODE_NAMES, _USES, _FILELESS))
 
 
@@ -67,7 +67,7 @@ class Described(NamedTuple):
 
 
 def describe_call(tool: str, arguments: Any, folder: str, guessing: bool = False) -> Described:
-    """With `guessing`, the tool may be someone's own, with any name and any arguments."""
+    """What a call does, and to which file. With `guessing`, the tool may be someone's own."""
 
     def argument(*names: str) -> str:
         values = (arguments.get(name) for name in names) if isinstance(arguments, dict) else ()

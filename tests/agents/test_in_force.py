@@ -152,8 +152,8 @@ def test_codex_reads_a_trusted_projects_files_from_the_root_down(root, trust, li
     write(root / "src/.codex/config.toml", f"{LIMIT} = 80_000")
     found = settings("codex")
     assert found.merged()[LIMIT] == found.target.content[LIMIT] == limit
-    assert [each["value"] for each in found.lines() if each["wins"]] == [limit]
-    assert len(found.lines()) == 3
+    assert [each["value"] for each in found.entries() if each["wins"]] == [limit]
+    assert len(found.entries()) == 3
 
 
 def test_a_codex_profile_counts_only_when_it_is_named():
@@ -199,7 +199,7 @@ def test_managed_settings_win_and_lock_the_advice():
         managed(f"managed-settings.d/{ignored}", "broken")
     found = settings()
     assert found.bearing() == {WINDOW: 500_000, "promptCacheTtl": "5m"}
-    winners = {each["key"]: each["source"] for each in found.lines() if each["wins"]}
+    winners = {each["key"]: each["source"] for each in found.entries() if each["wins"]}
     assert winners[WINDOW] == str(last)
     assert found.overrides(ADVICE)[-1][1].path == last
     assert changes.change_for(found, ADVICE, 0.1) is None

@@ -33,7 +33,7 @@ class _Counts(NamedTuple):
 
 
 class Counting(NamedTuple):
-    """What lies outside the counts that should hold it."""
+    """Which counts a converter left out of the prompt or the completion."""
 
     reads_apart: bool
     writes_apart: bool

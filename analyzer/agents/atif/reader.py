@@ -95,7 +95,7 @@ class AtifReader(Reader[Trajectory]):
         return step
 
     def _check_fields(self) -> bool:
-        """Whether it noted one: the format allows nothing of a converter's own outside `extra`."""
+        """Notes fields that the format does not have, and returns whether there were any."""
         try:
             fields = _decode_fields(self.drift.row)
         except (msgspec.DecodeError, UnicodeError):
@@ -189,7 +189,7 @@ class AtifReader(Reader[Trajectory]):
     def _take_totals(
         self, builders: list[ThreadBuilder], totals: FinalMetrics, steps: list[Metrics]
     ) -> None:
-        """Some harnesses state usage only here."""
+        """Takes the final metrics, which are the only usage that some harnesses state."""
         thread = builders[0].thread
         thread.client_cost_usd = totals.total_cost_usd
         requests = [request for each in builders for request in each.thread.requests]

@@ -10,7 +10,7 @@ from analyzer.agents.claude_code.stream_json import StreamJsonReader
 
 
 def _xdg_logs() -> list[Path]:
-    """Some versions kept their home there."""
+    """Some versions kept their transcripts under the XDG configuration folder."""
     if os.environ.get("CLAUDE_CONFIG_DIR"):
         return []
     return [folder_from("XDG_CONFIG_HOME", ".config") / "claude" / "projects"]

@@ -62,7 +62,7 @@ class Conversation:
     def assistant(
         self, message: Message, time_ms: int | None, parent: int | None = None
     ) -> Request | None:
-        """Take one row of a response, and return the response. Local notices are none."""
+        """Takes one row of a response, and returns the response, or None for a local notice."""
         if message.model == "<synthetic>":
             self.notice(content_of(message.content).text, time_ms)
             return None
@@ -126,7 +126,7 @@ class Conversation:
         return succeeded
 
     def count_searches(self, result: ToolResult, display: Raw) -> None:
-        """The search tool makes calls of its own, and tells only how many searches they held."""
+        """Notes how many searches a WebSearch call made. Its own model calls are not logged."""
         if result.tool == "WebSearch":
             with suppress(msgspec.DecodeError):
                 searches = msgspec.json.decode(display, type=_Searches).count or 0
@@ -156,7 +156,7 @@ class Conversation:
             self.builder.upcoming.refusals += 1
 
     def assign_keys(self) -> None:
-        """An id from the API identifies a response anywhere. A gateway's needs more."""
+        """Gives each response its key. An id from the API is unique, but a gateway's may not be."""
         thread = self.builder.thread
         for seq, searches in self._searches.values():
             thread.requests[seq].searches += searches

@@ -149,7 +149,7 @@ def _differences(before: Shape, after: Shape) -> Iterator[Change]:
 
 
 def take_attachment(builder: ThreadBuilder, kind: str, logged: Any, role: str | None) -> None:
-    """Before the first request it is part of the prefix. Later it announces a change."""
+    """An attachment is part of the prefix before the first request, and later a change to it."""
     if role == "system" and not builder.latest:  # newer models get it without the logged tags
         builder.prefix.add(OTHER, "", -_TAGS_CHARS)
     if kind not in _ITEMISED or (builder.latest and builder.open_boundary):

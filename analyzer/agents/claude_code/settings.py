@@ -61,7 +61,7 @@ def _trigger(document: Document, client: Client) -> dict[str, Value]:
 
 
 def _window(document: Document, model: str) -> int | None:
-    """The variable, then the model's own entry, then the key for all models."""
+    """The window from the variable, else the model's own entry, else the entry for all models."""
     if window := _number(document, WINDOW_VARIABLE):
         return window
     entries = [name for name in document.table("modelSettings") if plain_name(name) == model]
@@ -120,8 +120,8 @@ def _left_out(document: Document) -> dict[str, Value]:
 
 
 def _tool_search(document: Document) -> dict[str, Value]:
-    """With no entry it is on, unless the API is another's. Only a whole file can show that; with
-    the settings in force, the logs are the better witness."""
+    """Tool search is on by default with Anthropic's API. That default applies only to a
+    `--settings` file: with the settings in force, the logs show better whether it was on."""
     stated = document.get("env", "ENABLE_TOOL_SEARCH")
     if stated in (None, ""):
         elsewhere = document.get("env", "ANTHROPIC_BASE_URL") or any(
@@ -136,10 +136,10 @@ def _tool_search(document: Document) -> dict[str, Value]:
 
 
 def _subagent_model(document: Document, behaviour: Behaviour) -> dict[str, Value]:
-    """Older clients always force it. A family's name stands for the model that a variable gives."""
+    """The subagents' model, which older clients always force. A variable may resolve a family."""
     name = str(document.get("env", _SUBAGENT_MODEL) or "").strip()
     if not (name or document.path):
-        return {}  # it may have been set in another shell, so the logs are the better witness
+        return {}  # it may have been set in another shell, so the logs are better evidence
     name = name or "inherit"
     name = str(document.get("env", f"ANTHROPIC_DEFAULT_{name.upper()}_MODEL") or name)
     only_a_default = "a default model for subagents" in behaviour.reads or name == "inherit"

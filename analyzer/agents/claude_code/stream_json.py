@@ -29,7 +29,7 @@ class StreamEvent(Struct):
 
 
 class RunUsage(Struct):
-    """Of the main thread since the last result."""
+    """The main thread's usage since the last result row."""
 
     input_tokens: RunningCount = None
     output_tokens: RunningCount = None
@@ -140,7 +140,7 @@ class StreamJsonReader(Reader[Row]):
         return self._conversations[key]
 
     def _settle(self, row: Row, conversation: Conversation) -> None:
-        """Rows are logged before their output is counted, and some calls print none at all."""
+        """Takes a run's totals. They matter because rows undercount output, and omit some calls."""
         thread, used = conversation.builder.thread, row.usage or RunUsage()
         thread.client_cost_usd = row.total_cost_usd
         if row.model_usage or used.output_tokens is None:  # older clients state only `usage`
@@ -179,8 +179,8 @@ def _is_in(thread: Thread, request: Request) -> bool:
 
 
 def _continues(earlier: list[Statement], stated: list[Statement], run: list[Request]) -> bool:
-    """Totals run on within a process, and in newer clients across a resume. Then they have grown
-    by at least what the rows since show."""
+    """Whether new totals include the earlier ones, as they do within a process and, in newer
+    clients, across a resume. If so, they have grown by at least what the rows since show."""
     now = {each.model: each for each in stated}
     grown = sum(each.prompt for each in stated) - sum(each.prompt for each in earlier)
     shown = sum({id(each): each.prompt for each in run}.values())

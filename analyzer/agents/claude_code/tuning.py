@@ -90,5 +90,5 @@ TUNABLE = Tunable(
         **dict.fromkeys(("claude-opus-*", "claude-fable-*", "claude-mythos-*"), "sonnet"),
         "claude-sonnet-*": "haiku",
     },
-    metered=True,
+    has_subscription=True,
 )

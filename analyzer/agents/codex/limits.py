@@ -24,7 +24,7 @@ class Readings:
         self._last: dict[int, float] = {}  # by the window's length
 
     def changed(self, logged: Any, time_ms: int | None) -> list[Limit]:
-        """The readings that differ from the last."""
+        """The readings that differ from the previous ones."""
         if time_ms is None or not logged:
             return []
         try:

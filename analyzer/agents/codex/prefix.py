@@ -11,7 +11,7 @@ _INSTRUCTIONS = re.compile(r"# AGENTS\.md instructions|<user_instructions>")
 
 
 def itemise(builder: ThreadBuilder, content: object) -> None:
-    """For a message that Codex added by itself."""
+    """Names the parts of the prefix in a message that Codex added by itself."""
     if builder.latest or not isinstance(content, list):
         return
     for text in (block.text or "" for block in content if isinstance(block, Block)):

@@ -121,7 +121,7 @@ class History:
         self.entries.append(rewrite)
 
     def _drop_copies(self) -> list[Message]:
-        """They come just before the edit, with no model and no usage."""
+        """Takes out the copies logged just before an edit, which have no model or usage."""
         copies: list[Message] = []
         for entry in reversed(self.entries):
             if not isinstance(entry, Message) or entry.is_billed:

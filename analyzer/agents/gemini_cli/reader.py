@@ -80,7 +80,7 @@ class GeminiReader(Reader[Row]):
             self.other_rows += 1
 
     def _check_keys(self) -> None:
-        """Of a row that is no message."""
+        """Notes unknown keys in a row that is not a message."""
         entries = msgspec.json.decode(self.drift.row, type=dict[str, Raw])
         if "id" in entries and "$patch" not in entries:
             self.pass_over("")

@@ -8,7 +8,7 @@ from analyzer.agents.opencode.settings import FORMAT
 
 
 def _databases() -> list[Path]:
-    """One for each release channel. The rest of that folder holds snapshots of repositories."""
+    """Each release channel has a database. The rest of the folder is repository snapshots."""
     folder = folder_from("XDG_DATA_HOME", ".local/share") / "opencode"
     return sorted(folder.glob("opencode*.db")) or [folder / "opencode.db"]
 

@@ -19,7 +19,7 @@ class Conversation:
 
     def __init__(self, reader: Reader[Any], builder: ThreadBuilder, version: str) -> None:
         self.reader, self.builder = reader, builder
-        self.version = version[:NAME_CHARS]  # that began it
+        self.version = version[:NAME_CHARS]  # the version that began the session
         self.next_reply: dict[str, int] = {}  # by message: the first request at or after it
 
     def usage(self, tokens: Tokens | None, model: ModelChoice, version: str) -> Usage:
@@ -35,7 +35,7 @@ class Conversation:
         version: str,
         number: int = 0,
     ) -> Request:
-        """`number` counts the requests of one message."""
+        """Begins a response. One message can hold several, and `number` counts them."""
         time_ms = self.reader.time_ms
         created_ms = time_ms(times.created)
         ended_ms = time_ms(times.streamed or times.completed) or created_ms

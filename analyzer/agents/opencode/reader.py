@@ -103,8 +103,8 @@ class OpenCodeReader(Reader[Export]):
         session: str,
         old: dict[str, int],
     ) -> None:
-        """A copy has the id or the time of its original. Before `session_v2`, version 1 could
-        itself write both forms, under different ids."""
+        """Feeds the messages that version 1's tables lack. A copy has its original's id or time,
+        except that before `session_v2` version 1 could write both forms, under different ids."""
         columns = {row[1] for row in database.execute("PRAGMA table_info(session_message)")}
         order = "seq" if "seq" in columns else "time_created, id"
         messages = "SELECT id, type, time_created, data FROM session_message WHERE session_id = ?"
@@ -137,7 +137,7 @@ class OpenCode2Reader(OpenCodeReader):
 
 
 def _sessions(database: sqlite3.Connection, tables: set[str]) -> Iterator[dict[str, Any]]:
-    """Version 2's come last, and so win."""
+    """The sessions' rows. Version 2's come last, and so replace version 1's."""
     for table in sorted(tables & {"session", "session_v2"}):
         database.execute(f"SELECT id, parent_id, directory, version FROM {table} LIMIT 0")
         rows = database.execute(f"SELECT * FROM {table}")

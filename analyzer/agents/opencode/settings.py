@@ -41,7 +41,7 @@ def translate(document: Document, client: Client, behaviour: Behaviour) -> dict[
 
 
 def _warming(document: Document) -> dict[str, Value]:
-    """It is true, false, or a table that changes the defaults."""
+    """`warming` is true, false, or a table that changes its defaults."""
     if document.content.get("warming") is False or (stated := document.get("warming")) is None:
         return {}
     document.warn(("warming",), "sends pings that are not logged, so no recorded cost has them")

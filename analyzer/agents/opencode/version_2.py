@@ -49,7 +49,7 @@ class Version2:
                 self.reader.pass_over(entry.type, "message type")
 
     def _note_moved(self, what: str, key: str) -> None:
-        """Where the row holds no other text either, it is just empty."""
+        """Notes content that is not under its usual key, unless the row is simply empty."""
         holds = signs_in("", self.reader.drift.row) & {"messages"}
         self.reader.drift.note(f"with {what} that is not under `{key}`", holds)
 

@@ -11,7 +11,7 @@ USUAL_RESERVE = 16_384
 
 
 def _window_edits(content: Content, windows: Mapping[ModelInUse, int], common: int) -> Edits:
-    """Always by model, since one reserve for all could pass a smaller model's whole window."""
+    """Sets the reserve by model, since one for all could exceed a smaller model's whole window."""
     return {
         ("compaction", "modelOverrides", f"{model.provider}/{model.id}", RESERVE): max(
             USUAL_RESERVE, model.window - trigger

@@ -134,7 +134,7 @@ class QwenReader(Reader[Row]):
         self._unclaimed.clear()
 
     def _keeps_its_start(self, builder: ThreadBuilder, payload: Payload) -> bool:
-        """A summary replaces the opening of the history, and keeps the newest round at most."""
+        """Whether the history kept its start, or several rounds. A summary keeps neither."""
         history = payload.compressed_history or []
         ids = (part.function_call for each in history for part in parts_of(each.parts))
         kept = {call.seq for each in ids if each and (call := builder.calls.get(each.id or ""))}

@@ -29,7 +29,7 @@ class Call(NamedTuple):
 
 
 def shared_key(session: str, usage: Usage) -> int:
-    """The two files give a response no common id."""
+    """A key that is equal in both files, which give a response no common id."""
     return request_key("qwen-code", session, usage.prompt, usage.read, usage.output)
 
 
@@ -65,7 +65,7 @@ def _add(builder: ThreadBuilder, call: Call) -> None:
 
 
 def stated_model(meta: Path) -> str:
-    """From the small file beside a subagent's. Without it, the chat's telemetry names the model."""
+    """The model in the small file beside a subagent's. Without it, telemetry names the model."""
     try:
         with meta.open("rb") as file:
             facts = msgspec.json.decode(file.read(_META_BYTES).decode("utf-8-sig"))

@@ -17,9 +17,9 @@ _ENABLED, _MINUTES = "keep_alive.enabled", "keep_alive.minutes"
 def infer_pinging(
     trace: Trace, tariffs: Table, steps: Table
 ) -> tuple[dict[int, dict[str, Value]], pl.Series]:
-    """The settings that differ from the client's, by thread, and each step's `idle_ms`.
+    """Each thread's keep-alive settings, where they are not the default, and each `idle_ms`.
 
-    A client that pings while idle, and sent fewer than it would have, had been closed.
+    If a client that pings while idle stopped early, it is taken to have been closed then.
     """
     by_default = any(number_in(behaviour_of(each).values, _ENABLED) for each in trace.clients)
     if not (by_default or trace.steps["pinged_ms"].max()):

@@ -32,14 +32,14 @@ Chosen = dict[str, Value]
 @dataclass(frozen=True)
 class Inference:
     setups: list[Setup]
-    steps: pl.DataFrame  # setup; the client's count; unseen and idle_ms, as a replay takes them
+    steps: pl.DataFrame  # `setup`, `client_count`, `unseen` and `idle_ms`, as a replay takes them
     triggers: list[Trigger]  # by thread
     learner: TriggerLearner
-    accounts: dict[Hashable, Default]  # by `peers_of`, where they differ from the table
+    accounts: dict[Hashable, Default]  # by `peers_of`, where the account's default is unusual
 
 
 def infer(trace: Trace, counts: pl.Series, tariffs: Table, packed_steps: Table) -> Inference:
-    """`counts` are the client's at each step, from a replay that repeats the recording."""
+    """`counts` has the client's count at each step, from a replay that repeats the recording."""
     clients = trace.clients
     mid_turn = client_setting(clients, "auto.mid_turn")
     whole_turns = client_setting(clients, "summary.whole_turns")
@@ -82,7 +82,8 @@ def infer(trace: Trace, counts: pl.Series, tariffs: Table, packed_steps: Table) 
 def setups_of(
     trace: Trace, chosen: Sequence[tuple[tuple[str, Value], ...]], owner: pl.Series | None = None
 ) -> tuple[list[Setup], pl.Series]:
-    """The distinct ones, and each step's. `chosen` is by thread, or by each step's `owner`."""
+    """The distinct setups, and each step's index among them. `chosen` is indexed by thread, or by
+    `owner` if that is given."""
     distinct = {items: number for number, items in enumerate(dict.fromkeys(chosen))}
     owner = trace.steps["thread"] if owner is None else owner
     facts = trace.steps.select(
@@ -97,37 +98,38 @@ def setups_of(
     return found, places.cast(pl.Int64)
 
 
-def _lines(client: Client, changes: Chosen) -> Thresholds:
+def _thresholds(client: Client, changes: Chosen) -> Thresholds:
     values = {**behaviour_of(client).values, **changes}
     return thresholds_of(values, client.model_window, client.model_reserve)
 
 
 def _usual_trigger(client: Client, behaviour: Behaviour) -> int:
-    return 2 * client.model_window if behaviour.on_refusal else _lines(client, {}).trigger
+    return 2 * client.model_window if behaviour.on_refusal else _thresholds(client, {}).trigger
 
 
 def _headroom(client: Client, behaviour: Behaviour) -> int:
-    """0 for a client with no buffer, whose users state the trigger or the reserve, not a window."""
-    lines = _lines(client, {})
-    return lines.window - lines.trigger if number_in(behaviour.values, "auto.buffer_tokens") else 0
+    """The window less the trigger, or 0 for a client whose users set the trigger directly."""
+    window, _, trigger = _thresholds(client, {})
+    return window - trigger if number_in(behaviour.values, "auto.buffer_tokens") else 0
 
 
-def settings_for_trigger(client: Client, line: int) -> Chosen:
-    """The window that gives `line`, where one does."""
+def settings_for_trigger(client: Client, trigger: int) -> Chosen:
+    """The settings that give `trigger`: a window if one does, and else the trigger itself."""
     behaviour = behaviour_of(client)
     number = partial(number_in, behaviour.values)
-    effective = max(line + number("auto.buffer_tokens"), -(-line * 100 // number("auto.percent")))
+    by_percent = -(-trigger * 100 // number("auto.percent"))
+    effective = max(trigger + number("auto.buffer_tokens"), by_percent)
     window = effective + number("auto.reserve_tokens", client.model_reserve)
     by_window = _headroom(client, behaviour) and window <= client.model_window
     chosen: Chosen = (
-        {"window.tokens": window} if by_window else {"auto.trigger_tokens": max(1, line)}
+        {"window.tokens": window} if by_window else {"auto.trigger_tokens": max(1, trigger)}
     )
     return chosen if number("auto.enabled") else {**chosen, "auto.enabled": True}
 
 
 def _chosen_trigger(client: Client, trigger: Trigger, own: Sequence[Segment]) -> Chosen:
-    if trigger.line:
-        return settings_for_trigger(client, trigger.line)
+    if trigger.tokens:
+        return settings_for_trigger(client, trigger.tokens)
     if trigger.source == "thread":
         is_on = number_in(behaviour_of(client).values, "auto.enabled")
         return {} if is_on else {"auto.enabled": True}
@@ -135,7 +137,7 @@ def _chosen_trigger(client: Client, trigger: Trigger, own: Sequence[Segment]) ->
     if not passed:
         return {}
     whole: Chosen = {"window.tokens": client.model_window}
-    return whole if passed < _lines(client, whole).trigger else {"auto.enabled": False}
+    return whole if passed < _thresholds(client, whole).trigger else {"auto.enabled": False}
 
 
 def _default_shown(client: Client, chosen: Chosen, own: Sequence[Segment]) -> Default | None:
@@ -153,8 +155,11 @@ def _default_shown(client: Client, chosen: Chosen, own: Sequence[Segment]) -> De
 def _accounts(
     clients: Sequence[Client], shown: dict[Hashable, dict[Default, set[str]]]
 ) -> dict[Hashable, Default]:
-    """A window of the user's own looks like a default, so only one that the agent is known to
-    give anybody counts, and only if no session shows the table's."""
+    """The defaults that this account has in place of the usual ones.
+
+    A window that the user set looks just like a default. So a default counts only if the agent is
+    known to give it to some accounts, and no session shows the usual one.
+    """
     accounts = {}
     for client in clients:
         if not (seen := shown.get(peers_of(client))) or default_of(client) in seen:
@@ -171,7 +176,7 @@ def _accounts(
 
 
 def _idling(steps: pl.DataFrame, clients: Sequence[Client]) -> Iterator[tuple[int, Chosen]]:
-    """The threads that compacted when idle, or failed to, against their client's defaults."""
+    """The `idle` settings of threads that did not idle as their client does by default."""
     usual = client_setting(clients, "idle.enabled") > 0
     usual_size = number_in({}, "idle.min_tokens")
     size = pl.col("prompt_before") + pl.col("output_before")
@@ -200,7 +205,7 @@ def _idling(steps: pl.DataFrame, clients: Sequence[Client]) -> Iterator[tuple[in
 
 
 def _server_clearing(steps: pl.DataFrame) -> list[tuple[int, int]]:
-    """The threads whose results the API cleared, each with the lowest trigger that fits."""
+    """The threads whose results the API cleared, each with the lowest trigger that explains it."""
     cleared = steps.filter(pl.col("recorded_layer") == codes.LAYERS.index("api_tools"))
     first = cleared.unique("thread", keep="first")
     return first.select("thread", pl.col("prompt_before") + 1).rows()
@@ -225,14 +230,15 @@ def _kept_tails(steps: pl.DataFrame, clients: Sequence[Client]) -> list[tuple[in
 
 
 def _unseen(steps: pl.DataFrame, setups: Sequence[Setup]) -> pl.Series:
-    """Where the client did not act, its count was below each line in force."""
-    triggers = [_lines(each.client, dict(each.chosen)).trigger for each in setups]
+    """The unlogged tokens in the client's count. Where the client did not act, they cannot have
+    taken the count to a threshold."""
+    triggers = [_thresholds(each.client, dict(each.chosen)).trigger for each in setups]
     trigger = pl.lit(pl.Series(triggers)).gather(pl.col("setup"))
     clears = pl.lit(pl.Series([each.cleared for each in setups])).gather(pl.col("setup"))
     quiet = pl.col("recorded_layer") == codes.NO_LAYER
     rooms = (
-        pl.when(quiet & (pl.col("client_count") < line)).then(line - 1 - pl.col("client_count"))
-        for line in (trigger, pl.when(clears).then(trigger - WARNING_TOKENS))
+        pl.when(quiet & (pl.col("client_count") < limit)).then(limit - 1 - pl.col("client_count"))
+        for limit in (trigger, pl.when(clears).then(trigger - WARNING_TOKENS))
     )
     likely = pl.min_horizontal("likely_unseen", *rooms)
     return steps.select(

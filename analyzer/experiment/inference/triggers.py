@@ -11,7 +11,7 @@ import polars as pl
 from analyzer.model import codes
 from analyzer.trace.calibration import Scope
 
-# How far the client's count may differ from our reckoning of it.
+# How far the client's count may differ from our estimate of it.
 COUNT_SLACK = 3_000
 NEIGHBOURS = 10
 _ROUND_WINDOWS = (100_000, 50_000, 10_000, 5_000, 1_000, 1)
@@ -25,22 +25,22 @@ class Segment(NamedTuple):
     last_step: int
     time_ms: int
     usual: int  # the client's default trigger, or past the window if it has none
-    headroom: int  # from a trigger up to the window that gives it
+    headroom: int  # the window less the trigger
     passed: int  # the highest count at which the client did not fire
-    fired: int | None  # the count at which it did
+    fired: int | None  # the count at which it did fire
     refused: bool  # it ended in a compaction after a refusal
 
 
 class Trigger(NamedTuple):
-    line: int | None  # None where the client's default holds
+    tokens: int | None  # None where the client's default holds
     source: str
 
 
 def segments_of(steps: pl.DataFrame) -> list[Segment]:
-    """`steps` has each request's `count`, its `usual` trigger and that one's `headroom`."""
+    """`steps` needs `client_count`, `checks`, the `usual` trigger and its `headroom`."""
     compacted = pl.col("recorded_compactions") > 0
     alike = pl.col("usual") == pl.col("usual").last()
-    # Most failed attempts go unlogged, so a segment that has one was over its line for a while.
+    # Most failed attempts go unlogged, so a segment with one was over its trigger for a while.
     untried = pl.col("failures").sum() == 0
     rows = (
         steps.lazy()
@@ -68,7 +68,7 @@ def segments_of(steps: pl.DataFrame) -> list[Segment]:
 
 
 def trigger_shown_by(segments: Sequence[Segment]) -> int | None:
-    """The trigger that these segments, of which one fired, point to. None means the default."""
+    """The trigger that explains `segments`, or None for the default. One must have fired."""
     latest = [each for each in segments if each.fired is not None][-1]
     alike = [each for each in segments if each.usual == latest.usual]
     counts = [each.fired for each in alike if each.fired is not None]
@@ -80,18 +80,19 @@ def trigger_shown_by(segments: Sequence[Segment]) -> int | None:
     if passed >= fired:
         return passed + 1
     # People choose round windows.
-    lines = ((fired + latest.headroom) // unit * unit - latest.headroom for unit in _ROUND_WINDOWS)
-    return next(line for line in lines if line > passed)
+    headroom = latest.headroom
+    triggers = ((fired + headroom) // unit * unit - headroom for unit in _ROUND_WINDOWS)
+    return next(each for each in triggers if each > passed)
 
 
 def _to_pass_on(segments: Sequence[Segment]) -> int | None:
-    """A line that differs from the default by no more than our reckoning may says nothing new."""
-    line = trigger_shown_by(segments)
-    return line if line and abs(line - segments[-1].usual) > COUNT_SLACK else None
+    """The trigger to assume elsewhere. One within COUNT_SLACK of the default is the default."""
+    trigger = trigger_shown_by(segments)
+    return trigger if trigger and abs(trigger - segments[-1].usual) > COUNT_SLACK else None
 
 
 class TriggerLearner:
-    """A thread's own compactions decide; failing those, the nearest thread in time that has any."""
+    """Learns a thread's trigger from its own compactions, or else from the nearest thread's."""
 
     def __init__(self, segments: Sequence[Segment], scopes: Sequence[Scope]) -> None:
         self.scopes = scopes
@@ -118,7 +119,7 @@ class TriggerLearner:
         if any(each.fired is not None for each in own):
             return Trigger(trigger_shown_by(own), "thread")
         borrowed = self._borrowed(own[-1])
-        contradicted = borrowed.line and borrowed.line <= max(each.passed for each in own)
+        contradicted = borrowed.tokens and borrowed.tokens <= max(each.passed for each in own)
         return Trigger(None, "default") if contradicted else borrowed
 
     def without(self, thread: int, index: int) -> Trigger:
@@ -138,6 +139,6 @@ class TriggerLearner:
                 each for each in witnesses[max(0, at - 2) : at + 2] if each[1] != segment.thread
             ]
             if near:
-                _, _, line = min(near, key=lambda each: abs(each[0] - segment.time_ms))
-                return Trigger(line or None, source)
+                _, _, trigger = min(near, key=lambda each: abs(each[0] - segment.time_ms))
+                return Trigger(trigger or None, source)
         return Trigger(None, "default")

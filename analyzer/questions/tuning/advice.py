@@ -74,7 +74,7 @@ def advise(work: Workload, policy: Policy, plan: str | None = None) -> list[Sect
 
 
 def summarise(work: Workload, policy: Policy, sections: list[Section]) -> Tuning:
-    first = min(sections, key=lambda each: not each.sessions.tunable.metered)
+    first = min(sections, key=lambda each: not each.sessions.tunable.has_subscription)
     triggers = [row.trigger for each in sections for row in each.advice.windows if row.trigger]
     policies = [each.sessions.policy(each.edits) for each in sections]
     idles = any("idle" in key[-1].lower() and on for s in sections for key, on in s.edits.items())
@@ -131,7 +131,7 @@ def _section(sessions: Sessions, plan_inferred: bool, team: bool) -> Section:
         sessions_in_changed_format=own_threads.filter("drifted")["session"].n_unique(),
         threads_left_out=sessions.failing_threads,
         period=checks.period(trial),
-        in_force=[EntryInForce(**each) for each in settings.lines()],
+        in_force=[EntryInForce(**each) for each in settings.entries()],
         settings=edited({}, edits),
         subagent_window=checks.subagent_window(trial, costs.windows) if edits else None,
         best_found=edited({}, candidate.edits),

@@ -72,7 +72,7 @@ class Sessions:
         self.plan = plan or self._likely_plan()
         # The user's own comes first. A subscription's weights are not published, so its advice
         # must hold at API prices too.
-        hedged = self.plan == SUBSCRIPTION and self.tunable.metered
+        hedged = self.plan == SUBSCRIPTION and self.tunable.has_subscription
         self.plans = (SUBSCRIPTION, API) if hedged else (API,)
 
     def models_in_use(self) -> list[ModelInUse]:
@@ -122,7 +122,7 @@ class Sessions:
 
     def _likely_plan(self) -> str:
         """In doubt it is a subscription, which is the more careful case."""
-        if not self.tunable.metered:
+        if not self.tunable.has_subscription:
             return API
         keyed = pl.lit(pl.Series([each.keyed for each in self.work.trace.clients]))
         steps = self.work.trace.steps.filter("billed", role=codes.MAIN).join(

@@ -47,7 +47,8 @@ class Bill:
         return breaks.list_breaks(self.work, self.steps, self.prices)
 
     def split(self, by: str, then: str | None = None) -> pl.DataFrame:
-        """Periods in order, and anything else costliest first. `then` gives a `subgroup`."""
+        """The cost by group. Periods are in order, and other groups costliest first. `then` splits
+        each group again, by `subgroup`."""
         splits = {"group": by} | ({"subgroup": then} if then else {})
         carried = next((each for each in splits.values() if each in CARRIED), None)
         rows = self.carried(carried) if carried else self.ledger
@@ -65,7 +66,7 @@ class Bill:
         return sums.with_columns(share=pl.col("cost_usd") / (self.total_usd or 1))
 
     def sessions(self) -> pl.DataFrame:
-        """What tells one session from another, by `group`."""
+        """Each session's date, project, model and peak context. `group` is the session's id."""
         threads = self.work.trace.threads
         facts = self._requests.group_by("thread").agg(
             start=pl.col("time_ms").replace(0, None).min(), peak=pl.max("prompt")
@@ -82,7 +83,7 @@ class Bill:
         return sessions.select("group", days.alias("date"), pl.exclude("group", "start"))
 
     def labels(self, by: str, rows: pl.DataFrame | None = None) -> pl.Series:
-        """For each row of the ledger or, in a split of whole threads, of `rows`."""
+        """The group of each row of the ledger. A split of whole threads can label other `rows`."""
         if by == "block":
             accounts = self.accounts.gather(self.ledger["thread"])
             return block_labels(self.ledger["time_ms"], accounts, self.zone)
@@ -98,7 +99,7 @@ class Bill:
 
     @cached_property
     def accounts(self) -> pl.Series:
-        """For each thread, its agent and person, as far as they tell it from other threads."""
+        """A label for each thread's account: its agent and its person, where those vary."""
         labels = (thread_labels(self.work.trace.threads, by) for by in ("agent", "person"))
         telling = [each for each in labels if len(set(each)) > 1]
         threads = range(self.work.trace.threads.height)
@@ -122,7 +123,7 @@ class Bill:
 
     @cached_property
     def _results(self) -> pl.DataFrame:
-        """One that a compaction kept counts once."""
+        """What each tool result cost to carry. A result that a compaction kept is listed once."""
         entries = self._items.filter(pl.col("result").is_not_null()).sort("step")
         results = entries.group_by("result").agg(
             pl.first("step", "group", "file", "tokens"), pl.sum("cost")

@@ -56,7 +56,7 @@ def priced_steps(work: Workload, prices: Prices) -> pl.DataFrame:
 
 
 def ledger(work: Workload, steps: pl.DataFrame, prices: Prices) -> pl.DataFrame:
-    """`estimated` marks the summary calls that the transcripts do not log."""
+    """A row for each charge. `estimated` marks the summary calls that are not logged."""
     place = ("step", "model")
     passes = with_costs(work.packed.passes, prices.applied_to(work.tariffs.table()))
 

@@ -1,8 +1,8 @@
 """What each thing in the context cost to carry. These are estimates that add up to the bill.
 
 A prompt's start is read from the cache and its end is not. The prefix pays for the start, new
-content for the end, and the rest share what lies between. What left with no compaction is taken
-from everything but the prefix alike.
+content for the end, and older content shares what lies between. If the context shrank with no
+compaction, everything but the prefix is taken to have shrunk by the same share.
 """
 
 from dataclasses import dataclass
@@ -21,9 +21,9 @@ _PARTS = ("human", "reply", "thinking", "calls", "other")
 
 @dataclass(frozen=True)
 class Contents:
-    steps: pl.DataFrame  # thread, parent, is_request; `base`, the prefix; `kept`, a share
-    # step, group, file, tokens, cost (in money): each as it entered, and again if a compaction kept
-    # it. `result` is its row in the trace's results.
+    steps: pl.DataFrame  # adds `base`, the prefix, and `kept`, the share of the rest that stayed
+    # A row for each thing as it enters the context, and again if a compaction keeps it: `step`,
+    # `group`, `file`, `tokens`, `cost` (in money), and `result`, its row in the trace's results.
     items: pl.DataFrame
 
     def over_time(self, thread: int) -> pl.DataFrame:
@@ -82,7 +82,7 @@ def contents(trace: Trace, priced: pl.DataFrame) -> Contents:
 
 
 def _prefixes(trace: Trace) -> pl.Expr:
-    """Older clients do not list their skills again after a compaction."""
+    """The prefix at each step. Older clients drop the list of skills at their first compaction."""
     compacted = pl.col("recorded_compactions").cum_sum().over("thread") > 0
     lost = compacted & (client_setting(trace.clients, "restore.skill_listing") == 0)
     listing = trace.threads["listing_tokens"].gather(trace.steps["thread"]) * pl.col("count_ratio")
@@ -108,7 +108,7 @@ def _kept_rounds(steps: pl.DataFrame, compactions: pl.DataFrame) -> tuple[pl.Dat
 
 
 def _with_rates(steps: pl.DataFrame) -> pl.DataFrame:
-    """What a token cost at each step: one of the prefix, one that it carried, one that it added."""
+    """Adds what one token cost at each step: in the prefix, carried from before, or newly added."""
     steps = steps.with_columns(body=pl.col("prompt") - pl.col("base"))
     before = pl.when(pl.col("parent") >= 0).then(pl.col("body").gather(pl.col("parent").clip(0)))
     demanded = before.fill_null(0) + pl.col("growth")

@@ -30,7 +30,7 @@ REMEDIES = {
     "after loading a skill or tool": "Load skills and tools early, while the context is small.",
 }
 _BY_TUNING = "Run `analyze tune`: a larger window does this less often."
-# What to say of the causes that are no lever: they are the price of a saving, or out of reach.
+# What to say of causes with no remedy: they are the price of a saving, or out of the user's hands.
 REMARKS = {
     "compaction": _BY_TUNING,
     "clearing": _BY_TUNING,

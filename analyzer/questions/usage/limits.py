@@ -27,16 +27,20 @@ class Reading(NamedTuple):
     agent: str
 
     @property
+    def limit(self) -> tuple[str, int, bool]:
+        return self.account, self.minutes, self.one_model
+
+    @property
     def period_ms(self) -> int:
         """A notice that names no period is taken to be about the 5-hour limit."""
         return self.minutes * MINUTE_MS or BLOCK_MS
 
 
 def limits_reached(bill: Bill) -> list[LimitReached]:
-    """The newest first: each hit or, of a limit that was never hit, its highest reading."""
+    """Each time that a limit was hit, newest first. A limit never hit shows its highest reading."""
     peaks = _peaks(_readings(bill))
-    highest = {each[:3]: each for each in sorted(peaks, key=lambda each: each.percent)}
-    shown = [each for each in peaks if each.percent >= FULL_PERCENT or each is highest[each[:3]]]
+    highest = {each.limit: each for each in sorted(peaks, key=lambda each: each.percent)}
+    shown = [each for each in peaks if each.percent >= FULL_PERCENT or each is highest[each.limit]]
     if not shown:
         return []
     if bill.prices.plan != SUBSCRIPTION:
@@ -45,11 +49,11 @@ def limits_reached(bill: Bill) -> list[LimitReached]:
     accounts = bill.accounts.gather(bill.ledger["thread"])
     ledger = bill.ledger.with_columns(**labels, account=accounts).sort("time_ms", "step")
     newest_first = sorted(shown, key=lambda each: -each.time_ms)
-    return [_filled(each, ledger, bill) for each in newest_first]
+    return [_what_filled(each, ledger, bill) for each in newest_first]
 
 
 def _readings(bill: Bill) -> list[Reading]:
-    """Those that follow a request which passes the filters."""
+    """The logged readings of limits that follow a request which passes the filters."""
     trace, logged = bill.work.trace, bill.work.history.limits
     if logged.is_empty():
         return []
@@ -69,7 +73,7 @@ def _peaks(readings: list[Reading]) -> list[Reading]:
     """For each limit and each of its periods, the first of the highest readings."""
     peaks: list[Reading] = []
     for each in readings:
-        peak = peaks[-1] if peaks and peaks[-1][:3] == each[:3] else None
+        peak = peaks[-1] if peaks and peaks[-1].limit == each.limit else None
         if (
             peak is None
             or each.time_ms - peak.time_ms > each.period_ms
@@ -81,7 +85,7 @@ def _peaks(readings: list[Reading]) -> list[Reading]:
     return peaks
 
 
-def _filled(reading: Reading, ledger: pl.DataFrame, bill: Bill) -> LimitReached:
+def _what_filled(reading: Reading, ledger: pl.DataFrame, bill: Bill) -> LimitReached:
     times = ledger["time_ms"]
     first = times.search_sorted(reading.time_ms - reading.period_ms)
     last = times.search_sorted(reading.time_ms, "right")

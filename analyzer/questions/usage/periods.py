@@ -12,8 +12,8 @@ _QUARTER_MS = HOUR_MS // 4  # every zone's offset is a multiple of this
 
 
 def period_labels(times_ms: pl.Series, period: str, zone: tzinfo | None) -> pl.Series:
-    """Each is its period's start. A week starts on Monday, and a block on the hour of the first
-    request after the last block."""
+    """Labels each time with its period's start. A week starts on Monday. A block starts on the hour
+    of the first request after the previous block."""
     quarters = times_ms // _QUARTER_MS * _QUARTER_MS
     labels, start = {}, -BLOCK_MS
     for time in sorted(each for each in quarters.unique() if each > 0):

@@ -9,7 +9,7 @@ from analyzer.trace.build import Trace
 
 
 def costs_by_part(trace: Trace, contents: Contents) -> pl.DataFrame:
-    """`thread`, `group` and `cost`. The parts share their thread's prefix by size."""
+    """Divides the cost of each thread's prefix among its parts, by size."""
     steps = contents.steps.with_columns(whole=pl.min_horizontal("prefix", "prompt"))
     items = contents.items.filter(group=PREFIX)
     costs = items.group_by(thread=steps["thread"].gather(items["step"])).agg(

@@ -35,7 +35,7 @@ def _blind_run(work: Workload, policy: Policy, rereading: bool) -> tuple[pl.Data
 
 
 def check_aftermath(work: Workload, policy: Policy, recorded: pl.DataFrame) -> pl.DataFrame:
-    """For each: the first prompt, and the prompt-side cost up to the next compaction or the end."""
+    """Checks each compaction's first prompt, and the cost of prompts in the segment after it."""
     blind, usage = _blind_run(work, policy, rereading=False)
     # Output is the same in both runs, and would only flatter the error.
     output = pl.col("output") * pl.Series(work.tariffs.table()["output"]).gather(recorded["tariff"])

@@ -18,7 +18,7 @@ from analyzer.trace.expressions import of_previous
 
 
 def check_reads(work: Workload, policy: Policy) -> pl.DataFrame:
-    """A row for each request with a predecessor, on a cache whose writes are logged."""
+    """A row for each request that has a predecessor and a cache whose writes are logged."""
     circumstance = (
         pl.when(pl.col("model") != of_previous("model"))
         .then(pl.lit("switch"))
@@ -60,7 +60,7 @@ def check_reads(work: Workload, policy: Policy) -> pl.DataFrame:
 
 
 def score_expiries() -> dict[str, pl.Expr]:
-    """Few requests follow a long pause, so a score over all reads would hide a wrong lifetime."""
+    """Scores expiries apart: they are so rare that a score of all reads would hide an error."""
     recorded, predicted = pl.col("expired"), pl.col("expiry_predicted")
     both, either = (recorded & predicted).sum(), (recorded | predicted).sum()
     return {

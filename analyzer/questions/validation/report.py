@@ -30,7 +30,7 @@ SCORES = {
     "cache_expiries": reads.score_expiries,
 }
 ENOUGH_COMPACTIONS = 5
-_LISTED_CASES = ("triggers", "after_compaction", "rereading")  # the rest have one a request
+_LISTED_CASES = ("triggers", "after_compaction", "rereading")  # others have a case per request
 
 
 def score(check: str, cases: pl.DataFrame) -> dict[str, Any]:

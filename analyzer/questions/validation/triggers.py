@@ -42,7 +42,7 @@ _SCHEMA = {
     "source": pl.String,
     "recorded": pl.Boolean,
     "predicted_step": pl.Int64,
-    "line": pl.Int64,
+    "line": pl.Int64,  # the trigger, under its released name
 }
 
 
@@ -76,7 +76,7 @@ def check_triggers(
     )
     exact = (pl.col("late_by") == 0).fill_null(False)
     short = (pl.col("line") - pl.col("predicted_count")).clip(0)
-    # One predicted too early is as far off as the context grew in between.
+    # If the engine fired early, its error is how much the context grew until the client fired.
     early = pl.col("predicted_count") - pl.col("count_when_predicted")
     off = pl.when(pl.col("late_by") < 0).then(early).when(pl.col("late_by") >= 0).then(short)
     return found.filter("billed").select(
@@ -99,7 +99,8 @@ def check_triggers(
 
 
 def _try(work: Workload, policy: Policy, trials: list[tuple[int, int]]) -> list[tuple[object, ...]]:
-    """`trials` are threads and places among their segments, no two of them adjacent."""
+    """Predicts where each trial fires. A trial is a thread and a segment's index in it, and no two
+    are adjacent."""
     steps, learner = work.trace.steps, work.inference.learner
     learns = policy["replay.mode"] == "inferred" and not policy.file
     learns &= not any(key.startswith(SETS_THE_TRIGGER) for key in policy.values)
@@ -140,7 +141,7 @@ def _fired(events: Table, repeated: np.ndarray, steps: pl.DataFrame) -> np.ndarr
 
 
 def _blind_counts(work: Workload, wanted: pl.Series) -> pl.Series:
-    """The engine's count at each step of those steps' threads, without the client's own record."""
+    """The client's count at each step of the `wanted` steps' threads, with logged counts hidden."""
     steps = work.trace.steps
     threads = steps["thread"].gather(wanted).unique().sort().to_list() or [0]
     scenario = Scenario(load_policy("recorded")).edited(_hidden_counts(work))
@@ -170,7 +171,7 @@ def score_triggers() -> dict[str, pl.Expr]:
 
 
 def triggers_over_time(work: Workload) -> pl.DataFrame:
-    """For each recorded auto-compaction: the trigger lay above `passed` and at most at `fired`."""
+    """For each recorded auto-compaction: the trigger, which is between `passed` and `fired`."""
     names = work.trace.threads["name"]
     steps = work.trace.steps.select("model", "version", "billed", "model_window")
     rows = []

@@ -23,7 +23,7 @@ from analyzer.questions.validation.report import ENOUGH_COMPACTIONS, score
 from analyzer.questions.validation.triggers import check_triggers
 from analyzer.results.common import Trust
 
-# How far beyond the recorded triggers their sizes plausibly carry.
+# Calibrated sizes are trusted for triggers up to this share beyond the recorded ones.
 TRIGGER_REACH = 0.1
 
 
@@ -52,9 +52,10 @@ def assess(
     policies: Sequence[Policy],
     compacted: pl.Series | None = None,
 ) -> Trust:
-    """`fired` are the layers that acted in the run, and `triggers` the counts at which auto did.
+    """Checks the engine on these recordings, and says where the run goes beyond that evidence.
 
-    `compacted` are the steps at which it compacted, if known.
+    `fired` are the layers that acted in the run, `triggers` the counts at which `auto` did, and
+    `compacted` the steps at which the run compacted, if those are known.
     """
     inferred, steps = load_policy("inferred"), work.trace.steps
     points: dict[str, Any] = {"recorded": 0, "exact_rate": None}
