@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
+from analyzer.model.wording import plural
 from analyzer.results.common import (
     DOUBT,
     DRIFT,
@@ -25,29 +26,21 @@ def alerts_of(about_input: Sequence[Notice], about_settings: Sequence[Notice] = 
         DOUBT: [each for each in in_files if not (each.skipped or each.told)],
     }
     briefs = dict.fromkeys(each.brief for each in about_input if each.brief)
+    unknowables = [each for each in about_input if not (each.file or each.brief)]
     return [
         *(Alert(DRIFT, [brief], is_summary=True) for brief in briefs),
-        *(
-            Alert(gravity, _wordings(own), len(own) > 1)
-            for gravity, own in by_gravity.items()
-            if own
-        ),
+        *(Alert(kind, _wordings(own), len(own) > 1) for kind, own in by_gravity.items() if own),
         *(Alert(SETTING, [each.message]) for each in about_settings),
-        *(
-            Alert(UNKNOWABLE, [each.message])
-            for each in about_input
-            if not (each.file or each.brief)
-        ),
+        *(Alert(UNKNOWABLE, [each.message]) for each in unknowables),
     ]
 
 
 def _wordings(notices: Sequence[Notice]) -> list[str]:
     first, count = notices[0], len(notices)
     more = f" (and {count - 1:,} more)" * (count > 1)
-    named = [
-        f"{each}{more}" for each in (first, replace(first, file=PurePath(first.file or "").name))
-    ]
+    without_folder = replace(first, file=PurePath(first.file or "").name)
+    named = [f"{first}{more}", f"{without_folder}{more}"]
     files = len({each.file for each in notices})
     what = "Input was skipped" if first.skipped else "Input was in doubt"
-    counted = f"{what} in {count:,} places, in {files:,} file{'s' * (files > 1)}."
+    counted = f"{what} in {count:,} places, in {plural(files, 'file')}."
     return named + [counted] * (count > 1)

@@ -122,11 +122,8 @@ def compare(
             add(1 + numbers[policies], np.arange(cells.start, cells.stop), part)
             failed[1 + numbers[policies], some] = part.failed
     completed = cell_left_out == 0
-    kept = Cells(
-        spent if completed.all() else spent[:, completed],
-        cell_sessions[completed],
-        cell_groups[completed],
-    )
+    spent = spent if completed.all() else spent[:, completed]  # a copy could be large
+    kept = Cells(spent, cell_sessions[completed], cell_groups[completed])
     by_group = np.zeros(totals.shape, np.int64)
     _fold(np.add, by_group, np.arange(len(totals)), kept.groups, kept.spend)
     return Comparison(

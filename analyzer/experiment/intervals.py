@@ -16,9 +16,8 @@ def _resamples(sessions: int, seed: int) -> list[np.ndarray]:
     generator, blocks = np.random.default_rng(seed), []
     for size in np.diff([*range(0, RESAMPLES, max(1, DRAWN_AT_ONCE // sessions)), RESAMPLES]):
         drawn = generator.integers(sessions, size=(size, sessions))
-        counts = np.bincount(
-            (drawn + sessions * np.arange(size)[:, None]).ravel(), None, drawn.size
-        )
+        numbered = drawn + sessions * np.arange(size)[:, None]  # by resample and session
+        counts = np.bincount(numbered.ravel(), minlength=drawn.size)
         blocks.append(counts.reshape(size, sessions).astype(np.uint8))
     return blocks
 

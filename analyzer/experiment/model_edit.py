@@ -27,6 +27,7 @@ from analyzer.trace.clients import behaviour_of
 Floats = NDArray[np.float64]
 _ROUND = ("human", "reply", "thinking", "calls", "other", "shrink", "growth")
 _OTHER_SIZES = ("input", "output", "write", "write_1h", "cached_lead", "recorded_summary")
+_CALIBRATED_SIZES = ("summary", "analysis", "remainder", "reread", "cold_read")
 _OF_THE_PARENT = ("prompt_before", "cached_before")
 
 
@@ -86,9 +87,7 @@ class OnOtherModels:
         _resize(threads, ("prefix",), factor[first], extra[first])
         _resize(threads, ("listing",), factor[first])
         calibrations = with_fields(demand.calibrations)
-        _resize(
-            calibrations, ("summary", "analysis", "remainder", "reread", "cold_read"), factor[first]
-        )
+        _resize(calibrations, _CALIBRATED_SIZES, factor[first])
         _resize(calibrations, ("warm_read",), factor[first], extra[first])
         results = with_fields(self.results)
         of_results = factor[self.trace.results["step"].to_numpy()]

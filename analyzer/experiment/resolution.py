@@ -128,9 +128,8 @@ class Resolver:
 
     def _tool_warnings(self, policy: Policy) -> list[str]:
         values, tools = self.values(policy, 0), self.encoder.tools
-        lists = {
-            each.tools for name, each in LAYERS.items() if each.tools and values[f"{name}.enabled"]
-        }
+        enabled = (each for name, each in LAYERS.items() if values.get(f"{name}.enabled"))
+        lists = {each.tools for each in enabled if each.tools}
         names = ", ".join(name for name, _ in tools[:TOOLS_NAMED])
         return [
             f"{key} matches none of the tools here ({names}), "

@@ -33,9 +33,8 @@ def conflict(values: Mapping[str, Value], model_window: int) -> str | None:
     """Why these settings cannot work on a model with that window, if they cannot."""
     number = partial(number_in, values)
     for section, lower, upper in _ORDERED:
-        if number(f"{section}.enabled") and number(f"{section}.{lower}") > number(
-            f"{section}.{upper}"
-        ):
+        is_on = number(f"{section}.enabled")
+        if is_on and number(f"{section}.{lower}") > number(f"{section}.{upper}"):
             return f"{section}.{lower} must not exceed {section}.{upper}"
     sizes = thresholds_of(values, model_window)
     room = sizes.effective - max(0, sizes.window - number("window.subagent_tokens", sizes.window))

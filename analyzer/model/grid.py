@@ -28,14 +28,10 @@ class Grid:
                 f"This grid has {size:,} combinations, and the limit is {GRID_LIMIT:,}. "
                 "Use larger steps, or vary fewer settings at once."
             )
-        self.axes: dict[str, list[Value]] = {
-            key: list(
-                dict.fromkeys(
-                    parse_setting(key, v, known)[1] for part in each for v in _values(part)
-                )
-            )
-            for key, each in parts.items()
-        }
+        self.axes: dict[str, list[Value]] = {}
+        for key, each in parts.items():
+            values = (parse_setting(key, v, known)[1] for part in each for v in _values(part))
+            self.axes[key] = list(dict.fromkeys(values))
 
     def __iter__(self) -> Iterator[dict[str, Value]]:
         for values in product(*self.axes.values()):

@@ -77,15 +77,10 @@ class Policy:
 
     @property
     def label(self) -> str:
-        parts = filter(
-            None,
-            (
-                self.settings_path and self.settings_path.name,
-                *(each.function.__name__ for each in self.calls),
-                self.tweaks,
-            ),
-        )
-        return " with ".join(filter(None, (self.name, " and ".join(map(str, parts)))))
+        files = [self.settings_path.name] if self.settings_path else []
+        layers = [each.function.__name__ for each in self.calls]
+        additions = " and ".join(filter(None, (*files, *layers, self.tweaks)))
+        return " with ".join(filter(None, (self.name, additions)))
 
     def __getitem__(self, key: str) -> Value:
         return self.values[key] if key in self.values else self.known[key].default
@@ -111,9 +106,8 @@ def full_key(key: str, known: Mapping[str, Setting] = SETTINGS) -> str:
     key = SHORTHANDS.get(key, key)
     if key not in known:
         same_name = [each for each in known if each.partition(".")[2] == key]
-        hint = (
-            f"Did you mean {same_name[0]}?" if same_name else _nearest(key, [*known, *SHORTHANDS])
-        )
+        nearest = _nearest(key, [*known, *SHORTHANDS])
+        hint = f"Did you mean {same_name[0]}?" if same_name else nearest
         raise UsageError(f"Unknown setting {key!r}. {hint or 'See `analyze policies`.'}")
     return key
 

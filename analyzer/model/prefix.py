@@ -3,14 +3,8 @@
 import re
 from fnmatch import fnmatchcase
 
-SYSTEM, TOOLS, MCP, INSTRUCTIONS, SKILLS, AGENTS = (
-    "system",
-    "tools",  # the client's own
-    "mcp",
-    "instructions",
-    "skills",
-    "agents",
-)
+SYSTEM, INSTRUCTIONS, SKILLS, AGENTS = "system", "instructions", "skills", "agents"
+TOOLS, MCP = "tools", "mcp"  # the client's own tools, and an MCP server's
 OTHER = "other"  # the rest of what precedes the first human text
 UNLOGGED = "unlogged"  # what the log does not itemise
 KINDS = (SYSTEM, TOOLS, MCP, INSTRUCTIONS, SKILLS, AGENTS, OTHER, UNLOGGED)

@@ -6,21 +6,10 @@ from analyzer.errors import UsageError
 
 PERIODS = ("day", "week", "block")
 SWEEP_SPLITS = ("model", "project", "role", "person")
-USAGE_SPLITS = (
-    "content",
-    "prefix",
-    "charge",
-    *PERIODS,
-    "model",
-    "agent",
-    "role",
-    "project",
-    "session",
-    "person",
-)
 # These are estimated over a whole thread, so they pair only with a split that keeps threads whole.
 CARRIED = ("content", "prefix")
 _OF_THREADS = ("agent", "role", "project", "session", "person")
+USAGE_SPLITS = (*CARRIED, "charge", *PERIODS, "model", *_OF_THREADS)
 
 
 def usage_splits(given: str | Sequence[str]) -> tuple[str, ...]:

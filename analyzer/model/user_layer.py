@@ -20,6 +20,7 @@ Range = str | Sequence[object]  # as `--vary` takes it, or a list
 FunctionT = TypeVar("FunctionT", bound=Function)
 
 _MARK = "__analyzer_layer__"
+_RUNS_LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _KINDS: dict[type, Kind] = {
     bool: Switch(),
     int: Whole(-(10**12), 10**12),
@@ -97,12 +98,7 @@ def _ranges_of(function: Function, settings: Mapping[str, Setting], place: str) 
 
 def _settings_of(function: Function, place: str) -> dict[str, Setting]:
     name, parameters = function.__name__, list(inspect.signature(function).parameters.values())
-    deferred = (
-        inspect.isgeneratorfunction,
-        inspect.iscoroutinefunction,
-        inspect.isasyncgenfunction,
-    )
-    if not parameters or any(test(function) for test in deferred):
+    if not parameters or function.__code__.co_flags & _RUNS_LATER:
         raise UsageError(f"{place}: {name} must be a plain function that takes the context first.")
     about = (inspect.getdoc(function) or "Your own layer").splitlines()[0]
     settings = {f"{name}.enabled": Setting(True, Switch(), "assumed", about)}
@@ -113,9 +109,8 @@ def _settings_of(function: Function, place: str) -> dict[str, Setting]:
                 f"{place}: {name}'s setting `{each.name}` needs a default that is a number, a "
                 "switch, a name or a tuple of names, and cannot be called `enabled`."
             )
-        default: Any = (
-            tuple(sorted(map(str, each.default))) if isinstance(kind, Tools) else each.default
-        )
+        default: Any = each.default
+        default = tuple(sorted(map(str, default))) if isinstance(kind, Tools) else default
         settings[f"{name}.{each.name}"] = Setting(default, kind, "assumed", about)
     return settings
 
@@ -136,9 +131,8 @@ def run_file(path: Path) -> list[Function]:
 
 def describe_failure(error: BaseException, file: str, doing: str) -> str:
     """Names the last line that ran in the user's own file."""
-    lines = [
-        each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == file
-    ]
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [each.lineno for each in frames if each.filename == file]
     if isinstance(error, SyntaxError) and error.filename == file:
         lines.append(error.lineno)
     message = error.msg if isinstance(error, SyntaxError) else error

@@ -28,9 +28,8 @@ def layer_table(work: Workload, scenario: Scenario) -> list[LayerEffect]:
     """A row for each layer. If models have no price, `cost_change` is in weighted tokens."""
     policy, unpriced = scenario.policy, mostly_unpriced(work)
     scenario = in_tokens(scenario) if unpriced else scenario
-    trials = {
-        name: _trial(policy, name) for name in (*(each.name for each in policy.layers), *LAYERS)
-    }
+    names = (*(each.name for each in policy.layers), *LAYERS)
+    trials = {name: _trial(policy, name) for name in names}
     trials["all-layers"] = policy.changed(load_policy("all-layers").values)
     in_force = work.in_force(policy)
     already = {n for n, trial in trials.items() if work.in_force(trial) == in_force}

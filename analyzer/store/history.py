@@ -144,9 +144,9 @@ class _Inputs:
     def _is_wanted(self, path: Path) -> bool:
         """Whether a JSON file or a database is a transcript. Agents keep many that are not."""
         try:
-            if any(path.match(each) for reader in READERS for each in reader.database_names) or (
-                discovery.is_document(path) and path.is_file() and holds_document(path, READERS)
-            ):
+            if any(path.match(each) for reader in READERS for each in reader.database_names):
+                return True
+            if discovery.is_document(path) and path.is_file() and holds_document(path, READERS):
                 return True
         except OSError as error:
             self._unreadable(error)
@@ -225,9 +225,8 @@ def read_history(
             return inputs.sorted_files()
 
         def changes(connection: Connection) -> bool:
-            return bool(
-                inputs.stores or person is not None or stale_files(connection, wanted(connection))
-            )
+            adds = inputs.stores or person is not None
+            return bool(adds or stale_files(connection, wanted(connection)))
 
         with open_store(store, notify, changes, migrating=update) as connection:
             _check_remembered(connection, inputs.missing)

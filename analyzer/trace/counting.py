@@ -24,19 +24,14 @@ def with_client_count(steps: pl.DataFrame, clients: Sequence[Client]) -> pl.Data
     seen = pl.col("output_before") + pl.col("since")
     visible = pl.col("reply_estimate") + pl.col("input_estimate")
     # Growth across a boundary comes from the recorded count, which a prediction may not read.
-    grown = (
-        pl.when(pl.col("pre_tokens") > 0)
-        .then(visible)
-        .otherwise(pl.col("growth") - pl.col("shrink"))
-    )
+    recorded = pl.col("growth") - pl.col("shrink")
+    grown = pl.when(pl.col("pre_tokens") > 0).then(visible).otherwise(recorded)
     room = (grown.cast(pl.Int64) - seen).clip(0)
     # Firing one request late would remove the next growth for free, so in doubt we count more.
     allowance = client_fact(clients, "unseen")
     encrypted = of_parent("reasoning_rough")
     return steps.with_columns(
-        demand=pl.when(continues)
-        .then(before + pl.col("growth") - pl.col("shrink"))
-        .otherwise("prompt"),
+        demand=pl.when(continues).then(before + recorded).otherwise("prompt"),
         unseen=pl.when(continues, pl.col("pre_tokens") > 0)
         .then(pl.col("pre_tokens") - before - seen)
         .otherwise(0),

@@ -53,9 +53,8 @@ class Filters:
             tests.append(pl.col("session").is_in(self.sessions))
         for column, part in (("project", self.project), ("model", self.model)):
             if part:
-                tests.append(
-                    pl.col(column).str.to_lowercase().str.contains(part.lower(), literal=True)
-                )
+                name = pl.col(column).str.to_lowercase()
+                tests.append(name.str.contains(part.lower(), literal=True))
         return pl.all_horizontal(tests).fill_null(False)
 
 
@@ -104,9 +103,8 @@ def _with_models_named(requests: pl.DataFrame) -> pl.DataFrame:
     model = pl.col("model")
     if not (requests["model"] == "").any():
         return requests
-    copied = pl.when(pl.col("key") != 0, model.max().over("key") != "").then(
-        model.max().over("key")
-    )
+    of_any_copy = model.max().over("key")
+    copied = pl.when(pl.col("key") != 0, of_any_copy != "").then(of_any_copy)
     requests = requests.with_columns(copied=pl.when(model == "").then(copied))
     nearest = pl.col("copied").forward_fill().backward_fill().over("thread", order_by="seq")
     named = pl.when(model == "").then(nearest).fill_null(model)

@@ -7,7 +7,7 @@ import polars as pl
 from analyzer.agents.behaviour import Client
 from analyzer.model import codes
 from analyzer.model.payback import MIDWAY_TOKENS, USUAL_SIZES
-from analyzer.trace.calibration import Learner, Quantity, Sample, Scope
+from analyzer.trace.calibration import Learned, Learner, Quantity, Sample, Scope
 from analyzer.trace.clients import behaviour_of
 
 PREFIX = Quantity("prefix", "fixed prefix", USUAL_SIZES["prefix"], 0, 100_000, inertia=(2, 0.25, 0))
@@ -45,9 +45,7 @@ def with_prefixes(
     for thread in midway.arg_true():
         learned = learner.learn(thread)
         if learned.source != "project" and thread in surviving:
-            learned = learned._replace(
-                value=surviving[thread] + UNCACHED_PREFIX_TOKENS, source="thread"
-            )
+            learned = Learned(surviving[thread] + UNCACHED_PREFIX_TOKENS, "thread")
         prefixes[thread], sources[thread] = min(learned.value, own[thread]), learned.source
     prefix = pl.Series(prefixes, dtype=pl.Int64)
     # Attachments open the first message, so a compaction or an edit takes them out of the cache.

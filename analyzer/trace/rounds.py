@@ -38,9 +38,8 @@ def attach_results(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
         mean = seen[column] // seen["answered"].clip(1)
         return pl.when(~pl.col("answered") & pl.col("is_request")).then(mean).otherwise(column)
 
-    return results.with_columns(tokens=typical("tokens"), rough=typical("rough")).drop(
-        "id", "seq", "position", "is_request"
-    )
+    results = results.with_columns(tokens=typical("tokens"), rough=typical("rough"))
+    return results.drop("id", "seq", "position", "is_request")
 
 
 def weigh_rounds(steps: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
@@ -85,9 +84,8 @@ def _measure(steps: pl.DataFrame, tokens: pl.Expr, weight: pl.Expr) -> dict[str,
     measured = clean.group_by("model").agg(
         (tokens / weight).median().clip(*RATIO_RANGE).round(3), pl.len()
     )
-    return {
-        model: (ratio, n) for model, ratio, n in measured.collect().rows() if n >= RATIO_SAMPLES
-    }
+    rows = measured.collect().rows()
+    return {model: (ratio, n) for model, ratio, n in rows if n >= RATIO_SAMPLES}
 
 
 def _measure_prose(steps: pl.DataFrame, tokenized: bool) -> dict[str, float]:
@@ -111,11 +109,8 @@ def with_ratios(steps: pl.DataFrame, ratios: Mapping[str, float]) -> pl.DataFram
         known = pl.col("model").replace_strict(dict(values), default=None, return_dtype=pl.Float64)
         return pl.when("estimated").then(1.0).otherwise(known)
 
-    added = (
-        pl.col("prompt")
-        - pl.col("prompt_before")
-        - pl.max_horizontal("output_before", "reply_weight")
-    )
+    reply = pl.max_horizontal("output_before", "reply_weight")
+    added = pl.col("prompt") - pl.col("prompt_before") - reply
     rough = {model: ratio for model, (ratio, _) in _measure(steps, added, pl.col("since")).items()}
     steps = steps.with_columns(ratio=by_model(ratios), rough_ratio=by_model({**ratios, **rough}))
     summary = pl.coalesce(

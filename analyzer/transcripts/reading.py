@@ -174,9 +174,8 @@ class _Feeder:
         if self.unlisted:
             self.problems.append(Problem(None, f"has {self.unlisted:,} more bad lines"))
         reader = self.reader
-        return Transcript(
-            reader.name, threads, self.problems, reader.other_rows, reader.drift_found()
-        )
+        drift = reader.drift_found()
+        return Transcript(reader.name, threads, self.problems, reader.other_rows, drift)
 
     def _feed(self, line: str) -> bool:
         """Gives a line to the reader. Returns False if the line is not JSON."""

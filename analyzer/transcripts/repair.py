@@ -34,9 +34,8 @@ def surviving_records(line: str) -> list[str]:
         except (ValueError, RecursionError):
             position, dead_ends = start + 1, dead_ends + 1
             continue
-        stands_alone = _RECORD_END.match(line, position) and not _WRAPPER.search(
-            line, max(0, start - 20), start
-        )
+        is_wrapped = _WRAPPER.search(line, max(0, start - 20), start)
+        stands_alone = _RECORD_END.match(line, position) and not is_wrapped
         if stands_alone and not value.keys().isdisjoint(("uuid", "timestamp", "role")):
             records.append(line[start:position])
     return records

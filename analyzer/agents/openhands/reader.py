@@ -132,11 +132,8 @@ class OpenHandsReader(ChatReader[Run]):
 def _content(event: Event) -> Blocks:
     """Each kind of event has its text in a place of its own."""
     shown = event.observation if isinstance(event.observation, Observation) else Observation()
-    if (
-        blocks := event.thought
-        or shown.content
-        or (event.llm_message and event.llm_message.content)
-    ):
+    sent = event.llm_message and event.llm_message.content
+    if blocks := event.thought or shown.content or sent:
         return blocks
     if event.system_prompt:
         return event.system_prompt.text

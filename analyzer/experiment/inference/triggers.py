@@ -135,9 +135,8 @@ class TriggerLearner:
         for source, level in self._levels(segment):
             witnesses = self._witnesses.get(level, [])
             at = bisect_left(witnesses, (segment.time_ms,))
-            near = [
-                each for each in witnesses[max(0, at - 2) : at + 2] if each[1] != segment.thread
-            ]
+            closest = witnesses[max(0, at - 2) : at + 2]
+            near = [each for each in closest if each[1] != segment.thread]
             if near:
                 _, _, trigger = min(near, key=lambda each: abs(each[0] - segment.time_ms))
                 return Trigger(trigger or None, source)

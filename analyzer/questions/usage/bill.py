@@ -57,11 +57,10 @@ class Bill:
             for column, each in splits.items()
         }
         sums = rows.select("cost", **labels).group_by(*splits).agg(pl.sum("cost"))
-        order = [
-            key
-            for column, each in splits.items()
-            for key in (-pl.sum("cost").over(*{"group", column}), pl.col(column))[each in PERIODS :]
-        ]
+        order = []
+        for column, each in splits.items():
+            costliest_first = -pl.sum("cost").over(*{"group", column})
+            order += [pl.col(column)] if each in PERIODS else [costliest_first, pl.col(column)]
         sums = _in_usd(sums.filter(pl.col("cost") != 0).sort(order))
         return sums.with_columns(share=pl.col("cost_usd") / (self.total_usd or 1))
 
