@@ -9,6 +9,7 @@ from analyzer.engine import (
     reaction,
     recorded,
     summary,
+    thresholds,
     user_layers,
     window,
 )
@@ -28,7 +29,7 @@ from analyzer.engine.records import (
     Totals,
     Usage,
 )
-from analyzer.engine.registry import after_request, before_request, in_pause
+from analyzer.engine.registry import add_totals, after_request, before_request, in_pause
 from analyzer.engine.state import BLANK, LIVE, OPENING, Log, Run, Workspace
 from analyzer.model import codes
 from analyzer.model.rules import RECORDED, Rules
@@ -58,14 +59,17 @@ def replay_threads(
         own_steps, own_usage = steps[first:end], usage[first:end]
         own_results = results[thread.first_result : thread.first_result + thread.results]
         for policy in range(len(rules)):
-            index = 0
+            if work.threads_done[policy] > number:
+                continue
+            index = segments = 0
             while index < thread.steps:
                 run = Run(
                     rules[policy][own_steps[index].setup],
                     thread,
                     work.contexts[LIVE],
                     work.statuses[LIVE],
-                    totals[policy][thread.group],
+                    work.segments[segments],
+                    work.totals[LIVE],
                     logs[0],
                     own_steps,
                     own_results,
@@ -74,12 +78,38 @@ def replay_threads(
                     bills,
                     lists,
                     work,
-                    tallies[policy],
+                    work.tallies,
                     events,
                     own_usage,
                 )
-                index = _replay_from(run, index)
-            failed[policy][number] = work.statuses[LIVE].failed
+                index, segments = _replay_from(run, index), segments + 1
+            other = policy
+            while other < len(rules):
+                if work.threads_done[other] <= number and _replays_alike(
+                    rules[other], work, segments
+                ):
+                    _add_outcome(work, totals[other][thread.group], tallies[other])
+                    failed[other][number] = work.statuses[LIVE].failed
+                    work.threads_done[other] = number + 1
+                other = rules[other][0].next_alike
+
+
+@inlined
+def _replays_alike(rules: Sequence[Rules], work: Workspace, segments: int) -> bool:
+    """For a policy that differs from the one just replayed in its thresholds at most."""
+    for index in range(segments):
+        segment = work.segments[index]
+        if not thresholds.answers_alike(rules[segment.setup], segment):
+            return False
+    return True
+
+
+@inlined
+def _add_outcome(work: Workspace, totals: Totals, tallies: Sequence[Tally]) -> None:
+    add_totals(totals, work.totals[LIVE])
+    for layer in range(len(tallies)):
+        tallies[layer].fired += work.tallies[layer].fired
+        tallies[layer].freed += work.tallies[layer].freed
 
 
 @inlined
@@ -88,12 +118,13 @@ def _replay_from(run: Run, index: int) -> int:
     thread, setup = run.thread, run.steps[index].setup
     if index == 0:
         _begin(run)
+    thresholds.begin_segment(run, run.steps[index])
+    if index == 0:
         if thread.logs_layer != codes.NO_LAYER and not recorded.stands(run, thread.logs_layer):
             return thread.steps  # this call belonged to a compaction that has been undone
         add_bill(run, thread.side_bill)
         if run.rules.replay.mode == RECORDED:
             add_bill(run, thread.ping_bill)
-    window.set_thresholds(run, run.steps[index])
     while index < thread.steps and run.steps[index].setup == setup:
         _replay_step(run, run.steps[index])
         index = run.steps[index].next
@@ -107,7 +138,9 @@ def _begin(run: Run) -> None:
     work, context = run.work, run.context
     copy_record(work.contexts, LIVE, work.contexts, BLANK)
     copy_record(work.statuses, LIVE, work.statuses, BLANK)
-    reaction.begin(run)
+    copy_record(work.totals, LIVE, work.totals, BLANK)
+    for layer in range(len(work.tallies)):
+        work.tallies[layer].fired = work.tallies[layer].freed = 0
     for subject in range(run.thread.subjects):
         work.subjects[subject].holder = work.subjects[subject].seen_by = 0
     context.tokens = context.prefix = prefix_tokens(run)
@@ -131,7 +164,8 @@ def _replay_step(run: Run, step: Step) -> None:
     if len(run.usage):
         usage = run.usage[step.seq]
         usage.prompt, usage.growth, usage.client_count = run.context.tokens, status.growth, count
-        usage.trigger, usage.blocking_line = status.trigger, window.blocking_threshold(run)
+        usage.trigger = thresholds.exactly(run.thresholds.trigger)
+        usage.blocking_line = window.blocking_threshold(run)
     if step.is_request:
         if window.fits(run) or run.thread.role == codes.SUMMARY_CALL:
             cache.send(run, step)

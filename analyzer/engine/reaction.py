@@ -9,19 +9,11 @@ from analyzer.engine.state import Run
 
 
 @inlined
-def begin(run: Run) -> None:
-    """Several threads add to the same totals, so a thread's own part is a difference."""
-    status, totals = run.status, run.totals
-    status.spend_before = totals.cost + totals.overhead
-    status.requests_before, status.compactions_before = totals.requests, totals.compactions
-
-
-@inlined
 def bill(run: Run) -> None:
     status, totals, rules = run.status, run.totals, run.rules.reaction
-    spent = totals.cost + totals.overhead - status.spend_before
-    average = spent // max(1, totals.requests - status.requests_before)
-    per_compaction = average * (totals.compactions - status.compactions_before)
+    spent = totals.cost + totals.overhead
+    average = spent // max(1, totals.requests)
+    per_compaction = average * totals.compactions
     per_result = average * status.results_lost
     totals.request_per_compaction += per_compaction
     totals.request_per_cleared_result += per_result

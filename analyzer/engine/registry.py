@@ -1,13 +1,13 @@
-"""What follows from the list of layers: their state in the context, and the calls to them."""
+"""What follows from declarations: the layers' state, the calls to them, and the sum of totals."""
 
 import linecache
 from collections.abc import Callable
 from dataclasses import make_dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 from analyzer.engine.primitives import inlined
-from analyzer.engine.records import Step
+from analyzer.engine.records import MAXIMUM_TOTALS, Step, Totals
 from analyzer.engine.state import Context, Run
 from analyzer.model.layers import LAYERS
 
@@ -25,14 +25,26 @@ def _dispatch(name: str, *phases: str) -> Callable[[Run, Step], None]:
         timely = "step.is_request and " if LAYERS[layer].acts == "before" else ""
         lines.append(f"    if run.rules.{layer}.enabled and {timely}{layer}.due{arguments}:")
         lines.append(f"        {layer}.apply{arguments}")
-    scope: dict[str, Any] = {"__name__": __name__, "Run": Run, "Step": Step, **_MODULES}
+    return _defined(name, lines)
+
+
+def _adding() -> Callable[[Totals, Totals], None]:
+    lines = ["def add_totals(whole: Totals, part: Totals) -> None:"]
+    for name in Totals.__dataclass_fields__:
+        form = "{0} = max({0}, {1})" if name in MAXIMUM_TOTALS else "{0} += {1}"
+        lines.append("    " + form.format(f"whole.{name}", f"part.{name}"))
+    return _defined("add_totals", lines)
+
+
+def _defined(name: str, lines: list[str]) -> Callable[..., None]:
+    scope = {"__name__": __name__, "Run": Run, "Step": Step, "Totals": Totals, **_MODULES}
     source, file = "\n".join(lines) + "\n", f"<{name}>"
     linecache.cache[file] = len(source), None, source.splitlines(True), file  # for `inspect`
     exec(compile(source, file, "exec"), scope)
-    function: Callable[[Run, Step], None] = inlined(scope[name])
-    return function
+    return inlined(cast(Callable[..., None], scope[name]))
 
 
+add_totals = _adding()
 in_pause = _dispatch("in_pause", "in the pause")
 before_request = _dispatch("before_request", "before", "before and at the end")
 after_request = _dispatch("after_request", "after")

@@ -18,7 +18,7 @@ from analyzer.engine.records import (
 )
 from analyzer.model.rules import Rules
 
-# Slots in the tables of contexts and statuses. Snapshots for rewinds follow.
+# Slots in the tables of contexts, statuses and totals. Snapshots for rewinds follow.
 LIVE, BLANK, OPENING, FIRST_SNAPSHOT = range(4)
 
 
@@ -129,15 +129,7 @@ class Status:
     thrashed: bool
     failed: bool
     results_lost: int  # other than to a compaction
-    # The totals when the thread began.
-    spend_before: int
-    requests_before: int
-    compactions_before: int
-    # The thresholds, which change only when the setup does.
-    model_window: int
-    window: int
-    effective: int
-    trigger: int
+    model_window: int  # which changes only when the setup does
     # The current request.
     undercount: int  # how far the client's count is below the real size
     growth: int
@@ -159,6 +151,28 @@ class Status:
 
 
 @dataclass(slots=True)
+class Threshold:
+    """Consult it only through `engine/thresholds.py`."""
+
+    placed_at: int
+    lowest: int  # from here to `highest`, it would have given the same answers so far
+    highest: int
+
+
+@dataclass(slots=True)
+class Thresholds:
+    """Those of one segment: a thread's successive steps in one setup."""
+
+    window: Threshold
+    effective: Threshold
+    trigger: Threshold
+    setup: int
+    model_window: int
+    reserve: int
+    subagent: bool
+
+
+@dataclass(slots=True)
 class Log:
     events: int  # may pass the table's length, which tells the caller to try a longer one
     callback: int  # the address of what runs the user's layers
@@ -168,7 +182,6 @@ class Log:
 class UserRequest:
     """What a user's layer is told, and what it asks for."""
 
-    spent_before: int  # by other threads that add to the same totals
     spent: int
     cached_tokens: int
     window: int
@@ -188,6 +201,10 @@ class Workspace(NamedTuple):
     round_journal: Sequence[HeldRound]
     result_journal: Sequence[HeldResult]
     requests: Sequence[UserRequest]
+    segments: Sequence[Thresholds]
+    totals: Sequence[Totals]  # of this thread alone, as are the tallies
+    tallies: Sequence[Tally]
+    threads_done: list[int]  # by policy
     marks: list[int]  # pairs from a user's layer: a held result, and its new size or -1 to clear it
 
 
@@ -198,7 +215,8 @@ class Run(NamedTuple):
     thread: Thread
     context: Context
     status: Status
-    totals: Totals
+    thresholds: Thresholds
+    totals: Totals  # of this thread alone
     log: Log
     steps: Sequence[Step]
     results: Sequence[Result]

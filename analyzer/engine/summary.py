@@ -20,6 +20,7 @@ from analyzer.engine.prices import price
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import FAILED, OK, TOO_LONG, Step
 from analyzer.engine.state import Run
+from analyzer.engine.thresholds import exactly
 from analyzer.model.codes import AUTOMATIC, EXPLICIT, HOUR_MS
 from analyzer.model.kinds import MILLION, UNSET
 from analyzer.model.rules import ALWAYS, NEVER
@@ -134,7 +135,7 @@ def sent_up_to(run: Run, cut: int) -> int:
     context, most = run.context, run.rules.summary.send_kept_tokens
     rules = run.rules.summary
     needed = client_count(run) + rules.instruction_tokens + rules.send_all_buffer_tokens
-    if rules.send_all_buffer_tokens != UNSET and needed <= run.status.window:
+    if rules.send_all_buffer_tokens != UNSET and needed <= exactly(run.thresholds.window):
         return context.rounds
     if cut != context.rounds - 1 or cut <= context.first_round or not most:
         return cut

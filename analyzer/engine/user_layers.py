@@ -8,6 +8,7 @@ from analyzer.engine.events import log_event
 from analyzer.engine.primitives import call_out, inlined, jitable
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
+from analyzer.engine.thresholds import exactly
 from analyzer.model.codes import CLEARING, FIRST_USER_LAYER, NO_LAYER
 
 
@@ -18,11 +19,9 @@ def apply(run: Run, step: Step) -> None:
         context.first_live += 1
     cold = int(run.status.has_sent and lapsed(run, step))
     request = run.work.requests[0]
-    if step.seq == 0:
-        request.spent_before = run.totals.cost + run.totals.overhead
-    request.window = run.status.window
+    request.window = exactly(run.thresholds.window)
     for place in range(run.rules.user_layers):
-        request.spent = run.totals.cost + run.totals.overhead - request.spent_before
+        request.spent = run.totals.cost + run.totals.overhead
         request.cached_tokens = readable(run, step)
         layer = call_out(
             run.log.callback,

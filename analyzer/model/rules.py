@@ -373,3 +373,5 @@ class Rules(LayerRules):
     # Derived: the policy's place in the job, and how many of the user's layers it runs.
     number: int
     user_layers: int
+    # Derived: the next policy that differs in its thresholds at most, or else the number of them.
+    next_alike: int

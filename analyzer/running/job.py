@@ -100,6 +100,9 @@ _WORKSPACE = (
     state.HeldRound,
     state.HeldResult,
     state.UserRequest,
+    state.Thresholds,
+    records.Totals,
+    records.Tally,
 )
 
 
@@ -116,9 +119,12 @@ def blank_workspace(job: Job) -> list[Any]:
         journal,
         journal,
         1,
+        steps.max(),
+        state.BLANK + 1,
+        job.layers,
     )
     tables = [blank_table(record, int(n)) for record, n in zip(_WORKSPACE, lengths, strict=True)]
-    return [*tables, np.zeros(2 * results.max(), np.int64)]
+    return [*tables, np.zeros(len(job.rules), np.int64), np.zeros(2 * results.max(), np.int64)]
 
 
 def hosting(job: Job, work: state.Workspace) -> AbstractContextManager[int]:
@@ -161,8 +167,10 @@ def interpret(job: Job) -> Outcome:
 def interpret_keeping_state(job: Job) -> tuple[Outcome, state.Workspace]:
     """Also returns the workspace, which holds the last thread's final context."""
     blank = blank_outcome(job)
-    *tables, marks = blank_workspace(job)
-    work = state.Workspace._make([*map(to_records, _WORKSPACE, tables), marks.tolist()])
+    *tables, done, marks = blank_workspace(job)
+    work = state.Workspace._make(
+        [*map(to_records, _WORKSPACE, tables), done.tolist(), marks.tolist()]
+    )
     totals = [to_records(records.Totals, row) for row in blank.totals]
     tallies = [to_records(records.Tally, row) for row in blank.tallies]
     failed, log = blank.failed.tolist(), to_records(state.Log, blank.log)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from analyzer.engine.thresholds import THRESHOLD_SETTINGS
 from analyzer.model.layers import LAYERS
 from analyzer.model.settings import SETTINGS
 from analyzer.model.user_layer import Call
-from analyzer.running.tables import Table
+from analyzer.running.tables import Table, with_fields
 
 _BILLING_ONLY = (
     *("analysis_tokens", "instruction_tokens", "result_tokens", "reread_tokens", "seconds"),
@@ -71,6 +72,21 @@ class Rulebook:
                 for section, name in _RESHAPING
             ]
         )
+        table["next_alike"] = _next_alike(table, self.calls)[:, None]
         table["number"] = np.arange(len(self))[:, None]
         table["user_layers"] = np.array([len(each) for each in self.calls])[:, None]
         return table
+
+
+def _next_alike(table: Table, calls: Sequence[Sequence[Call]]) -> NDArray[np.int64]:
+    """Every other field must be equal, whatever it means. A user's layer may do anything."""
+    rest = with_fields(table)
+    for section, _, name in (key.partition(".") for key in THRESHOLD_SETTINGS):
+        rest[section][name] = 0
+    following, latest = np.full(len(table), len(table)), dict[bytes, int]()
+    for policy, row in enumerate(rest.view(np.uint8)):
+        if not calls[policy]:
+            if (key := row.tobytes()) in latest:
+                following[latest[key]] = policy
+            latest[key] = policy
+    return following

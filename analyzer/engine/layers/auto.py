@@ -10,6 +10,7 @@ from analyzer.engine.layers import memory
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import OK, THRASHING, Step
 from analyzer.engine.state import Run
+from analyzer.engine.thresholds import for_log, reaches
 from analyzer.model.codes import code_of
 from analyzer.model.layers.compacting import Auto
 
@@ -22,7 +23,7 @@ def due(run: Run, step: Step, rules: Auto) -> bool:
     # After the last request nothing shows that another was coming, unless the client compacted.
     checks = (rules.mid_turn or step.human_turn) if step.is_request else step.recorded_layer == CODE
     return (
-        client_count(run) >= status.trigger
+        reaches(client_count(run), run.thresholds.trigger)
         and checks
         and not (run.rules.collapse.enabled or status.thrashed or status.compacted)
         and not summary.finds_no_cut(run)
@@ -38,17 +39,17 @@ def breaker_holds(run: Run, step: Step) -> bool:
 
 @jitable
 def apply(run: Run, step: Step, rules: Auto) -> None:
-    status = run.status
+    status, trigger = run.status, for_log(run, run.thresholds.trigger)
     if breaker_holds(run, step) or _thrashes(run, step, rules):
         return
     outcome = OK
-    if not memory.compact(run, step, status.trigger):
-        outcome = compaction.summarise(run, step, CODE, summary.kept_from(run), status.trigger)
+    if not memory.compact(run, step, trigger):
+        outcome = compaction.summarise(run, step, CODE, summary.kept_from(run), trigger)
     if outcome == OK:
         status.streak = 0
     else:
         count_failure(run, step)
-        log_event(run, step, CODE, outcome, run.context.tokens, status.trigger)
+        log_event(run, step, CODE, outcome, run.context.tokens, trigger)
 
 
 @jitable
@@ -61,5 +62,5 @@ def _thrashes(run: Run, step: Step, rules: Auto) -> bool:
         status.thrashed = True
         status.failed |= step.billed
         run.totals.thrashing_threads += step.billed
-        log_event(run, step, CODE, THRASHING, context.tokens, status.trigger)
+        log_event(run, step, CODE, THRASHING, context.tokens, for_log(run, run.thresholds.trigger))
     return status.thrashed

@@ -12,6 +12,7 @@ from analyzer.engine.layers.auto import breaker_holds
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
+from analyzer.engine.thresholds import exactly, for_log, reaches_share
 from analyzer.model.codes import COMPACTION, code_of
 from analyzer.model.layers.compacting import Collapse
 
@@ -19,13 +20,8 @@ CODE = code_of(__name__)
 
 
 @inlined
-def _threshold(run: Run, rules: Collapse) -> int:
-    return run.status.effective * rules.commit_percent // 100
-
-
-@inlined
 def due(run: Run, step: Step, rules: Collapse) -> bool:
-    return client_count(run) >= _threshold(run, rules)
+    return reaches_share(client_count(run), run.thresholds.effective, rules.commit_percent)
 
 
 @jitable
@@ -46,7 +42,7 @@ def _collapse_span(run: Run, step: Step, rules: Collapse) -> bool:
     if not span:
         return False
     before, size = context.tokens, span * rules.keep_percent // 100
-    waits = client_count(run) * 100 >= run.status.effective * rules.block_percent
+    waits = client_count(run) * 100 >= exactly(run.thresholds.effective) * rules.block_percent
     seconds = summary.wait_seconds(run, step) if waits else 0
     outcome = summary.call(run, step, CODE, end, readable(run, step), size, seconds)
     if outcome == OK:
@@ -57,5 +53,6 @@ def _collapse_span(run: Run, step: Step, rules: Collapse) -> bool:
         break_messages(run, step, COMPACTION)
     else:
         count_failure(run, step)
-    log_event(run, step, CODE, outcome, before, _threshold(run, rules))
+    threshold = for_log(run, run.thresholds.effective) * rules.commit_percent // 100
+    log_event(run, step, CODE, outcome, before, threshold)
     return outcome == OK

@@ -22,6 +22,7 @@ from analyzer.engine.layers import memory
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
+from analyzer.engine.thresholds import exceeds_share, for_log
 from analyzer.model.codes import COMPACTION, MAIN, MINUTE_MS, code_of
 from analyzer.model.kinds import UNSET
 from analyzer.model.layers.compacting import ALL, FROM, Manual
@@ -42,7 +43,11 @@ def due(run: Run, step: Step, rules: Manual) -> bool:
         if run.lists[entry] == step.seq + 1 or run.lists[entry] == step.key:
             return True
         entry += 1
-    return step.human_turn and rules.percent != UNSET and client_count(run) > _threshold(run, rules)
+    return (
+        step.human_turn
+        and rules.percent != UNSET
+        and exceeds_share(client_count(run), run.thresholds.window, rules.percent)
+    )
 
 
 @inlined
@@ -64,14 +69,9 @@ def _habit_threshold(step: Step, rules: Manual) -> int:
     return min(rules.pause_tokens, stated_or(rules.turn_tokens, rules.pause_tokens))
 
 
-@inlined
-def _threshold(run: Run, rules: Manual) -> int:
-    return max(0, run.status.window * rules.percent // 100)
-
-
 @jitable
 def apply(run: Run, step: Step, rules: Manual) -> None:
-    threshold = _threshold(run, rules)
+    threshold = max(0, for_log(run, run.thresholds.window) * rules.percent // 100)
     if by_habit(run, step, rules):
         threshold, run.status.compacts_early = _habit_threshold(step, rules), True
     if rules.direction == ALL or step.recorded_layer == CODE:

@@ -13,6 +13,7 @@ from analyzer.engine.prices import price
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import Step
 from analyzer.engine.state import Run
+from analyzer.engine.thresholds import reaches
 from analyzer.model.codes import MAIN, code_of
 from analyzer.model.layers.compacting import Memory
 
@@ -70,7 +71,7 @@ def compact(run: Run, step: Step, threshold: int) -> bool:
         if tokens:
             messages += run.steps[run.work.rounds[cut].step].messages
     size = compaction.size_after(run, step, cut, notes.tokens + tail)
-    if size >= min(run.status.trigger, context.tokens):
+    if size >= context.tokens or reaches(size, run.thresholds.trigger):
         return False
     compaction.compact(run, step, CODE, cut, notes.tokens, threshold)
     return True

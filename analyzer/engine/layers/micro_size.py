@@ -14,6 +14,7 @@ from analyzer.engine.layers import auto
 from analyzer.engine.primitives import inlined, jitable
 from analyzer.engine.records import Step
 from analyzer.engine.state import HeldResult, Run
+from analyzer.engine.thresholds import for_log, reaches
 from analyzer.model.codes import NO_LAYER, READ, code_of
 from analyzer.model.kinds import UNSET
 from analyzer.model.layers.clearing import TWO_TURNS, UNSENT, MicroSize
@@ -34,8 +35,15 @@ class State:
 
 
 @inlined
-def _threshold(run: Run, rules: MicroSize) -> int:
-    return stated_or(rules.trigger_tokens, run.status.trigger - WARNING_TOKENS)
+def _logged_threshold(run: Run, rules: MicroSize) -> int:
+    return stated_or(rules.trigger_tokens, for_log(run, run.thresholds.trigger) - WARNING_TOKENS)
+
+
+@inlined
+def _at_threshold(run: Run, rules: MicroSize) -> bool:
+    if rules.trigger_tokens != UNSET:
+        return client_count(run) >= rules.trigger_tokens
+    return reaches(client_count(run) + WARNING_TOKENS, run.thresholds.trigger)
 
 
 @inlined
@@ -50,7 +58,7 @@ def _clearing_due(run: Run, step: Step, rules: MicroSize) -> bool:
     return (
         pool.rough > rules.target_tokens
         and pool.count > rules.keep
-        and client_count(run) >= _threshold(run, rules)
+        and _at_threshold(run, rules)
         and (step.human_turn or rules.spare != TWO_TURNS)
     )
 
@@ -99,7 +107,7 @@ def _clear_oldest(run: Run, step: Step, rules: MicroSize) -> None:
         before = run.context.tokens
         for _ in range(count):
             clear(run, oldest_local(run), CODE)
-        finish_local(run, step, CODE, before, oldest.round, _threshold(run, rules))
+        finish_local(run, step, CODE, before, oldest.round, _logged_threshold(run, rules))
 
 
 @inlined

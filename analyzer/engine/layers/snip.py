@@ -13,6 +13,7 @@ from analyzer.engine.events import log_event
 from analyzer.engine.primitives import inlined
 from analyzer.engine.records import OK, Step
 from analyzer.engine.state import Run
+from analyzer.engine.thresholds import exceeds_share, for_log
 from analyzer.model.codes import code_of
 from analyzer.model.layers.clearing import Snip
 
@@ -26,16 +27,17 @@ class State:
 
 @inlined
 def due(run: Run, step: Step, rules: Snip) -> bool:
-    return client_count(run) * 100 > run.status.effective * rules.trigger_percent
+    return exceeds_share(client_count(run), run.thresholds.effective, rules.trigger_percent)
 
 
 @inlined
 def apply(run: Run, step: Step, rules: Snip) -> None:
-    context, effective = run.context, run.status.effective
+    context, effective = run.context, run.thresholds.effective
     before, edited = context.tokens, context.rounds
     index = max(context.snip.cursor, context.first_round)
-    target = effective * rules.target_percent // 100
-    while index < context.rounds - rules.keep_rounds and client_count(run) > target:
+    while index < context.rounds - rules.keep_rounds and exceeds_share(
+        client_count(run), effective, rules.target_percent
+    ):
         if run.work.rounds[index].result_count and drop_round(run, index, CODE, True):
             edited = min(edited, index)
         index += 1
@@ -43,4 +45,6 @@ def apply(run: Run, step: Step, rules: Snip) -> None:
     if context.tokens < before:
         void_later_thinking(run, step, edited, CODE)
         break_at(run, step, edited)
-        log_event(run, step, CODE, OK, before, effective * rules.trigger_percent // 100)
+        log_event(
+            run, step, CODE, OK, before, for_log(run, effective) * rules.trigger_percent // 100
+        )
