@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from itertools import cycle
 from pathlib import Path
 
 from tests.synthetic.builder import Session
@@ -28,6 +29,17 @@ def copy_folder(source, home, copies):
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(fresh(path.read_bytes(), copy))
     return home / "projects"
+
+
+def joined_rows(source, size, first_copy):
+    """The rows of one transcript of `size` bytes: the folder's own, one after another."""
+    paths, rows = sorted(source.rglob("*.jsonl")), []
+    for copy, path in enumerate(cycle(paths), first_copy):
+        for row in fresh(path.read_bytes(), copy).splitlines():
+            rows.append(row + b"\n")
+            if (size := size - len(rows[-1])) <= 0:
+                return rows
+    raise ValueError(f"{source} holds no transcript")
 
 
 def long_session(path, requests):

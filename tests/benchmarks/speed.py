@@ -1,8 +1,5 @@
 """Measures each speed target as a ratio, in one run. docs/benchmarks.md has the results.
 
-python -m tests.benchmarks.speed FOLDER [--release COMMAND] [--ccusage COMMAND] [--kvleak COMMAND]
-python -m tests.benchmarks.speed FOLDER --only-explore
-
 Commands that are compared take turns, so that a busy machine slows both, and medians are reported.
 """
 
@@ -16,25 +13,22 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import psutil
 from pytest import MonkeyPatch
 
-from analyzer.experiment.workload import Workload
-from analyzer.model.catalog import Catalog
-from analyzer.model.grid import Grid
-from analyzer.model.policy import load_policy
-from analyzer.running.runner import Runner
-from analyzer.trace.ownership import Filters
-from tests.benchmarks.corpus import copy_folder, long_session
+from tests.benchmarks.corpus import copy_folder, joined_rows, long_session
 from tests.conftest import isolate
 from tests.render.browser import browser_page
-from tests.support import COMMAND, ROOT, history_of
+from tests.support import COMMAND, ROOT
 
 COPIES, LONG_REQUESTS, ONE_TRANSCRIPT_BYTES = 10, 5_000, 3_000_000
-GRID = {"window": "101k:200k:1k", "buffer": "1k:20k:1k"}
+GROWING_BYTES, ROWS_IN_A_TURN = 30_000_000, 20
+SWEEP = ("sweep", "--policy", "all-layers", "--vary", "window=101k:200k:1k", "--vary")
+USAGE = ("usage", "--by", "day", "--json")
+OURS, RELEASE = "this tree", "the release"
 HEAVY = ("duckdb", "polars", "numpy", "llvmlite", "matplotlib", "tiktoken")
 BARE_LOOP = """
 import json, pathlib, sys
@@ -78,8 +72,55 @@ def race(rounds, *jobs, clock=time.perf_counter):
     return [statistics.median(taken) for taken in times]
 
 
-def report(work, ours, other, theirs):
-    print(f"{work}: {ours:.2f} s, {ours / theirs:.2f} x {other} ({theirs:.2f} s)", flush=True)
+def report(work, ours, other, theirs, target=None):
+    ratio = ours / theirs
+    verdict = f"; target {target:g}, {'met' if ratio <= target else 'MISSED'}" if target else ""
+    print(f"{work}: {ours:.2f} s, {ratio:.2f} x {other} ({theirs:.2f} s){verdict}", flush=True)
+
+
+class Bench:
+    """The programs, and their inputs. Each input is made when a row first needs it."""
+
+    def __init__(self, given, scratch):
+        self.given, self.folder, self.scratch = given, given.folder, scratch
+        self.programs = {OURS: COMMAND} | ({RELEASE: [given.release]} if given.release else {})
+
+    @cached_property
+    def tenfold(self):
+        home = (self.given.corpus or self.scratch) / f"x{COPIES}"
+        if not home.exists():
+            draft = home.with_suffix(".draft")
+            copy_folder(self.folder, draft, COPIES)
+            draft.rename(home)
+        return home / "projects"
+
+    def store_file(self, name, folder):
+        return self.scratch / f"{name}-{'tenfold' if folder != self.folder else 'once'}.duckdb"
+
+    def store(self, name, folder):
+        """Each program has its own, since formats differ."""
+        if not (path := self.store_file(name, folder)).exists():
+            run(*self.programs[name], "load", folder, "--db", path)
+        return path
+
+    def on_store(self, folder, *words):
+        return [
+            command(*program, *words, folder, "--db", self.store(name, folder))
+            for name, program in self.programs.items()
+        ]
+
+    def against(self, work, rounds, jobs, other, theirs, target):
+        """Races each program's job with a peer's."""
+        *times, peer = race(self.rounds(rounds), *jobs, theirs)
+        for name, seconds in zip(self.programs, times, strict=True):
+            report(f"{work}, {name}", seconds, other, peer, name == OURS and target)
+
+    def against_release(self, work, rounds, jobs, target):
+        ours, theirs = race(self.rounds(rounds), *jobs)
+        report(work, ours, "the release", theirs, target)
+
+    def rounds(self, usual):
+        return self.given.rounds or usual
 
 
 def peak_megabytes(*words):
@@ -93,17 +134,18 @@ def peak_megabytes(*words):
     return peak / 1e6
 
 
-def starting(once):
-    path = min(once.rglob("*.jsonl"), key=lambda p: abs(p.stat().st_size - ONE_TRANSCRIPT_BYTES))
+def replaying(bench):
+    paths = bench.folder.rglob("*.jsonl")
+    path = min(paths, key=lambda each: abs(each.stat().st_size - ONE_TRANSCRIPT_BYTES))
+    jobs = [command(*program, "replay", path) for program in bench.programs.values()]
     imports = command(sys.executable, "-c", "import duckdb, polars")
-    ours, theirs = race(15, command(*COMMAND, "replay", path), imports)
-    report(f"Replay of {path.stat().st_size / 1e6:.1f} MB", ours, "the imports", theirs)
+    work = f"replay of {path.stat().st_size / 1e6:.1f} MB"
+    bench.against(work, 11, jobs, "the imports", imports, 2.5)
     log = run(sys.executable, "-X", "importtime", "-m", "analyzer", "--help").stderr.decode()
     print("Heavy libraries that --help imports:", [name for name in HEAVY if name in log] or "none")
 
 
 def status_line(rounds=21):
-    """Alone: python -c "from tests.benchmarks.speed import status_line; status_line()"."""
     with tempfile.TemporaryDirectory() as name, MonkeyPatch.context() as patch:
         isolate(patch, Path(name))
         patch.setenv("ANALYZE_CACHE_DIR", name)
@@ -123,32 +165,18 @@ def status_line(rounds=21):
 
         imports = command(sys.executable, "-c", "import duckdb, polars")
         first, later, theirs = race(rounds, partial(status, True), partial(status, False), imports)
-    report("The status line", later, "the imports", theirs)
+    report("The status line", later, "the imports", theirs, 0.4)
     report("Its first run in a session", first, "the imports", theirs)
 
 
-def tuning(folder, release, scratch):
-    """A first run has an empty cache folder, and no store."""
-
-    def tune(program, cache, first):
-        if first:
-            shutil.rmtree(scratch / cache, ignore_errors=True)
-        run(*program, "tune", folder, ANALYZE_CACHE_DIR=str(scratch / cache))
-
-    for name, first, rounds in (("The first tune", True, 3), ("A later tune", False, 7)):
-        sides = partial(tune, COMMAND, "ours", first), partial(tune, [release], "theirs", first)
-        ours, theirs = race(rounds, *sides)
-        report(name, ours, "the release", theirs)
+def tuning(bench):
+    jobs = [command(*program, "tune", bench.folder) for program in bench.programs.values()]
+    bench.against_release("tune", 3, jobs, 1.5)
 
 
-def widening(folder, release):
-    hundred = ("sweep", folder, "--policy", "all-layers", "--vary", f"window={GRID['window']}")
-    for name, program in {"Sweep": COMMAND, "The release's sweep": release and [release]}.items():
-        if program:
-            run(*program, *hundred)  # which compiles
-            wider = command(*program, *hundred, "--vary", "buffer=1k:40k:1k")
-            many, few = race(7, wider, command(*program, *hundred))
-            report(f"{name} of 4,000 policies", many, "100", few)
+def sweeping(bench):
+    jobs = bench.on_store(bench.folder, *SWEEP, "buffer=1k:40k:1k")
+    bench.against_release("sweep of 4,000 policies", 5, jobs, 0.7)
 
 
 def testing():
@@ -158,60 +186,55 @@ def testing():
     print(f"make test: {seconds:.0f} s")
 
 
-def loading(once, tenfold, store):
-    def first_load(folder):
-        store.unlink(missing_ok=True)
-        run(*COMMAND, "load", folder, "--db", store)
+def loading(bench):
+    tenfold = bench.tenfold
 
-    bare_loop = command(sys.executable, "-c", BARE_LOOP, tenfold)
-    small, large, bare = race(5, partial(first_load, once), partial(first_load, tenfold), bare_loop)
+    def first_load(name, measure=run):
+        (store := bench.store_file(name, tenfold)).unlink(missing_ok=True)
+        return measure(*bench.programs[name], "load", tenfold, "--db", store)
+
+    print(f"Peak memory of the first load: {first_load(OURS, peak_megabytes):.0f} MB; target 500")
     gigabytes = sum(path.stat().st_size for path in tenfold.rglob("*.jsonl")) / 1e9
-    report(f"First load of {gigabytes:.1f} GB", large, "a json.loads loop", bare)
-    report(f"Load of {COPIES} x the sessions", large, "once", small)
-    store.unlink()
-    print(f"Peak memory: {peak_megabytes(*COMMAND, 'load', tenfold, '--db', store):.0f} MB")
+    jobs = [partial(first_load, name) for name in bench.programs]
+    bare_loop = command(sys.executable, "-c", BARE_LOOP, tenfold)
+    bench.against(f"First load of {gigabytes:.1f} GB", 3, jobs, "a json.loads loop", bare_loop, 1)
 
 
-def totals(tenfold, store, ccusage):
+def totals(bench):
     flags = ("claude", "daily", "--json", "--offline", "--mode", "calculate")
-    ours, peer = race(
-        11,
-        command(*COMMAND, "usage", "--by", "day", "--json", tenfold, "--db", store),
-        command(ccusage, *flags, CLAUDE_CONFIG_DIR=str(tenfold.parent)),
-    )
-    report("usage --by day", ours, "ccusage", peer)
+    peer = command(bench.given.ccusage, *flags, CLAUDE_CONFIG_DIR=str(bench.tenfold.parent))
+    bench.against("usage --by day", 7, bench.on_store(bench.tenfold, *USAGE), "ccusage", peer, 0.3)
 
 
-def sweeping(once, tenfold, store, kvleak):
-    vary = [word for axis in GRID.items() for word in ("--vary", "=".join(axis))]
-    sweep = (*COMMAND, "sweep", "--policy", "all-layers", *vary, "--db", store)
-    jobs = [command(*sweep, tenfold), command(*sweep, once)]
-    if kvleak:
-        jobs.append(command(kvleak, "tune", "--path", tenfold, "--since", "2020-01-01", "--json"))
-    large, small, *peer = race(3, *jobs)
-    report(f"Sweep of {COPIES} x the sessions", large, "once", small)
-    for seconds in peer:
-        report("Sweep of 2,000 policies", large, "kvleak tune", seconds)
+def growing(bench):
+    rows, rounds = joined_rows(bench.folder, GROWING_BYTES, first_copy=COPIES), bench.rounds(5)
+    for name, program in bench.programs.items():
+        path = bench.scratch / f"{name}.jsonl"
+        store = shutil.copy(bench.store(name, bench.tenfold), path.with_suffix(".duckdb"))
+        usage = command(*program, *USAGE, bench.tenfold, path, "--db", store)
+        later = rows[-rounds * ROWS_IN_A_TURN :]
+        path.write_bytes(b"".join(rows[: -len(later)]))
+        usage()
+
+        def after_a_turn(path=path, later=later, usage=usage):
+            with path.open("ab") as file:
+                file.writelines(later.pop(0) for _ in range(ROWS_IN_A_TURN))
+            usage()
+
+        grown, same = race(rounds, after_a_turn, usage)
+        work = f"usage after {path.stat().st_size / 1e6:.0f} MB grew by a turn, {name}"
+        report(work, grown, "no change", same, name == OURS and 1.15)
 
 
-def engines(tenfold, store):
-    work = Workload(history_of(tenfold, store=store), Filters(), Catalog(), Runner("compiled"))
-    policies = [load_policy("all-layers").changed(settings) for settings in Grid(GRID)]
-    many, one = work.job(policies), work.job(policies[:1])
-    fast, slow = race(
-        3, partial(Runner("compiled").totals, many), partial(Runner("interpreted").totals, one)
-    )
-    rate = many.size / fast
-    print(f"Engine: {rate / 1e6:.1f}M steps a second, {rate * slow / one.size:.0f} x interpreted")
+def sweeping_tenfold(bench):
+    jobs = bench.on_store(bench.tenfold, *SWEEP, "buffer=1k:20k:1k")
+    flags = ("tune", "--path", bench.tenfold, "--since", "2020-01-01", "--json")
+    peer = command(bench.given.kvleak, *flags)
+    bench.against("sweep of 2,000 policies", 2, jobs, "kvleak's 8 windows", peer, 0.25)
 
 
-def lengthening(scratch):
-    short, long = (long_session(scratch / f"{n}.jsonl", n * LONG_REQUESTS) for n in (1, COPIES))
-    small, large = race(3, *(command(*COMMAND, "replay", path) for path in (short, long)))
-    report(f"One session {COPIES} x as long", large, f"{LONG_REQUESTS:,} requests", small)
-
-
-def exploring(folder, tenfold, scratch):
+def exploring(bench):
+    folder, tenfold, scratch = bench.folder, bench.tenfold, bench.scratch
     page, large = scratch / "page.html", scratch / "large.html"
     explore = command(*COMMAND, "explore", folder, "--output", page)
     explore()  # which compiles
@@ -233,38 +256,48 @@ def sliding(path):
     return f"median {statistics.median(times):.0f} ms and at most {max(times):.0f} ms"
 
 
+# Each row, and the option that names the other program that it needs.
+ROWS = {
+    "load": (loading, None),
+    "usage": (totals, "ccusage"),
+    "grown": (growing, None),
+    "replay": (replaying, None),
+    "sweep-tenfold": (sweeping_tenfold, "kvleak"),
+    "sweep": (sweeping, "release"),
+    "tune": (tuning, "release"),
+    "status": (lambda bench: status_line(bench.rounds(21)), None),
+    "explore": (exploring, None),
+    "test": (lambda bench: testing(), None),
+}
+USUAL_ROWS = [name for name in ROWS if name not in ("explore", "test")]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="Claude Code transcripts")
     parser.add_argument("--release", help="another release's `analyze`, installed apart")
     parser.add_argument("--ccusage")
     parser.add_argument("--kvleak")
-    parser.add_argument("--only-explore", action="store_true", help="measure only that page")
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=USUAL_ROWS)
+    parser.add_argument("--rounds", type=int, help="of each race, in place of its usual number")
+    parser.add_argument("--corpus", type=Path, help="keep this FOLDER's copies here for reuse")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         # Neither analyze nor a peer may see this machine's own transcripts.
         (scratch / "home").mkdir()
         isolate(MonkeyPatch(), scratch / "home")
-        os.environ["ANALYZE_CACHE_DIR"] = str(scratch / "engines")
+        os.environ.setdefault("ANALYZE_CACHE_DIR", str(scratch / "engines"))
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        once, tenfold = (copy_folder(given.folder, scratch / f"x{n}", n) for n in (1, COPIES))
-        store = scratch / "store.duckdb"
-        exploring(given.folder, tenfold, scratch)
-        if given.only_explore:
-            return
-        starting(once)
-        status_line()
-        if given.release:
-            tuning(given.folder, given.release, scratch)
-        widening(given.folder, given.release)
-        loading(once, tenfold, store)
-        if given.ccusage:
-            totals(tenfold, store, given.ccusage)
-        sweeping(once, tenfold, store, given.kvleak)
-        engines(tenfold, store)
-        lengthening(scratch)
-        testing()
+        bench, short = Bench(given, scratch), long_session(scratch / "short.jsonl", 10)
+        for program in bench.programs.values():
+            run(*program, "replay", short, "--engine", "compiled")  # no race includes compiling
+        for row in given.rows:
+            measure, needed = ROWS[row]
+            if needed and not getattr(given, needed):
+                print(f"{row}: not measured, since it needs --{needed}")
+            else:
+                measure(bench)
 
 
 if __name__ == "__main__":
