@@ -44,6 +44,7 @@ def replay_threads(
     bills: Sequence[Bill],
     lists: Sequence[int],
     rules: Sequence[Sequence[Rules]],
+    columns: Sequence[int],
     work: Workspace,
     totals: Sequence[Sequence[Totals]],
     tallies: Sequence[Sequence[Tally]],
@@ -52,7 +53,10 @@ def replay_threads(
     events: Sequence[Event],
     usage: Sequence[Usage],
 ) -> None:
-    """Replay each thread under each policy. The first index of every output is the policy."""
+    """Replay each thread under each policy. The first index of every output is the policy.
+
+    `columns` has, for each setup, its place in a policy's `rules`.
+    """
     for number in range(len(threads)):
         thread = threads[number]
         first, end = thread.first_step, thread.first_step + thread.steps
@@ -63,12 +67,14 @@ def replay_threads(
                 continue
             index = segments = 0
             while index < thread.steps:
+                segment = work.segments[segments]
+                segment.column = columns[own_steps[index].setup]
                 run = Run(
-                    rules[policy][own_steps[index].setup],
+                    rules[policy][segment.column],
                     thread,
                     work.contexts[LIVE],
                     work.statuses[LIVE],
-                    work.segments[segments],
+                    segment,
                     work.totals[LIVE],
                     logs[0],
                     own_steps,
@@ -99,7 +105,7 @@ def _replays_alike(rules: Sequence[Rules], work: Workspace, segments: int) -> bo
     """For a policy that differs from the one just replayed in its thresholds at most."""
     for index in range(segments):
         segment = work.segments[index]
-        if not thresholds.answers_alike(rules[segment.setup], segment):
+        if not thresholds.answers_alike(rules[segment.column], segment):
             return False
     return True
 

@@ -45,7 +45,7 @@ class Step:
 
     seq: int
     next: int  # the step to replay after it: a branch is followed to its end before the next
-    setup: int  # its column in the table of rules
+    setup: int  # which decides the rules that it is replayed under
     key: int  # a negative hash of the message id
     pause_ms: int  # since the last response ended
     idle_ms: int  # of that, how long an open interactive client waited for its user

@@ -166,7 +166,7 @@ class Thresholds:
     window: Threshold
     effective: Threshold
     trigger: Threshold
-    setup: int
+    column: int  # in the table of rules
     model_window: int
     reserve: int
     subagent: bool

@@ -27,7 +27,7 @@ inlined(window_and_trigger)  # the model's own arithmetic is compiled with the e
 @inlined
 def begin_segment(run: Run, step: Step) -> None:
     rules, status, own = run.rules, run.status, run.thresholds
-    own.setup, own.subagent = step.setup, run.thread.role == SUBAGENT
+    own.subagent = run.thread.role == SUBAGENT
     own.model_window = status.model_window = stated_or(rules.window.model_tokens, step.model_window)
     own.reserve = stated_or(rules.auto.reserve_tokens, run.tariffs[step.tariff].reserve)
     window, effective, trigger = _under(rules, own)

@@ -14,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from analyzer.engine.records import MAXIMUM_TOTALS
 from analyzer.experiment.groups import numbered_groups
 from analyzer.experiment.scenario import Scenario
 from analyzer.experiment.totals import spend, summed
 from analyzer.experiment.workload import Workload
 from analyzer.running.job import Job, Outcome
-from analyzer.running.runner import combining
 from analyzer.running.tables import Table
 
 BASELINE = 0  # the baseline's index among a comparison's scenarios
@@ -105,15 +105,16 @@ def compare(
     totals = np.zeros((1 + len(scenarios), groups.max() + 1), base.totals.dtype)
     spent = np.zeros((len(totals), len(cell_groups)), np.int64)
     tallies = np.zeros((len(totals), base.tallies.shape[1]), base.tallies.dtype)
+    maxima = {name: np.zeros(totals.shape, np.int64) for name in MAXIMUM_TOTALS}
     failed = base.failed.repeat(len(totals), 0)
 
     def add(places: Numbers, cells: Numbers, part: Outcome) -> None:
         """Adds a shard's outcome. Each cell keeps only its spend, to bound the memory."""
         _fold(np.add, spent, places, cells, spend(part.totals))
-        for name in totals.dtype.names or ():
-            _fold(combining(name), totals[name], places, cell_groups[cells], part.totals[name])
-        for name in tallies.dtype.names or ():
-            tallies[name][places, : part.tallies.shape[1]] += part.tallies[name]
+        _fold(np.add, _numbers(totals), places, cell_groups[cells], _numbers(part.totals))
+        for name, highest in maxima.items():
+            _fold(np.maximum, highest, places, cell_groups[cells], part.totals[name])
+        _numbers(tallies)[places, : part.tallies.shape[1]] += _numbers(part.tallies)
 
     add(np.array([BASELINE]), cell_of_thread.ravel(), base)
     for numbers in _batches(work, scenarios):
@@ -121,6 +122,8 @@ def compare(
         for some, policies, cells, part in (work.local if local else work.runner).shards(batch):
             add(1 + numbers[policies], np.arange(cells.start, cells.stop), part)
             failed[1 + numbers[policies], some] = part.failed
+    for name, highest in maxima.items():
+        totals[name] = highest
     completed = cell_left_out == 0
     spent = spent if completed.all() else spent[:, completed]  # a copy could be large
     kept = Cells(spent, cell_sessions[completed], cell_groups[completed])
@@ -136,6 +139,11 @@ def compare(
         groups,
         kept,
     )
+
+
+def _numbers(table: Table) -> Numbers:
+    """A view with the fields, all of them integers, as a last axis."""
+    return table[..., None].view(np.int64)
 
 
 def _fold(

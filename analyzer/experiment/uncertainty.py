@@ -42,10 +42,16 @@ def from_sessions(found: Comparison, group: int, best: int | None) -> Uncertaint
     cheapest = ratio_draws(spend_of(best or BASELINE) - base, base)
     intervals, ties = [], []
     for first in range(0, len(found.scenarios), SCENARIOS_AT_ONCE):
-        draws = ratio_draws(spend_of(first, SCENARIOS_AT_ONCE) - base, base)
-        ends = np.percentile(draws, PERCENTILES, axis=1).T.tolist()
+        spent = np.ascontiguousarray(spend_of(first, SCENARIOS_AT_ONCE))
+        # Many of a sweep's scenarios spend the same in every session.
+        rows = spent.view(np.dtype((np.void, spent[0].nbytes))).ravel()
+        _, distinct, places = np.unique(rows, return_index=True, return_inverse=True)
+        draws = ratio_draws(spent[distinct] - base, base)
+        ends = np.percentile(np.sort(draws), PERCENTILES, axis=1).T[places].tolist()
         intervals += [[round(low, 6), round(high, 6)] for low, high in ends]
-        ties += tie_with(cheapest, draws).tolist()
+        # Paired, since both scenarios ran on the same sessions.
+        lows = np.percentile(np.sort(draws - cheapest), PERCENTILES[0], axis=1)
+        ties += (lows[places] <= 0).tolist()
     return Uncertainty(intervals, None if best is None else ties)
 
 

@@ -118,10 +118,12 @@ def stored_rows(result: Sweep) -> pl.DataFrame:
     def text(value: object) -> str:
         return msgspec.json.encode(value).decode()
 
+    unchanged = {name: msgspec.Raw(text(section)) for name, section in result.policy.items()}
+
     def whole(policy: Policy) -> dict[str, Any]:
         stated = nested(policy.values).items()
         own = {name: result.policy.get(name, {}) | values for name, values in stated}
-        return result.policy | own | {"name": policy.name}
+        return unchanged | own | {"name": policy.name}
 
     rows = [
         (row.group, row.status, text(row.settings), text(whole(policy)), text(row.simulated))

@@ -121,9 +121,13 @@ def _sweep_results(work: Workload, recorded: pl.DataFrame) -> pl.DataFrame:
     def total(name: str, kind: type[pl.DataType]) -> pl.Expr:
         return pl.col("totals").str.json_path_match(f"$.{name}").cast(kind).alias(name)
 
-    return work.history.sweeps.drop("position").with_columns(
-        *(total(name, pl.Float64) for name in ("cost_usd", "overhead_usd")),
-        *(total(name, pl.Int64) for name in ("compactions", "needed_again")),
+    return (
+        work.history.sweeps()
+        .drop("position")
+        .with_columns(
+            *(total(name, pl.Float64) for name in ("cost_usd", "overhead_usd")),
+            *(total(name, pl.Int64) for name in ("compactions", "needed_again")),
+        )
     )
 
 

@@ -97,7 +97,7 @@ def run_compiled(job: Job) -> Outcome:
         job.calibrations,
         job.bills,
         job.lists,
-        job.rules.table(),
+        *job.rules.table(),
     )
     work, outcome = Workspace._make(blank_workspace(job)), blank_outcome(job)
     with _LOADING:

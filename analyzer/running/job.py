@@ -175,6 +175,7 @@ def interpret_keeping_state(job: Job) -> tuple[Outcome, state.Workspace]:
     tallies = [to_records(records.Tally, row) for row in blank.tallies]
     failed, log = blank.failed.tolist(), to_records(state.Log, blank.log)
     events, usage = to_records(records.Event, blank.events), to_records(records.Usage, blank.usage)
+    rules, columns = job.rules.table()
     with hosting(job, work) as log[0].callback:
         replay_threads(
             to_records(records.Thread, job.threads),
@@ -184,7 +185,8 @@ def interpret_keeping_state(job: Job) -> tuple[Outcome, state.Workspace]:
             to_records(records.Calibration, job.calibrations),
             to_records(records.Bill, job.bills),
             job.lists.tolist(),
-            [to_records(Rules, row) for row in job.rules.table()],
+            [to_records(Rules, row) for row in rules],
+            columns.tolist(),
             work,
             totals,
             tallies,

@@ -56,26 +56,35 @@ class Rulebook:
             is_stated=self.is_stated[policies],
         )
 
-    def table(self) -> Table:
-        """By policy and setup."""
+    def table(self) -> tuple[Table, NDArray[np.int64]]:
+        """By policy and column, and each setup's column. Setups with equal rules share one."""
 
         def words(table: Table) -> NDArray[np.int64]:
             return np.ascontiguousarray(table)[..., None].view(np.int64)
 
-        merged = words(self.bases)[self.basis]
+        used, basis = np.unique(self.basis, return_inverse=True)
+        bases, unchanged = words(self.bases)[used], words(self.unchanged)[used]
+        first_with: dict[bytes, int] = {}
+        firsts = [
+            first_with.setdefault(bases[:, setup].tobytes() + unchanged[:, setup].tobytes(), setup)
+            for setup in range(bases.shape[1])
+        ]
+        setups, columns = np.unique(firsts, return_inverse=True)
+        merged = bases.take(setups, axis=1).take(basis, axis=0)
         merged &= ~words(self.is_stated)[:, None]
         merged |= words(self.stated)[:, None]
         table: Table = merged.view(self.stated.dtype)[..., 0]
+        places = np.ix_(self.basis, setups)
         table["manual_as_recorded"] = np.logical_and.reduce(
             [
-                table[section][name] == self.unchanged[section][name][self.basis]
+                table[section][name] == self.unchanged[section][name][places]
                 for section, name in _RESHAPING
             ]
         )
         table["next_alike"] = _next_alike(table, self.calls)[:, None]
         table["number"] = np.arange(len(self))[:, None]
         table["user_layers"] = np.array([len(each) for each in self.calls])[:, None]
-        return table
+        return table, columns
 
 
 def _next_alike(table: Table, calls: Sequence[Sequence[Call]]) -> NDArray[np.int64]:

@@ -98,13 +98,10 @@ def _say_once(notify: Callable[[str], None], message: str) -> None:
     notify(message)
 
 
-def combining(total: str) -> np.ufunc:
-    return np.maximum if total in MAXIMUM_TOTALS else np.add
-
-
 def add_into(target: Table, part: Table) -> None:
     for name in part.dtype.names or ():
-        combining(name)(target[name], part[name], out=target[name])
+        combine = np.maximum if name in MAXIMUM_TOTALS else np.add
+        combine(target[name], part[name], out=target[name])
 
 
 def _spans(job: Job, workers: int, shard_steps: int = SHARD_STEPS) -> list[tuple[slice, slice]]:

@@ -4,10 +4,10 @@ import os
 import stat
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import IO
 
@@ -31,6 +31,7 @@ from analyzer.store.loading import (
     stale_files,
 )
 from analyzer.store.rows import THREAD_PARTS
+from analyzer.store.sweeps import saved_sweeps
 from analyzer.transcripts import databases, discovery, lines
 from analyzer.transcripts.reading import USE_PLAIN_FORMAT, holds_document
 
@@ -68,7 +69,7 @@ class History:
     statements: pl.DataFrame
     prefix_parts: pl.DataFrame
     limits: pl.DataFrame
-    sweeps: pl.DataFrame
+    sweeps: Callable[[], pl.DataFrame]  # read on demand, since each row holds a whole policy
     notices: list[Notice]
     files: int
     files_read: int
@@ -239,7 +240,9 @@ def read_history(
                 name_owner(connection, found, person)
             if anonymised:
                 write_anonymised(connection, anonymised, person, notify)
-            return _select(connection, inputs, everything=not paths, read=read)
+            return _select(
+                connection, inputs, not paths, read, partial(saved_sweeps, store, notify)
+            )
 
 
 def _check_remembered(connection: Connection, missing: list[Path]) -> None:
@@ -250,7 +253,13 @@ def _check_remembered(connection: Connection, missing: list[Path]) -> None:
             raise InputError(f"{path} does not exist.")
 
 
-def _select(connection: Connection, inputs: _Inputs, everything: bool, read: set[str]) -> History:
+def _select(
+    connection: Connection,
+    inputs: _Inputs,
+    everything: bool,
+    read: set[str],
+    sweeps: Callable[[], pl.DataFrame],
+) -> History:
     stored = connection.sql("SELECT path, source, current FROM paths ORDER BY ALL").fetchall()
     remembered = set(inputs.remembered)
 
@@ -281,7 +290,7 @@ def _select(connection: Connection, inputs: _Inputs, everything: bool, read: set
     usable = [other_rows for source, known, other_rows in sources if known and source in chosen]
     return History(
         **tables,
-        sweeps=fetch(connection, "FROM sweep_results ORDER BY saved_at, sweep, position"),
+        sweeps=sweeps,
         notices=inputs.notices + _problems(connection, present, read) + drifted,
         files=len(usable),
         files_read=len(read),

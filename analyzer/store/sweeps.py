@@ -6,7 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from analyzer.store.database import Notify, append, open_store, transaction
+from analyzer.store.database import Notify, append, fetch, open_store, transaction
+
+
+def saved_sweeps(store: Path | None, notify: Notify) -> pl.DataFrame:
+    with open_store(store, notify, changes=lambda _: False, migrating=False) as connection:
+        return fetch(connection, "FROM sweep_results ORDER BY saved_at, sweep, position")
 
 
 def save_sweep(store: Path, rows: pl.DataFrame, notify: Notify) -> None:
