@@ -55,7 +55,7 @@ def windows_by_model(search: Search, choice: Choice) -> list[ModelWindow]:
         own, threads = costs.model_of_part == model, costs.sessions.threads
         window = dict(choice.own_windows).get(model, choice.window) or None
         bills = np.nan_to_num([each.spend[0, own].sum() for each in tried], nan=np.inf)
-        near = near_best(search.curve(choice.options, own))
+        near = near_best(search.curve(choice.options, own), search.tolerance)
         thread = threads.filter(model_name=model)["thread"][-1]
         setup = costs.sessions.work.thread_setups[thread]
         rows.append(

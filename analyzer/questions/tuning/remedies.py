@@ -18,9 +18,10 @@ from analyzer.experiment.workload import Workload
 from analyzer.model.plans import API
 from analyzer.model.policy import AgentFile, Policy
 from analyzer.questions.tuning.candidates import Candidate, candidates
-from analyzer.questions.tuning.search import TOLERANCES
 from analyzer.questions.tuning.verdict import share_saved
 from analyzer.results.tuning import LEAST_REMEDY, Remedy, Saving
+
+NEAR_BEST = 0.02
 
 
 def price_remedies(
@@ -71,7 +72,7 @@ def _mildest_near_the_best(found: Comparison, numbers: list[int]) -> int:
     bills = with_reaction(found)[numbers, 0]
     best = bills.min()
     # Near the best, but never so mild as to give up most of a small saving.
-    most = best + min(TOLERANCES[0] * best, max(0, with_reaction(found)[BASELINE, 0] - best) / 4)
+    most = best + min(NEAR_BEST * best, max(0, with_reaction(found)[BASELINE, 0] - best) / 4)
     return next(number for number, bill in zip(numbers, bills, strict=True) if bill <= most)
 
 

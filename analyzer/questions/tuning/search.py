@@ -20,11 +20,16 @@ from analyzer.results.tuning import PRIOR_SESSIONS
 LEAST_SAVING = 0.01  # as a share of the bill, for any advice at all
 LEAST_FOR_AN_ENTRY = 0.005
 LEAST_FOR_A_MODEL = 0.05  # of its own bill, beyond what the common window saves it
-LEAST_FOR_A_WINDOW = 0.03  # at the best one; it exceeds the first tolerance, so that advice stands
+LEAST_FOR_A_WINDOW = 0.03  # at the best one; for less, a window that was applied would not stand
 # The curve is flat near its best and steep below it, so the advice is the largest window that costs
-# at most this much more than the best. One that fails on held-out sessions gives way to the next.
-TOLERANCES = (0.02, 0.06, 0.15)
-WARY_BELOW = len(TOLERANCES)  # sessions
+# little more than the best. How much more falls with the sessions, since a few may all be of the
+# user's lightest project, and rises each time that the window fails on held-out sessions.
+LEAST_TOLERANCE, ONE_SESSION_TOLERANCE = 0.003, 0.1
+TOLERANCE_BY_STRIKES = (0, 0.02, 0.06, 0.15)
+# Nor is it smaller than the prior alone would advise at this tolerance. A history may lack the heavy
+# sessions that a small window makes ruinous, and the little that it could gain there is not
+# worth that.
+PRIOR_TOLERANCE = 0.02
 FOLDS = 4
 BANDWIDTH = 0.08  # any wider, and the steep side would drag the best windows down
 # Several entries are tried, so each must save this many standard errors.
@@ -46,6 +51,7 @@ class Search:
     def __init__(self, costs: Costs) -> None:
         self.costs, self.prior = costs, Prior(costs)
         self._recency = costs.sessions.parts["weight"].to_numpy()
+        self.tolerance = max(LEAST_TOLERANCE, ONE_SESSION_TOLERANCE / costs.sessions.count**1.5)
 
     def advised(self, parts: Mask) -> tuple[Choice, HeldOut]:
         """An entry that does not pay on held-out sessions is struck, and the choice made anew."""
@@ -55,8 +61,7 @@ class Search:
         folds = [
             np.isin(session_of_part, sessions[n::FOLDS]) for n in range(min(FOLDS, len(sessions)))
         ]
-        # One or two sessions may be of the user's lightest project, so they start more warily.
-        struck = Counter[Entry]({WINDOW: max(0, WARY_BELOW - len(sessions))})
+        struck = Counter[Entry]()
         while True:
             choice = self.choose(parts, struck, sure=True)
             held_out = HeldOut(folds, [self.choose(parts & ~each, struck) for each in folds])
@@ -91,7 +96,7 @@ class Search:
 
     def curve(self, options: tuple[int, ...], parts: Mask) -> dict[int, float]:
         """The share of the bill that each window should save, as a mean over the plans. A window
-        that fails, or loses on one plan and gains on the other, is left out."""
+        is left out if it fails, is too small, or loses on one plan and gains on the other."""
         costs, weights = self.costs, self._recency[parts]
         saved = smoothed(
             costs.windows, weights @ costs.saved_by_window(options)[:, parts], BANDWIDTH
@@ -102,17 +107,22 @@ class Search:
         # The window in force is smoothed too, or its own luck would argue for a change.
         for in_force in np.flatnonzero((expected == 0).all(axis=0))[-1:]:
             shares -= np.nan_to_num(shares[:, [in_force]])
+        alone = dict(
+            zip(costs.windows, (expected / typical_cost[:, None].clip(1)).mean(axis=0), strict=True)
+        )
+        smallest = max(near_best(alone, PRIOR_TOLERANCE), default=0)
         usable = (shares >= 0).all(axis=0) | (shares <= 0).all(axis=0)
         return {
             w: float(s)
             for w, s, ok in zip(costs.windows, shares.mean(axis=0), usable, strict=True)
-            if ok
+            if ok and w >= smallest
         }
 
     def _with_window(self, choice: Choice, parts: Mask, strikes: int) -> Choice:
-        if strikes >= len(TOLERANCES):
+        if strikes >= len(TOLERANCE_BY_STRIKES):
             return choice._replace(window=KEEP)
-        windows = near_best(self.curve(choice.options, parts), TOLERANCES[strikes])
+        tolerance = max(self.tolerance, TOLERANCE_BY_STRIKES[strikes])
+        windows = near_best(self.curve(choice.options, parts), tolerance)
         return choice._replace(window=max(windows, default=KEEP))
 
     def _with_own_window(self, choice: Choice, model: str, its_parts: Mask) -> Choice:
@@ -120,7 +130,7 @@ class Search:
         curve = self.curve(choice.options, its_parts) if its_parts.any() else {}
         best = max(curve.values(), default=0)
         # Its best may be the window in force, which the common one would take from it.
-        least = max(min(best, 0), best - TOLERANCES[0] * (1 - best))
+        least = max(min(best, 0), best - self.tolerance * (1 - best))
         window = max((each for each in curve if curve[each] >= least), default=KEEP)
         if window == KEEP or curve[window] - curve.get(choice.window, 0) < LEAST_FOR_A_MODEL:
             return choice
@@ -149,10 +159,10 @@ class Search:
         return bool(shares[0] >= least and (shares >= 0).all())
 
 
-def near_best(curve: dict[int, float], tolerance: float = TOLERANCES[0]) -> list[int]:
+def near_best(curve: dict[int, float], tolerance: float) -> list[int]:
     """There are none if the window in force is near the best itself."""
     best = max(curve.values(), default=0)
-    least = max(LEAST_SAVING, best - tolerance * (1 - best))
-    return [
-        window for window, saved in curve.items() if saved >= least and best >= LEAST_FOR_A_WINDOW
-    ]
+    least = best - tolerance * (1 - best)
+    if best < LEAST_FOR_A_WINDOW or least < LEAST_SAVING:
+        return []
+    return [window for window, saved in curve.items() if saved >= least]
