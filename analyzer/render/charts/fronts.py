@@ -8,6 +8,7 @@ from analyzer.render.charts import style
 from analyzer.render.page import Chart
 from analyzer.results.contest import Contest
 
+HIGHEST_CHANGE = 0.5  # one very costly scheme must not flatten the fronts that matter
 COLOURS = (*style.PALETTE[:-1], style.INK, style.GREY)
 
 
@@ -17,13 +18,14 @@ def fronts(result: Contest, outcome: str) -> Chart:
         colour, marker = COLOURS[number % len(COLOURS)], style.MARKERS[number % len(style.MARKERS)]
         own = (level.point_of(name) for level in result.levels)
         points = [each for each in own if each.within_limit]
+        beyond = " (above the chart)" * any(each.change > HIGHEST_CHANGE for each in points)
         axes.plot(
             [each.loss for each in points],
             [each.change for each in points],
             marker + ("-" if number < len(COLOURS) else "--"),
             color=colour,
             markersize=5.5,
-            label=style.label(name, 24),
+            label=style.label(name, 24) + beyond,
         )
         for each in {(each.loss, each.change): each for each in points}.values():
             if each.interval and each.loss_interval:
@@ -35,6 +37,8 @@ def fronts(result: Contest, outcome: str) -> Chart:
     axes.plot(0, 0, "*", color=style.INK, markersize=11, label=baseline, zorder=3)
     floor = f"floor, with hindsight: {text.change(result.floor)}"
     axes.axhline(result.floor, color=style.INK, linestyle=":", label=floor)
+    if axes.get_ylim()[1] > HIGHEST_CHANGE:
+        axes.set_ylim(axes.dataLim.y0 - 0.05, HIGHEST_CHANGE)
     held_out = " on held-out sessions" * (result.folds > 1)
     bars = "; bars are 90% intervals" * bool(result.levels[0].points[0].interval)
     axes.set(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from analyzer.model.plans import TOKENS
+from analyzer.model.plans import API, TOKENS
 from analyzer.model.splits import LOSSES
 from analyzer.render import text
 from analyzer.render.page import Block, Chart, Column, Page, Table, words
@@ -46,6 +46,8 @@ def contest_page(answer: Answer[Contest]) -> Page:
 
 def verdict(result: Contest) -> str:
     """Which entrant wins at which level of loss, or that they tie."""
+    if not result.levels[0].points[0].interval:
+        return f"{_outcome(result, result.levels).capitalize()}."
     bands = [list(each) for _, each in groupby(result.levels, lambda level: set(level.winners))]
     if not bands[1:]:
         return f"At every level of loss, {_outcome(result, bands[0])}."
@@ -120,6 +122,8 @@ def _winners_table(result: Contest) -> Table:
 def _notes(result: Contest) -> Iterator[str]:
     if result.unit == TOKENS:
         yield common.IN_TOKENS
+    if result.plan != API:
+        yield "Cost is the use of a subscription's limits, and not dollars."
     if failing := [f"{each.name} {each.left_out}" for each in result.entrants if each.left_out]:
         yield f"Combinations left out as impossible, blocking or thrashing: {', '.join(failing)}."
     for each in result.entrants:
