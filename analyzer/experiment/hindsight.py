@@ -62,22 +62,17 @@ def planned_compactions(work: Workload, policy: Policy, threads: list[int]) -> P
         steps, usage, sizes = demand.steps[span], free.usage[span], demand.calibrations[number]
         at = np.flatnonzero(probes[span])
         after = probed["prompt"][span][at]
-        if (
-            row["role"] == SUMMARY_CALL
-            or not len(at)
-            or usage["prompt"].max() < WORTH_PLANNING * after.min()
-        ):
+        if row["role"] == SUMMARY_CALL or not len(at):
             continue
-
+        if usage["prompt"].max() < WORTH_PLANNING * after.min():
+            continue
         stated = partial(number_in, work.resolver.values(policy, work.thread_setups[number]))
         limit = stated("window.model_tokens")
         thread = _Thread(
             usage["prompt"].astype(np.float64),
             usage["read"].astype(np.float64),
             _rates(usage, tariffs[steps["tariff"]]),
-            np.full(len(steps), limit, np.float64)
-            if limit
-            else steps["model_window"].astype(np.float64),
+            np.where(limit, limit, steps["model_window"]).astype(np.float64),
             steps["billed"],
             np.interp(np.arange(len(steps)), at, after),
             np.flatnonzero(restarts[span]).tolist(),

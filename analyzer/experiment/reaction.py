@@ -19,11 +19,8 @@ CAUTIOUS_REQUESTS = 4
 
 def cautious_requests(policy: Policy) -> int:
     """The extra requests after a compaction that advice allows for."""
-    return (
-        number_in(policy.values, PER_COMPACTION)
-        if PER_COMPACTION in policy.values
-        else CAUTIOUS_REQUESTS
-    )
+    stated = PER_COMPACTION in policy.values
+    return number_in(policy.values, PER_COMPACTION) if stated else CAUTIOUS_REQUESTS
 
 
 def with_reaction(found: Comparison) -> NDArray[np.float64]:

@@ -102,10 +102,8 @@ class _Judge:
         chosen = np.array([self._held_out(own, most_loss) for own in self.trials.values()])
         spend, loss = self.found.spend[chosen, self.sessions], self.loss[chosen, self.sessions]
         enough = len(self.sessions) >= LEAST_SESSIONS
-        draws, loss_ends = (
-            ratio_draws(spend - self.base, self.base),
-            list(map(ends_of, resampled_sums(loss))),
-        )
+        draws = ratio_draws(spend - self.base, self.base)
+        loss_ends = list(map(ends_of, resampled_sums(loss)))
         points = []
         for number, (name, own) in enumerate(self.trials.items()):
             totals = summed(self.found.totals[chosen[number], self.sessions])

@@ -135,9 +135,8 @@ def _in_replay_order(steps: pl.DataFrame) -> pl.DataFrame:
             following[ends[one] - 1], follows[other] = seqs[other], ends[one] - 1
         following[ends[order[-1]] - 1] = end - first
     rewinds = (pl.col("seq") > 0) & (pl.col("parent") != pl.Series(follows))
-    revisited = pl.col("step").is_in(
-        steps.select(pl.col("parent").filter(rewinds))["parent"].to_list()
-    )
+    targets = steps.select(pl.col("parent").filter(rewinds))["parent"]
+    revisited = pl.col("step").is_in(targets.to_list())
     slot = revisited.cum_sum().over("thread").cast(pl.Int64) - 1 + FIRST_SNAPSHOT
     steps = steps.with_columns(next=following, save_as=pl.when(revisited).then(slot).otherwise(0))
     target = pl.when(pl.col("parent") >= 0).then(of_parent("save_as")).otherwise(OPENING)
