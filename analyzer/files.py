@@ -40,7 +40,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def replace_file(path: Path, content: bytes, private: bool = False) -> None:
-    """With `private`, a new file belongs to its folder's owner, and no one else can read it."""
+    """Replaces a file. With `private`, a new one is readable only by its folder's owner."""
     if path.exists() and not os.access(path, os.W_OK):  # a rename would ignore that
         raise PermissionError(0, "it is read-only")
     if path.exists() and not path.is_file():  # a rename would destroy a pipe
@@ -63,7 +63,7 @@ def make_private_folder(folder: Path) -> None:
 
 
 def _copy_owner(source: Path, target: Path) -> None:
-    """As far as is allowed: only root can give a file away, and others only to their groups."""
+    """Copies the owner and group as far as is allowed: only root can give a file away."""
     if sys.platform != "win32":
         status = source.stat()
         for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):

@@ -40,11 +40,11 @@ def main_checkout(root: Path) -> Path:
 
 
 def folders_from(top: Path) -> list[Path]:
-    """From `top` down to the current folder."""
+    """The folders from `top` down to the current one."""
     here = Path.cwd()
     return [each for each in (*reversed(here.parents), here) if each.is_relative_to(top)]
 
 
 def own_and_project(own: Path, in_project: str) -> list[Location]:
-    """For an agent that reads the user's file, and then one in the folder where it starts."""
+    """The user's file, and then a file in the folder where the agent starts."""
     return [Location(own, Scope.USER), Location(Path.cwd() / in_project, Scope.PROJECT)]

@@ -193,7 +193,7 @@ class Analysis:
         return answer, lambda: [change for each in sections if (change := each.change())]
 
     def keep_profile(self, policy: Policy, tuning: Tuning) -> None:
-        """For the status line, if that advice is for the user's whole history as it stands."""
+        """Saves the status line's profile, if the advice covers the user's whole history."""
         from analyzer.questions.profile import keep_tuned
 
         narrowed = self.paths, self.since, self.until, self.project, self.model, self.last
@@ -203,7 +203,7 @@ class Analysis:
                 keep_tuned(self.work, tuning)
 
     def _is_own(self, history: History) -> bool:
-        """Whether that is one person's, from the lasting store."""
+        """Whether `history` is one person's, and from the default store."""
         alone = history.threads["person"].n_unique() == 1 and not history.stores_merged
         return alone and (self.db or default_store()).resolve() == default_store().resolve()
 

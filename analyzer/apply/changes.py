@@ -63,7 +63,7 @@ def _records_path(name: str) -> Path:
 
 
 def applied(name: str = TUNED) -> list[Change]:
-    """Oldest first."""
+    """The changes that have been applied, oldest first."""
     path = _records_path(name)
     with _telling(path):
         text = _text_of(path)
@@ -77,7 +77,7 @@ def applied(name: str = TUNED) -> list[Change]:
 
 
 def change_for(settings: InForce, edits: Edits, share: float, plan: str = API) -> Change | None:
-    """None if there is nothing to write, or if managed settings would override it."""
+    """The change that makes `edits`. None if there are none, or managed settings override them."""
     target = settings.target
     if not edits or target.path is None or settings.locked(edits):
         return None

@@ -50,7 +50,7 @@ class _Member(NamedTuple):
 
 
 def _without_comments(text: str) -> str:
-    """With spaces in their place, so that every position stays the same."""
+    """Replaces comments with spaces, so that every position stays the same."""
     return _STRING_OR_COMMENT.sub(lambda found: found[1] or " " * len(found[0]), text)
 
 

@@ -25,7 +25,7 @@ REFRESH_SECONDS = 60  # the cache's minutes run down between replies
 
 
 def installation() -> Change | None:
-    """None if it is there already. Another status line is kept, as an argument of ours."""
+    """The change that installs ours, if needed. Another status line stays, as its argument."""
     content = _content()
     old = look_up(content, COMMAND)
     theirs = old if _beside(old) is None else _beside(old)
@@ -36,7 +36,7 @@ def installation() -> Change | None:
 
 
 def removal() -> Change | None:
-    """None if it is not there. It needs no record, so it works in a copied settings file too."""
+    """The change that removes ours, if needed. It works in a copied file too, with no record."""
     content = _content()
     if (theirs := _beside(look_up(content, COMMAND))) is None:
         return None
@@ -89,7 +89,7 @@ def _last_installation() -> Change | None:
 
 
 def _program() -> list[str]:
-    """By its whole path, since the client's PATH may differ. `-P` keeps a project's modules out."""
+    """Our command, by its whole path since PATH may differ. `-P` keeps a project's modules out."""
     script = Path(sys.argv[0])
     if script.stem == "analyze":
         return [script.absolute().as_posix()]

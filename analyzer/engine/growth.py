@@ -106,14 +106,14 @@ def _reread_tokens(run: Run, step: Step) -> int:
 
 @inlined
 def expect_rereading(run: Run, step: Step) -> None:
-    """After a simulated compaction. It cancels against a recorded one nearby."""
+    """Expects re-reading after a simulated compaction. A recorded one nearby cancels it."""
     context = run.context
     context.reread_balance = min(context.reread_balance, 0) + _reread_tokens(run, step)
 
 
 @inlined
 def discount_rereading(run: Run, step: Step) -> None:
-    """After a recorded compaction, whose re-reading is already in the growth that follows."""
+    """Takes out the re-reading after a recorded compaction, which the growth already holds."""
     context = run.context
     context.reread_balance = max(context.reread_balance, 0) - _reread_tokens(run, step)
 

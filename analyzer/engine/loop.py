@@ -171,7 +171,7 @@ def _replay_step(run: Run, step: Step) -> None:
         usage = run.usage[step.seq]
         usage.prompt, usage.growth, usage.client_count = run.context.tokens, status.growth, count
         usage.trigger = thresholds.exactly(run.thresholds.trigger)
-        usage.blocking_line = window.blocking_threshold(run)
+        usage.blocking = window.blocking_threshold(run)
     if step.is_request:
         if window.fits(run) or run.thread.role == codes.SUMMARY_CALL:
             cache.send(run, step)

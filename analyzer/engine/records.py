@@ -239,7 +239,7 @@ class Usage:
     growth: int
     client_count: int
     trigger: int
-    blocking_line: int
+    blocking: int
     rewritten: int
     cause: int
     broke: bool

@@ -47,7 +47,7 @@ class _Thread:
 
 
 def planned_compactions(work: Workload, policy: Policy, threads: list[int]) -> PlannedCompactions:
-    """At API prices, for summaries as `policy` makes them."""
+    """Plans the cheapest places to compact, at API prices and with `policy`'s summaries."""
     unbounded = policy.changed(
         {**AS_RECORDED_ONLY, "window.model_tokens": TOKEN_LIMIT, "window.tokens": "none"}
     )

@@ -31,7 +31,8 @@ def with_reaction(found: Comparison) -> NDArray[np.float64]:
 
 
 def break_even(before: Any, after: Any) -> BreakEven | None:
-    """From a row of totals each. None if nothing is saved, or no more context is lost."""
+    """The extra requests that would cancel the saving between two rows of totals. None if nothing
+    is saved, or no more context is lost."""
     saved = int(spend(before) - spend(after))
     kinds = ("request_per_compaction", "request_per_cleared_result")
     added = [int(after[kind] - before[kind]) for kind in kinds]

@@ -23,7 +23,7 @@ DEVIATIONS = 1.645 * 2**0.5
 
 
 class Uncertainty(NamedTuple):
-    """By scenario. None is not known."""
+    """Each list has an item for each scenario. None means that it is not known."""
 
     intervals: list[list[float]] | None = None  # of the change as a share, at 90%
     ties: list[bool] | None = None  # it cannot be told from the cheapest
@@ -31,7 +31,7 @@ class Uncertainty(NamedTuple):
 
 
 def from_sessions(found: Comparison, group: int, best: int | None) -> Uncertainty:
-    """Nothing, unless the group has enough sessions."""
+    """Intervals and ties from resampling sessions, if the group has enough of them."""
 
     def spend_of(first: int, count: int = 1) -> np.ndarray:
         return found.spend_by_session(group, slice(first, first + count))
@@ -56,14 +56,14 @@ def from_sessions(found: Comparison, group: int, best: int | None) -> Uncertaint
 
 
 def tie_with(cheapest: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """For each row of `draws`. They are paired, since all ran on the same sessions."""
+    """Whether each row of `draws` ties with `cheapest`. Draws are paired by their resample."""
     return np.asarray(np.percentile(draws - cheapest, PERCENTILES[0], axis=-1) <= 0)
 
 
 def from_jaggedness(
     work: Workload, found: Comparison, best: int, triggers: list[int | None]
 ) -> Uncertainty:
-    """For a comparison of one group. `triggers` are by scenario."""
+    """Ties from moving the trigger, for a comparison of one group. `triggers` are by scenario."""
     compacts = found.tallies["fired"][:, [codes.AUTO, codes.REACTIVE]].sum(axis=1) > 0
     freed, spend = found.totals["tokens_freed"][:, 0], found.spend[:, 0]
     # Two scenarios that compact at the same places have the same luck.
@@ -80,7 +80,7 @@ def from_jaggedness(
 def _jaggedness(
     work: Workload, found: Comparison, probed: int, trigger: int | None
 ) -> float | None:
-    """From the scatter of the cost about its trend, over triggers around the scenario's own."""
+    """How far the cost scatters about its trend, over triggers near the scenario's own."""
     scenario, peaks = found.scenarios[probed], found.totals["peak_context_tokens"][:, 0]
     # The context may never get any further than its peak.
     highest = min(REACH * (trigger or peaks[probed]), peaks.max())

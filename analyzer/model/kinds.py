@@ -84,7 +84,7 @@ class Chance(Kind):
 
 
 class Real(Kind):
-    """Only a user's layer takes one, since the engine has no fractions."""
+    """A number with a fraction. Only a user's layer takes one, since the engine has integers."""
 
     def parse(self, given: object) -> Value | None:
         number = given if isinstance(given, float) else parse_number(str(given))

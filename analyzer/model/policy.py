@@ -66,7 +66,7 @@ class Policy:
         return replace(self, values={**self.values, **off})
 
     def named_in_full(self) -> "Policy":
-        """With a name that tells it from the same policy under another file or other layers."""
+        """A copy whose name also lists its settings file and the user's layers."""
         files = [str(self.settings_path)] if self.settings_path else []
         layers = (each.function.__name__ for each in self.calls)
         return replace(self, name="+".join([self.name, *files, *layers]))

@@ -22,7 +22,7 @@ def server_of(tool: str) -> str:
 
 
 def server_name(configured: str) -> str:
-    """As Claude Code spells it in the names of that server's tools."""
+    """An MCP server's name, as Claude Code spells it in the names of its tools."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", configured)
 
 

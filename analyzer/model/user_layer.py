@@ -61,7 +61,7 @@ class UserLayer:
     ranges: Mapping[str, Range]  # by key, for the settings that declare one
 
     def call(self, number: int, values: Mapping[str, Value]) -> Call | None:
-        """None if `values` turn it off. A setting that they do not state keeps its own default."""
+        """The call to make, or None if `values` turn the layer off."""
         stated = {key.partition(".")[2]: values[key] for key in self.settings if key in values}
         return Call(number, self.function, stated) if stated.pop("enabled", True) else None
 

@@ -68,7 +68,7 @@ def contest(work: Workload, given: Scenario, entrants: Sequence[Entrant], loss: 
 
 
 class _Judge:
-    """Its arrays end in an axis of sessions."""
+    """Chooses and scores each entrant's settings. The last axis of its arrays is the session."""
 
     def __init__(self, found: Comparison, loss: str, trials: dict[str, Trials]) -> None:
         self.found, self.trials, self.base = found, trials, found.spend[BASELINE]

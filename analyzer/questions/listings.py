@@ -55,7 +55,7 @@ def list_policies() -> Policies:
 
 
 def list_policy(policy: Policy) -> PolicyListing:
-    """Its settings, over the defaults that its client has on a model with a 200K window."""
+    """A policy's settings, over its client's defaults on a model with a 200K window."""
     values = dict(DEFAULTS)
     if policy["replay.client"] not in ("own", "newest"):
         client = client_under(policy, Client("", NEWEST, "", STANDARD_WINDOW, RESERVE_LIMIT))

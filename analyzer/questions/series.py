@@ -73,7 +73,7 @@ def _timeline(
             "trigger",
             blocked=pl.col("billed") & ~pl.col("sent"),
             warning=pl.col("trigger") - WARNING_TOKENS,
-            blocking="blocking_line",
+            blocking="blocking",
         )
         events = run.events.filter(thread=thread).select(
             "tokens_before",

@@ -30,7 +30,7 @@ def answer_json(answer: Answer[msgspec.Struct]) -> str:
 
 
 def to_json(value: object) -> str:
-    """In ASCII, so that no character of a user's can act on a terminal."""
+    """JSON in ASCII, so that no character of a user's can act on a terminal."""
     return json.dumps(value, indent=2, allow_nan=False, default=_encodable)
 
 

@@ -56,7 +56,7 @@ def _cache_file() -> Path:
 
 
 def _kept_code() -> bytes | None:
-    """None unless it is exactly as it was compiled."""
+    """The cached machine code, or None if it is missing or fails its checksum."""
     try:
         content = _cache_file().read_bytes()
     except OSError:

@@ -94,7 +94,7 @@ def pack(trace: Trace, tariffs: Tariffs) -> Packed:
 
 
 def bills_at(packed: Packed, tariffs: Table) -> Table:
-    """Its bills at other prices."""
+    """The packed bills, priced again under `tariffs`."""
     bills = _bills(with_costs(packed.passes, tariffs))
     return np.concatenate([packed.bills[:1], _table(Bill, bills)])
 
@@ -117,7 +117,7 @@ def _in_replay_order(steps: pl.DataFrame) -> pl.DataFrame:
     abandoned branch. The engine keeps the context of only those requests that one returns to."""
     parents, seqs = steps["parent"].to_numpy(), steps["seq"].to_numpy()
     following, follows = seqs + 1, np.arange(steps.height) - 1
-    # A segment is a run of steps that each continue the last, and that nothing else continues.
+    # A chain is a run of steps that each continue the last, and that nothing else continues.
     forks = (seqs > 0) & (parents != follows)
     begins = forks | (seqs == 0)
     begins[parents[forks & (parents >= 0)] + 1] = True

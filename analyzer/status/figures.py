@@ -77,7 +77,7 @@ def _requests_to_pay(
     prices: dict[str, float],
     multiples: tuple[float, float],
 ) -> int | None:
-    """For /compact now, with a warm cache. None if it would never pay."""
+    """The requests until a /compact now would pay, with a warm cache. None if it never would."""
     prompt, reply = _prompt(usage), _count(usage, "output_tokens")
     # The call cannot read the last round: what the last request added, unless that one missed.
     read = _count(usage, "cache_read_input_tokens")
@@ -124,7 +124,7 @@ def _cache(cache: object) -> tuple[bool | None, int | None]:
 
 
 def _first_prompt(transcript: str) -> int:
-    """It is nearly all fixed prefix, which a compaction keeps. 0 if it is not near the start."""
+    """The first prompt's size, which is nearly all fixed prefix. 0 if it cannot be found."""
     with suppress(OSError, ValueError, RecursionError):
         if Path(transcript).is_file():
             with Path(transcript).open("rb") as file:

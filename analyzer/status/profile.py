@@ -34,7 +34,7 @@ def profile_path() -> Path:
 
 
 def read_profile() -> Profile | None:
-    """None if it is missing, damaged or in another format."""
+    """The saved profile, or None if it is missing, damaged or in another format."""
     try:
         path = profile_path()
         return msgspec.json.decode(path.read_bytes(), type=Profile) if path.is_file() else None

@@ -32,8 +32,8 @@ def test_a_1m_window_is_recognised(session):
     assert play(session).request(1)["trigger"] == 967_000
 
 
-def test_the_blocking_line_is_taken_on_the_models_window():
-    assert play(steady(1), {"window": "100k"}).request(1)["blocking_line"] == 177_000
+def test_the_blocking_threshold_is_taken_on_the_models_window():
+    assert play(steady(1), {"window": "100k"}).request(1)["blocking"] == 177_000
 
 
 def test_a_changed_prefix_moves_every_prompt_and_breaks_nothing():

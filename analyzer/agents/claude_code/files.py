@@ -14,7 +14,7 @@ _MANAGED_FOLDERS = {
 
 
 def settings_files(own: Path) -> list[Location]:
-    """From a subfolder it reads the repository's local file, but not its shared one."""
+    """From a subfolder, the client reads the root's local file but not its shared one."""
     here, root = Path.cwd(), repository_root()
     if root is None or root == Path.home() or sys.platform == "win32":
         root = checkout = here

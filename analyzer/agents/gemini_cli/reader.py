@@ -185,7 +185,7 @@ class GeminiReader(Reader[Row]):
 
 
 def _entries_of(operand: Raw) -> list[tuple[str, Raw]]:
-    """With those of each update in it."""
+    """An operand's keys and values, including those of each update in it."""
     own = msgspec.json.decode(operand, type=dict[str, Raw] | None) or {}
     updates = msgspec.json.decode(own.get("updates", b"[]"), type=list[dict[str, Raw]])
     return list({key: value for each in (*updates, own) for key, value in each.items()}.items())

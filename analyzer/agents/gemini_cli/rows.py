@@ -47,7 +47,7 @@ class Message(Struct, rename="camel"):
 
 
 class Patch(Message, rename="camel"):
-    """It changes one message by itself, or several by `updates`."""
+    """An edit of one message, or of several through `updates`."""
 
     updates: list[Message] = []
     remove_ids: list[str] = []

@@ -121,7 +121,7 @@ class OpenHandsReader(ChatReader[Run]):
         self.take(reply)
 
     def _take_condensation(self, event: Event, call: Call | None) -> None:
-        """One with no summary only forgets events, which shows as a smaller prompt."""
+        """A condensation with no summary only forgets events, which shows as a smaller prompt."""
         if summary := event.summary or event.args.summary:
             self.take(Message("user", summary, timestamp=event.timestamp, compaction="auto"))
         if call:

@@ -60,7 +60,7 @@ def _pings(run: Run, step: Step, rules: KeepAlive) -> int:
 
 @inlined
 def _last_chance_ms(run: Run, step: Step, rules: KeepAlive) -> int:
-    """From the last request to the latest moment for a ping."""
+    """The time from the last request to the latest moment for a ping."""
     if not _waits_for_user(step):
         return min(step.gap_ms, rules.working_minutes * codes.MINUTE_MS)
     others, open_ms = run.rules, step.idle_ms

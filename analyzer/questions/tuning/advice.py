@@ -54,7 +54,7 @@ class Section:
 
 
 def advise(work: Workload, policy: Policy, plan: str | None = None) -> list[Section]:
-    """One for each agent that has settings to tune, costliest first."""
+    """The advice for each agent that has settings to tune, costliest first."""
     if plan not in (None, *PLANS):
         raise UsageError(f"The plan must be {' or '.join(PLANS)}, not {plan!r}.")
     sections, team = [], work.history.threads["person"].n_unique() > 1
@@ -172,7 +172,7 @@ def _section(sessions: Sessions, plan_inferred: bool, team: bool) -> Section:
 
 
 def _why_unchosen(candidate: Trial) -> str:
-    """For a candidate that looks good on all of the sessions together."""
+    """Why a candidate that looks good on all of the sessions together is not advised."""
     few = candidate.sessions.count < LEAST_SESSIONS
     reason = (
         "so few sessions cannot tell that from luck"

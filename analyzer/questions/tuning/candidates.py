@@ -76,7 +76,7 @@ def _smaller_prefix(work: Workload) -> Iterator[Candidate]:
 
 
 def _smaller_subagents(work: Workload) -> Iterator[Candidate]:
-    """One size down from the model that subagents use most, of those that have one."""
+    """Moves subagents one size down from the model that they use most, if it has a smaller one."""
     steps = work.trace.steps.filter("billed", role=codes.SUBAGENT)
     by_use = (
         steps.group_by("client").agg(pl.sum("prompt")).sort("prompt", "client", descending=True)

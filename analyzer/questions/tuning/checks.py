@@ -99,7 +99,7 @@ def period(trial: Trial) -> Period:
 
 
 def changes_by_group(trial: Trial) -> list[GroupChange]:
-    """For each model, project and person, those who would pay most first."""
+    """The change in cost for each model, project and person, largest rise first."""
     sessions = trial.sessions
     before, after = sessions.against_today([trial.policy], sessions.plans[0], "own_row").spend
     threads = sessions.threads.select(
@@ -159,7 +159,7 @@ def _scaled(scenario: Scenario, what: str, factor: float) -> Scenario:
 
 
 def upper_bounds(trial: Trial) -> list[UpperBound]:
-    """On top of the advice, if the agent never missed what was cut."""
+    """What each cut would save on top of the advice, if the agent never missed what was cut."""
     sessions, edits = trial.sessions, trial.edits
     policies = {what: sessions.policy(edits, changes) for what, changes in UPPER_BOUNDS.items()}
     for more in sessions.tunable.upper_bounds:
@@ -178,7 +178,7 @@ def upper_bounds(trial: Trial) -> list[UpperBound]:
 
 
 def subagent_window(trial: Trial, windows: list[int]) -> int | None:
-    """A still smaller one, which only each subagent's own definition can set."""
+    """A smaller window for subagents, if one pays. Only their own definitions can set it."""
     sessions, tunable = trial.sessions, trial.sessions.tunable
     large = sessions.threads.filter(pl.col("peak") > windows[-1] - tunable.headroom, role=SUBAGENT)
     if large["session"].n_unique() < LEAST_LARGE_SUBAGENTS or not any(

@@ -72,7 +72,7 @@ class Costs:
         (self.today,) = self.tried([self.as_is])
 
     def models_with_entries(self) -> list[str]:
-        """Those that could have a window of their own."""
+        """The models that could have a window of their own."""
         names = sorted({each.name for each in self.models})
         settings = self.sessions.settings
         return names if names[1:] and settings.tunable.by_model(settings.target.content) else []
@@ -93,7 +93,7 @@ class Costs:
         return self._policies[choice]
 
     def saved(self, choice: Choice) -> Floats:
-        """By plan and part, allowing for the agent's reaction."""
+        """What `choice` saves, by plan and part, allowing for the agent's reaction."""
         saved = self.today.reacted - self.tried([choice._replace(own_windows=())])[0].reacted
         for model, window in choice.own_windows:
             own = self.saved(Choice(window, choice.options))
@@ -101,12 +101,12 @@ class Costs:
         return saved
 
     def saved_by_window(self, options: tuple[int, ...]) -> Floats:
-        """By plan, part and window: what each adds to these options."""
+        """What each window saves on top of `options`, by plan, part and window."""
         kept, *others = self.tried([Choice(each, options) for each in (KEEP, *self.windows)])
         return np.stack([kept.reacted - each.reacted for each in others], axis=-1)
 
     def cheapest(self) -> Choice:
-        """Of the choices tried that change something, on the user's plan and with no allowance."""
+        """The cheapest change that was tried, on the user's plan and assuming no reaction."""
         bills = {
             choice: tried.spend[0].sum()
             for choice, tried in self._tried.items()

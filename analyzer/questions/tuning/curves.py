@@ -74,13 +74,13 @@ def windows_by_model(search: Search, choice: Choice) -> list[ModelWindow]:
 
 
 def cheapest_saving(costs: Costs) -> Saving:
-    """At API prices, which are the last plan."""
+    """What the cheapest choice saves at API prices, which are always the last plan."""
     before, after = (each.spend[-1].sum() for each in costs.tried([costs.as_is, costs.cheapest()]))
     return Saving(usd=usd(before - after), share=float((before - after) / max(1, before)))
 
 
 def holdout(search: Search, held_out: HeldOut) -> Holdout:
-    """It allows for the agent's reaction, as the search does."""
+    """The saving on held-out sessions. Like the search, it allows for the agent's reaction."""
     costs, every = search.costs, np.any(held_out.folds, axis=0)
     saved = held_out.saved(costs)
     shares = search.shares(saved, every)

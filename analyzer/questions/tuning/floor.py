@@ -10,7 +10,7 @@ from analyzer.results.tuning import Floor
 
 
 def hindsight(costs: Costs, choice: Choice) -> Floor:
-    """At API prices, with the options of `choice`. It may also take any window's schedule."""
+    """The floor at API prices. Each part takes the planned compactions or its best window."""
     sessions, edits = costs.sessions, costs.edits(choice)
     planned = planned_compactions(
         sessions.work, costs.policy(choice), sessions.threads["thread"].to_list()

@@ -100,7 +100,7 @@ def _verdict(saved: float, turns: BeforeAndAfter, sessions: int) -> str:
 
 
 def _spend(sessions: Sessions, policy: Policy, plan: str) -> np.ndarray:
-    """By thread. These sessions hold the agent's real reaction, so none is assumed."""
+    """Each thread's spend. The recordings hold the agent's real reaction, so none is assumed."""
     totals = sessions.compare(Scenario(policy, Prices(plan)), by="own_row").totals[0]
     return np.asarray(spend(totals) - totals["reaction"])
 

@@ -25,7 +25,7 @@ from analyzer.running.tables import Table
 
 
 class PublicSessions(NamedTuple):
-    """Fitted by tests/benchmarks/regret.py."""
+    """Facts about public sessions, as tests/benchmarks/regret.py measures them."""
 
     median_growth: int  # of a session's main thread, in tokens; taken as log-normal
     spread: float  # the standard deviation of its logarithm
@@ -97,7 +97,7 @@ class Prior:
         return expected
 
     def _costs_on(self, example: dict[str, int], threads: pl.DataFrame) -> Floats:
-        """By plan and window, the one in force first, on the model of the `example` thread."""
+        """The expected cost on `example`'s model, by plan and window (the one in force first)."""
         costs, work, step = self.costs, self.costs.sessions.work, example["last_step"]
         setup, limit = work.inference.steps["setup"][step], work.trace.steps["model_window"][step]
         choices = (Choice(each, costs.as_is.options) for each in (KEEP, *costs.windows))
@@ -150,8 +150,8 @@ class Prior:
 def _expected_cost(
     shape: _Shape, tariff: Table, hourly: float, triggers: Floats, extra_requests: int
 ) -> Floats:
-    """By trigger. The context rises from the prefix to the trigger, and then again and again from
-    its size after a compaction."""
+    """A session's expected cost under each trigger. Its context rises from the prefix to the
+    trigger, and then again and again from its size after a compaction."""
     read, write = tariff["read"], hourly * tariff["write_1h"] + (1 - hourly) * tariff["write"]
     per_request = shape.growth * write + shape.output * tariff["output"]
     per_token = read + shape.rewritten_share * (write - read)

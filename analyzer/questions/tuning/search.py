@@ -43,7 +43,7 @@ class HeldOut(NamedTuple):
     choices: list[Choice]
 
     def saved(self, costs: Costs, without: Entry | None = None) -> Floats:
-        """By plan and part."""
+        """The held-out saving, by plan and part."""
         return np.select(self.folds, [costs.saved(each.without(without)) for each in self.choices])
 
 
@@ -74,7 +74,7 @@ class Search:
             struck.update(strays or unearned[-1:])
 
     def choose(self, parts: Mask, struck: Counter[Entry], sure: bool = False) -> Choice:
-        """With `sure`, an entry other than the common window must be past the reach of luck."""
+        """The best choice on `parts`. With `sure`, all but the common window must beat luck."""
         costs = self.costs
         choice = self._with_window(costs.as_is, parts, struck[WINDOW])
         for setting in (each for each in range(len(costs.options)) if not struck[each]):
@@ -90,7 +90,7 @@ class Search:
         return choice
 
     def shares(self, saved: Floats, parts: Mask) -> Floats:
-        """By plan: as a share of the bill, with recent sessions weighing more."""
+        """`saved` as a share of the bill, by plan. Recent sessions weigh more."""
         weights, today = self._recency[parts], self.costs.today.reacted[:, parts]
         return np.asarray(saved[:, parts] @ weights / (today @ weights).clip(1))
 
@@ -154,13 +154,13 @@ class Search:
         return lasts and self._pays(saved, parts, LEAST_FOR_AN_ENTRY)
 
     def _pays(self, saved: Floats, parts: Mask, least: float) -> bool:
-        """On the user's own plan it saves at least that share, and on none does it lose or fail."""
+        """Whether `saved` is at least that share on the user's plan, and no loss on any plan."""
         shares = self.shares(saved, parts)
         return bool(shares[0] >= least and (shares >= 0).all())
 
 
 def near_best(curve: dict[int, float], tolerance: float) -> list[int]:
-    """There are none if the window in force is near the best itself."""
+    """The windows that cost little more than the best. Empty if the one in force is near it."""
     best = max(curve.values(), default=0)
     least = best - tolerance * (1 - best)
     if best < LEAST_FOR_A_WINDOW or least < LEAST_SAVING:

@@ -121,7 +121,7 @@ class Sessions:
         return self.compare(*scenarios, by=by, local=local)
 
     def _likely_plan(self) -> str:
-        """In doubt it is a subscription, which is the more careful case."""
+        """Guesses the plan. In doubt it is a subscription, for which advice is more careful."""
         if not self.tunable.has_subscription:
             return API
         keyed = pl.lit(pl.Series([each.keyed for each in self.work.trace.clients]))

@@ -46,7 +46,7 @@ class Trial:
         ]
 
     def objection(self) -> str | None:
-        """It completes the sentence "The best candidate ..."."""
+        """Any reason not to advise the edits. It completes "The best candidate ..."."""
         if self.own.newly_failed.any():
             return "would block or thrash in some sessions"
         share = share_saved(self.own.spend)
@@ -66,7 +66,7 @@ class Trial:
         return None
 
     def _range(self, found: Comparison) -> list[float]:
-        """From few sessions and an agent that reacts, to lucky sessions and one that does not."""
+        """The range of the saving: from bad luck and an agent that reacts, to good luck."""
         share, added = share_saved(found.spend), np.diff(found.totals["compactions"].sum(axis=1))
         lows = [share, _ends(with_reaction(found))[0]]
         lows += [LIVE_SHARE * share] if added > 0 else []

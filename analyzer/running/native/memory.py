@@ -89,7 +89,7 @@ class Memory:
         self.builder.position_at_end(onward)
 
     def reserve(self, of_type: Any) -> Any:
-        """In the first block, so that a loop does not grow the stack."""
+        """Reserves stack space in the first block, so that a loop does not grow the stack."""
         start = ir.IRBuilder()
         start.position_at_start(self.builder.function.entry_basic_block)
         address = start.alloca(of_type)
@@ -128,7 +128,7 @@ class Memory:
         self._tagged(self.builder.store(code, place.address), place)
 
     def named_tuple(self, kind: Any, members: list[Value]) -> Value:
-        """It lasts until its function returns or makes it again."""
+        """A named tuple, which lasts until its function returns or makes it again."""
         group = Value(kind, self.reserve(_layout(kind)))
         for name, member in zip(hints(kind), members, strict=True):
             self.write(self.field(group, name), member)
