@@ -26,8 +26,8 @@ LEAST_FOR_A_WINDOW = 0.03  # at the best one; for less, a window that was applie
 # user's lightest project, and rises each time that the window fails on held-out sessions.
 LEAST_TOLERANCE, ONE_SESSION_TOLERANCE = 0.003, 0.1
 TOLERANCE_BY_STRIKES = (0, 0.02, 0.06, 0.15)
-# Nor is it smaller than the prior alone would advise at this tolerance. A history may lack the heavy
-# sessions that a small window makes ruinous, and the little that it could gain there is not
+# Nor is it smaller than the prior alone would advise at this tolerance. A history may lack the
+# heavy sessions that a small window makes ruinous, and the little that it could gain there is not
 # worth that.
 PRIOR_TOLERANCE = 0.02
 FOLDS = 4
