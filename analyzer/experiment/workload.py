@@ -56,12 +56,17 @@ class Workload:
             filtered = "No request matches --since, --until, --project, --person or --model."
             raise InputError(filtered if history.requests.height else history.why_empty)
         self.history, self.catalog, self.trace = history, catalog, trace
-        self.runner = runner.expecting(USUAL_REPLAYS * trace.steps.height)
-        self.local = replace(self.runner, scheduler=None)
+        self.runner = runner
+        self.expect(USUAL_REPLAYS)
         self.tariffs = Tariffs(catalog)
         self.packed = pack(trace, self.tariffs)
         self.encoder = Encoder(trace.tools, self.tariffs, Prefixes(trace))
         self._moved: tuple[Edit, Demand] | None = None  # only the latest, since each is large
+
+    def expect(self, replays: int) -> None:
+        """Chooses the engine for that many replays of every thread."""
+        self.runner = self.runner.expecting(replays * self.trace.steps.height)
+        self.local = replace(self.runner, scheduler=None)
 
     @cached_property
     def inference(self) -> Inference:

@@ -12,13 +12,13 @@ import pytest
 
 from analyzer.api.wiring import Analysis, choose_policy
 from analyzer.render.explore import FOLDER, MODULES
-from tests.support import LONG, SAMPLES, analyze, refusal, steady
+from tests.support import LONG, SPIRAL, analyze, refusal, steady
 from tests.synthetic.builder import Session
 
 
 @pytest.fixture(autouse=True)
-def few_windows(monkeypatch):
-    monkeypatch.setattr("analyzer.questions.explore.what_if.WINDOWS", (80_000, 120_000))
+def no_windows(monkeypatch):
+    monkeypatch.setattr("analyzer.questions.explore.what_if.WINDOWS", ())
 
 
 def data_in(path):
@@ -26,8 +26,9 @@ def data_in(path):
     return gzip.decompress(b64decode(packed)).decode()
 
 
-def test_the_bill_and_the_lines_are_those_of_usage_and_replay():
-    ask = Analysis([SAMPLES])
+def test_the_bill_and_the_lines_are_those_of_usage_and_replay(monkeypatch):
+    monkeypatch.setattr("analyzer.questions.explore.what_if.WINDOWS", (80_000, 120_000))
+    ask = Analysis([LONG, SPIRAL])
     found = ask.explore(choose_policy("today", {}), None, ()).result
     by_content = found.spending.by_content
     for split, column in (("content", "part"), ("model", "model"), ("day", "period")):
@@ -55,7 +56,7 @@ def test_the_bill_and_the_lines_are_those_of_usage_and_replay():
 
 
 def test_the_page_holds_no_conversation_text_and_is_the_same_each_time():
-    session = Session().human()
+    session = Session(model="my-model").human()
     session.tool("Bash", 50, {"command": "echo swordfish"}).reply()
     path = session.write(Path("logs"))
     for name in ("a.html", "b.html"):
@@ -89,8 +90,8 @@ def test_it_opens_only_in_a_terminal_without_output(monkeypatch, terminal, flags
 
 def test_refusals():
     assert "must end in .html" in refusal("explore", LONG, "--output", "log.jsonl", code=2)
-    assert "No request matches" in refusal("explore", LONG, "--project", "elsewhere")
-    path = steady(0).write(Path("logs"))
+    path = steady(0, model="my-model").write(Path("logs"))
+    assert "No request matches" in refusal("explore", path, "--project", "elsewhere")
     assert "no session's id starts" in refusal("explore", path, "--detail", "zz")
     assert "cannot be written" in refusal("explore", path, "--output", path / "page.html")
     assert not Path("reports").exists()

@@ -39,16 +39,16 @@ def browser_page(**options):
 
 
 def team_store(folder):
-    """The samples are cy's."""
+    """The long sample is cy's."""
     store = folder / "team.duckdb"
     for seed, (person, habits) in enumerate(TEAM.items()):
         for day in (1, 4):
             start = START + timedelta(days=day + seed)
             session = Session(f"{person}-{day}", start=start, seed=day + seed, **habits).human()
             trigger = 967_000 if "model" in habits else 167_000
-            work(session, 90, trigger, typical=2_000).reply().write(folder / person)
+            work(session, 40, trigger, typical=2_500).reply().write(folder / person)
         analyze("load", folder / person, "--person", person, "--db", store)
-    analyze("load", SAMPLES, "--person", "cy", "--db", store)
+    analyze("load", LONG, "--person", "cy", "--db", store)
     return store
 
 
@@ -59,8 +59,9 @@ def draw(picture):
         patch.chdir(SAMPLES.parent)
         written = Path(name, "explore.html")
         analyze("explore", SAMPLES.name, "--output", written)
-        with browser_page(device_scale_factor=1.5) as page:
-            page.goto(f"{written.as_uri()}#view=session&session={LONG.stem}&window=120000&at=128")
+        with browser_page(device_scale_factor=1.25) as page:
+            page.set_viewport_size({"width": 1366, "height": 806})
+            page.goto(f"{written.as_uri()}#view=session&session={LONG.stem}&window=120000&at=120")
             page.locator(".figures").wait_for()
             page.screenshot(path=picture)
 

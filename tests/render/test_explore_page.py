@@ -53,7 +53,9 @@ def shared_site(tmp_path_factory):
     store, path = team_store(folder), folder / "page.html"
     odd = Session("odd", project=f"/{HOSTILE}").human().tool(HOSTILE, 500).read(HOSTILE).reply()
     analyze("load", odd.write(folder), "--person", HOSTILE, "--db", store)
-    analyze("explore", "--db", store, "--no-update", "--output", path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("analyzer.questions.explore.what_if.WINDOWS", (80_000, 100_000, 140_000))
+        analyze("explore", "--db", store, "--no-update", "--output", path)
     with browser_page() as page:
         yield Site(page, path, store)
 
@@ -120,6 +122,20 @@ def test_the_slider_and_switches_give_the_figures_of_the_command_shown(site):
     expect(page.locator(".tip")).to_contain_text(f"Simulated context{first['tokens_after']:,}")
 
 
+def test_zoom_and_subagents(site):
+    page = site.open(view="session", session="long-session", window=100_000)
+    plot = page.locator(".u-over")
+    plot.drag_to(plot, source_position={"x": 5, "y": 50}, target_position={"x": 90, "y": 50})
+    assert "zoom=" in page.url
+    assert "at=" not in page.url
+    page.get_by_role("button", name="Show every request").click()
+    assert "zoom=" not in page.url
+    page.get_by_role("link", name="subagent").click()
+    page.locator(".chart").press("End")
+    expect(page.locator(".request h2").first).to_have_text("Request 15")
+    expect(page.locator("#window")).to_have_attribute("aria-valuetext", "100K")
+
+
 def test_the_settings_lines_give_the_same_cost(site):
     page = site.open(view="session", window=140_000, ttl="5m")
     lines = json.loads(page.locator(".lines .entries pre").inner_text())
@@ -155,7 +171,11 @@ def test_the_team_has_costs_reasons_and_the_effect_of_the_advice(site):
     )
     changes = sorted(each["change"] for each in analyze_json("tune", *site.input)["people"])
     assert changes
-    assert texts(page, ".halves td.number") == [text.change(each, 0) for each in changes]
+
+    def in_words(share):
+        return f"{abs(share):.0%} {'more' if share > 0 else 'less'}" if share else "the same"
+
+    assert texts(page, ".halves td.number") == [in_words(each) for each in changes]
 
 
 def test_names_stay_text_and_every_view_fits_a_phone(site):
@@ -172,7 +192,7 @@ def test_a_session_beyond_the_limit_gives_the_command_that_shows_it(site, monkey
     monkeypatch.setattr("analyzer.questions.explore.report.SESSIONS_IN_DETAIL", 1)
     monkeypatch.setattr("analyzer.questions.explore.what_if.WINDOWS", ())
     for name, reads in (("large", 3), ("it's small", 0)):
-        Session(name).human().reads(reads).reply().write(Path("my logs"))
+        Session(name, model="my-model").human().reads(reads).reply().write(Path("my logs"))
     address = "#" + urlencode({"view": "session", "session": "it's small"})
     analyze("explore", "my logs", "--output", "first.html")
     site.page.goto(Path("first.html").resolve().as_uri() + address)

@@ -16,7 +16,7 @@ def detail(bill: Bill, threads: pl.DataFrame) -> Detail:
         .filter(pl.col("detail").is_not_null())
         .with_columns(first=pl.col("steps").cum_sum() - pl.col("steps"))
     )
-    steps = bill.contents.steps.join(kept["thread", "first"], on="thread", maintain_order="left")
+    steps = bill.contents.steps.join(kept.select("thread"), on="thread", maintain_order="left")
     places = steps.select("step", place=pl.int_range(pl.len()))
     items = bill.contents.items.filter(pl.col("group") != PREFIX).join(places, on="step")
     return Detail(
@@ -44,15 +44,15 @@ def _steps(bill: Bill, steps: pl.DataFrame) -> pl.DataFrame:
     for more in (breaks, charged):
         steps = steps.join(more, on="step", how="left", maintain_order="left")
     unlogged = pl.col("broke") & (pl.col("cause") == codes.UNLOGGED_CLEARING)
-    first = pl.min("step").over("thread")
+    first, own = pl.min("step").over("thread"), pl.col("cost") + pl.col("call_cost")
     return steps.select(
-        *("is_request", "billed", "message_id", "time_ms", "pause_ms", "prompt", "read", "output"),
+        *("is_request", "billed", "message_id", "time_ms", "pause_ms", "prompt", "read"),
         *("break_cause", "break_usd", "what_changed", "rewritten"),
         parent=pl.when(pl.col("parent") >= 0).then(pl.col("parent") - first).otherwise(-1),
         prefix="base",
         kept=pl.col("kept").round(7),
-        usd=pl.col("cost") / MONEY_PER_USD,
-        calls_usd=(pl.col("charged").fill_null(0) - pl.col("cost")) / MONEY_PER_USD,
+        usd=own / MONEY_PER_USD,
+        calls_usd=(pl.col("charged").fill_null(0) - own) / MONEY_PER_USD,
         compacted=pl.col("recorded_compactions") > 0,
         cleared=(pl.col("recorded_layer") == codes.MICRO_SIZE) | unlogged,
         failed=(pl.col("failures") + pl.col("refusals") > 0) | pl.col("thrashed"),

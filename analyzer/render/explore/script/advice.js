@@ -5,7 +5,7 @@ import { code, h, heading, meter, tag } from "./elements.js";
 import { capital, command, count, day, dollars, percent, plural } from "./format.js";
 
 const EVIDENCE = {
-  checked: "Its mechanism is checked against recordings.",
+  checked: "Checked on recordings.",
   estimate: "An estimate.",
   "upper bound": "An upper bound.",
 };
@@ -23,7 +23,7 @@ function spent() {
   return h(
     "section.spent",
     unpriced === requests
-      ? h("h1", "No price is known for these models")
+      ? h("h1", "No price is known for these models: see --models")
       : h("h1", h("span.figure", { id: "total" }, dollars(total_usd)), " at API prices"),
     h(
       "p.note",
@@ -31,7 +31,7 @@ function spent() {
       ` ${[scope, when].filter(Boolean).join(", ")}.`,
       estimated_usd > 0 && ` ${dollars(estimated_usd)} of it is estimated, for unlogged summaries.`,
       guessed > 0 && ` Tokens are estimated in ${plural(guessed, "thread")} with no usage.`,
-      unpriced > 0 && ` No price is known for ${count(unpriced)} of the requests: see --models.`,
+      unpriced > 0 && unpriced < requests && ` No price is known for ${count(unpriced)} of the requests: see --models.`,
     ),
   );
 }
@@ -61,6 +61,7 @@ function settingsCard() {
 function remediesCard() {
   if (!data.advice) return null;
   const { remedies, too_small: small, together, together_is_bound: bound } = data.advice;
+  const several = remedies.length > 1 || data.advice.agents.some((each) => each.share);
   const remedy = (each) =>
     h(
       "li",
@@ -73,8 +74,7 @@ function remediesCard() {
     h("ol.remedies", remedies.map(remedy)),
     h(
       "p.note",
-      together && `They overlap: everything together saves ${bound ? "at most " : ""}`,
-      together && `${percent(together)}. `,
+      several && together && `They overlap: everything together saves ${bound ? "at most " : ""}${percent(together)}. `,
       small.length > 0 && `Too small to bother with: ${small.join(", ")}.`,
     ),
   );

@@ -1,6 +1,6 @@
 // How figures and names are written, as in the terminal.
 
-import { data } from "./data.js";
+import { data, sumsBy } from "./data.js";
 
 const formatter = (options) => new Intl.NumberFormat("en-US", options).format;
 export const count = formatter({ maximumFractionDigits: 0 });
@@ -15,6 +15,20 @@ export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const lastPart = (path) => path.split(/[\\/]/).findLast(Boolean) ?? path;
 export const shortId = (name) => name.replace(/([0-9a-f]{8})(-[0-9a-f]{4}){3}-[0-9a-f]{12}/, "$1");
+
+/** For each path, as little of its end as tells it from the others. */
+export function shortestEnds(paths) {
+  const end = (path, parts) => path.split(/[\\/]/).slice(-parts).join("/");
+  const names = new Map();
+  for (let parts = 1, left = [...new Set(paths)]; left.length && parts < 9; parts++) {
+    const sharing = sumsBy(left, (path) => end(path, parts), () => 1);
+    for (const path of left) names.set(path, end(path, parts) || path);
+    left = left.filter((path) => sharing.get(end(path, parts)) > 1);
+  }
+  return names;
+}
+
+export const requestCost = (step) => (step.usd ? mills(step.usd) : step.billed ? "unknown" : "not counted");
 
 const DAY = { year: "numeric", month: "short", day: "numeric" };
 const moments = new Intl.DateTimeFormat("en-GB", {

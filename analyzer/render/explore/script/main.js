@@ -42,7 +42,7 @@ const unlisted = data.warning_count - data.warnings.length;
 fill(
   footer,
   h("p.sources", Object.entries(SOURCES).map(([source, meaning]) => h("span", tag(source), " ", meaning))),
-  h("p", data.advice?.trust.join(" ")),
+  data.advice && h("p", "How far to trust the simulation: ", data.advice.trust.join(" ")),
   data.warning_count > 0 &&
     h(
       "details",

@@ -4,7 +4,7 @@ import { answer } from "./advice.js";
 import { HUES, OTHER, WHOLE_STEPS, axis, chart, paint, stacked, tipLine } from "./charts.js";
 import { data, largest, people, rowsOf, sum, sumsBy } from "./data.js";
 import { choices, fill, h, heading, meter, swatch, tag } from "./elements.js";
-import { capital, day, dollars, lastPart, percent } from "./format.js";
+import { capital, day, dollars, percent, shortestEnds } from "./format.js";
 import { sessionsCard } from "./sessions.js";
 import { chosen, go, toggle } from "./state.js";
 
@@ -13,6 +13,7 @@ const FILTERS = ["period", ...SPLITS];
 const NO_FILTERS = Object.fromEntries(FILTERS.map((key) => [key, null]));
 const PARTS_AT_FIRST = 9;
 const bills = { charge: rowsOf(data.spending.by_charge), content: rowsOf(data.spending.by_content) };
+const projectNames = shortestEnds(bills.charge.map((row) => row.project));
 
 const currentSplit = () => SPLITS.find((each) => each === chosen("split")) ?? SPLITS[0];
 const fieldOf = (key) => (key in bills ? "part" : key);
@@ -20,7 +21,7 @@ const wholeBill = () => bills[currentSplit() === "content" || chosen("content") 
 
 function nameOf(key, value) {
   if (key === "period") return `${data.spending.period === "week" ? "Week of " : ""}${day(value)}`;
-  return key === "project" ? lastPart(value) : value;
+  return key === "project" ? (projectNames.get(value) ?? value) : value;
 }
 
 /** The rows of the bill that pass every filter but one. */
@@ -72,6 +73,7 @@ function costChart() {
 
   function update(split, colours) {
     const rows = filtered("period");
+    box.classList.toggle("blank", !rows.length);
     const colourOf = (row) => colours.get(row[fieldOf(split)]) ?? OTHER;
     layers = [...colours, ["everything else", OTHER]].map(([name, colour]) => {
       const sums = sumsBy(rows.filter((row) => colourOf(row) === colour), (row) => row.period);
@@ -138,7 +140,7 @@ function filterChips(active, rows) {
 }
 
 export function overview() {
-  const [chips, head, parts] = [h("div.filters"), h("div"), h("div.parts")];
+  const [chips, head, parts, note] = [h("div.filters"), h("div"), h("div.parts"), h("p.note")];
   const [bars, list] = [costChart(), sessionsCard()];
   let expanded = null;
 
@@ -155,13 +157,16 @@ export function overview() {
       expanded = split;
       update();
     };
-    fill(chips, active.length > 0 && filterChips(active, rows));
+    fill(chips, active.length ? filterChips(active, rows) : h("small", "Click a bar or a row to filter."));
+    chips.classList.toggle("active", active.length > 0);
     fill(head, heading(`Cost by ${data.spending.period}`, source, splits));
     fill(parts, partsList(split, colours, expanded === split, showAll));
+    const undated = sum(rows.filter((row) => !Date.parse(row.period)), (row) => row.usd);
+    fill(note, undated > 0 && `${dollars(undated)} has no date, and so no bar.`);
     bars.update(split, colours);
     list.update(active.length ? sumsBy(rows, (row) => row.session) : null);
   }
 
-  const costs = h("section.card", head, h("div.costs", bars.box, parts));
+  const costs = h("section.card.spending", head, h("div.costs", bars.box, parts), note);
   return { parts: [answer(), chips, costs, list.element], update };
 }

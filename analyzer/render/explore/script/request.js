@@ -3,7 +3,7 @@
 import { OTHER } from "./charts.js";
 import { sumsBy } from "./data.js";
 import { code, h, heading, meter, swatch, table, tag } from "./elements.js";
-import { command, count, dollars, lastPart, mills, moment, percent, quoted, tokens } from "./format.js";
+import { command, count, dollars, lastPart, mills, moment, percent, quoted, requestCost, tokens } from "./format.js";
 import { heldAt } from "./thread.js";
 import { happenings } from "./timeline.js";
 
@@ -37,12 +37,12 @@ export function requestDetails(thread, request, layers) {
   const named = /\D/.test(request.message_id); // --at takes a number for a request's place
   return [
     heading(`Request ${count(request.number)}`, tag(thread.estimated ? "estimated" : "recorded")),
-    h("p.note", moment(request.time_ms), !request.billed && ". Not counted: a copy, or outside the filters."),
+    h("p.note", moment(request.time_ms), !request.billed && ". A copy, or outside the filters."),
     h(
       "dl.facts",
       fact("Tokens", count(request.prompt)),
       fact("From cache", percent(request.read / (request.prompt || 1))),
-      fact("Cost", mills(request.usd)),
+      fact("Cost", requestCost(request)),
     ),
     happenings(request),
     request.calls_usd > 0 && h("p.note", `Summary and other calls here cost ${mills(request.calls_usd)} more.`),

@@ -32,7 +32,7 @@ function sessionTitle(session) {
 }
 
 /** Each thread has a bar that shows where it lies among the main thread's requests. */
-function threadsCard(session, own, open) {
+function threadsCard(own, open) {
   const column = (thread, name) => data.detail.steps[name].slice(thread.first, thread.first + thread.steps - 1);
   const main = column(own[0], "time_ms");
   const place = (time) => (100 * main.filter((each) => each <= time).length) / main.length;
@@ -42,7 +42,7 @@ function threadsCard(session, own, open) {
     return h("span.meter.when", h("i", { style: `margin-left: ${Math.min(from, 99)}%; width: ${Math.max(1, to - from)}%` }));
   };
   const name = (thread) => [
-    h("a", { href: sessionAddress(session.id, thread.name), "aria-current": thread === open }, thread.role),
+    h("a", { "data-thread": thread.name, "aria-current": thread === open }, thread.role),
     h("small", shortId(lastPart(thread.name))),
   ];
   const columns = [
@@ -51,7 +51,7 @@ function threadsCard(session, own, open) {
     { label: "Model", kind: "wide name", cell: (thread) => thread.model },
     { label: "Requests", kind: "number wide", cell: (thread) => count(thread.steps - 1) },
     { label: "Peak", kind: "number wide", cell: (thread) => tokens(largest(column(thread, "prompt"))) },
-    { label: "Cost", kind: "number", cell: (thread) => dollars(thread.usd) },
+    { label: "Cost", kind: "number", cell: (thread) => (thread.usd ? dollars(thread.usd) : "unknown") },
   ];
   return h("section.card.threads", heading("Threads and subagents", tag("recorded")), table(columns, own, clickable));
 }
@@ -70,18 +70,20 @@ export function sessionView() {
   const costliest = thread.requests.reduce((most, each) => (each.usd > most.usd ? each : most));
   const selected = () => thread.requests[chosen("at") - 1] ?? costliest;
   const [context, trial, details] = [timeline(thread, layers, selected), whatIf(session), h("aside.card.request")];
-  const others = h("div.others");
+  const others = h("div.others", own.length > 1 && threadsCard(own, open));
+  const toDetails = h("button.more.narrow", { click: () => details.scrollIntoView() });
   let listed = null;
 
   function update() {
     context.update(simulatedLine(thread, scenarioNumber()));
     trial.update();
-    // Their links carry the what-if along.
-    fill(others, own.length > 1 && threadsCard(session, own, open));
+    // The links carry the what-if along.
+    for (const link of others.querySelectorAll("a")) link.href = sessionAddress(session.id, link.dataset.thread);
+    fill(toDetails, `What request ${count(selected().number)} held ↓`);
     if (listed !== selected()) fill(details, requestDetails(thread, (listed = selected()), layers));
   }
 
   const which = open !== own[0] && h("p.note", `Showing the ${open.role} ${shortId(lastPart(open.name))}.`);
-  const chartCard = h("section.card.replay", which, context.parts, h("div.what-if", trial.parts));
+  const chartCard = h("section.card.replay", which, context.parts, toDetails, h("div.what-if", trial.parts));
   return { parts: [sessionTitle(session), h("div.session", chartCard, details, others)], update };
 }

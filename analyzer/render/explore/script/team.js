@@ -3,7 +3,7 @@
 import { adviceText } from "./advice.js";
 import { data, largest, people } from "./data.js";
 import { h, heading, meter, table, tag } from "./elements.js";
-import { capital, change, count, day, dollars, mills, percent, plural, tokens } from "./format.js";
+import { capital, count, day, dollars, mills, percent, plural, tokens } from "./format.js";
 
 const NOTABLE = 1.2; // times the team's figure
 const DRIVERS = [
@@ -16,8 +16,9 @@ const DRIVERS = [
 function peopleTable(members, everyone) {
   const ratio = (driver, row) => driver.of(row) / driver.of(everyone);
   const why = (row) => {
-    const above = DRIVERS.filter((each) => ratio(each, row) >= NOTABLE);
-    return capital(above.map((each) => each.why).join(", ") || "nothing stands out");
+    const above = DRIVERS.filter((each) => ratio(each, row) >= NOTABLE).map((each) => each.why);
+    if (row.requests >= (NOTABLE * everyone.requests) / members.length) above.unshift("more requests");
+    return capital(above.join(", ") || "nothing stands out");
   };
   const name = (row) => {
     const href = `#${new URLSearchParams({ person: row.person })}`;
@@ -37,7 +38,7 @@ function peopleTable(members, everyone) {
       { label: "Person", kind: "name", cell: name },
       { label: "Cost", kind: "number cost", cell: cost },
       { label: "Requests", kind: "number wide", cell: (row) => count(row.requests) },
-      { label: "Each", kind: "number wide", cell: (row) => mills(row.usd / row.requests) },
+      { label: "Per request", kind: "number wide", cell: (row) => mills(row.usd / row.requests) },
       ...DRIVERS.map(driverColumn),
       { label: "Against the team", kind: "why", cell: (row) => row !== everyone && [why(row), h("small", `mostly ${row.model}`)] },
     ],
@@ -47,16 +48,13 @@ function peopleTable(members, everyone) {
 
 function gainsCard(agent) {
   const changes = Object.entries(agent.people).sort((a, b) => a[1] - b[1]);
-  const [gain, loss] = [-1, 1].map((sign) => largest(changes.map(([, share]) => sign * share)));
-  const bar = ([, share]) => {
-    const [left, width] = [gain + Math.min(0, share), Math.abs(share)].map((each) => (100 * each) / (gain + loss || 1));
-    const style = `margin-left: ${left}%; width: ${width}%; background: var(--${share > 0 ? "red" : "blue"})`;
-    return h("span.meter.when", h("i", { style }));
-  };
+  const most = largest(changes.map(([, share]) => Math.abs(share))) || 1;
+  const bar = ([, share]) => meter(Math.abs(share) / most, share > 0 ? "red" : "blue");
+  const inWords = ([, share]) => (share ? `${percent(Math.abs(share))} ${share > 0 ? "more" : "less"}` : "the same");
   const columns = [
     { label: "Person", kind: "name", cell: ([person]) => person },
     { label: "", kind: "span", cell: bar },
-    { label: agent.plan === "api" ? "Cost" : "Usage", kind: "number", cell: ([, share]) => change(share) },
+    { label: agent.plan === "api" ? "Cost" : "Usage", kind: "number", cell: inWords },
   ];
   return h(
     "section.card",

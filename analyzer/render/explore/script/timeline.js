@@ -2,7 +2,7 @@
 
 import { WHOLE_STEPS, axis, chart, paint, stacked, tipLine } from "./charts.js";
 import { h, heading, swatch, tag } from "./elements.js";
-import { count, dollars, duration, mills, moment, tokens } from "./format.js";
+import { count, dollars, duration, moment, requestCost, tokens } from "./format.js";
 import { chosen, go } from "./state.js";
 
 const PAUSE_MS = 5 * 60_000;
@@ -83,7 +83,7 @@ export function timeline(thread, layers, selected) {
         tipLine(h("b", `Request ${count(x)}`), moment(step.time_ms)),
         tipLine("Recorded context", count(step.prompt)),
         tipLine("Simulated context", line.prompts[x - 1] ? count(line.prompts[x - 1]) : "not sent"),
-        tipLine("Recorded cost", step.billed ? mills(step.usd) : "not counted"),
+        tipLine("Recorded cost", requestCost(step)),
         happenings(step),
       ];
     },
@@ -99,11 +99,14 @@ export function timeline(thread, layers, selected) {
       ctx.fillStyle = paint(mark.colour);
       for (const at of visible(mark.at)) ctx.fillText(mark.glyph, xOf(at), (mark.lane + 0.6) * LANE_PIXELS * scale);
     }
+    Object.assign(ctx, { strokeStyle: paint("card"), lineWidth: 3 * scale, lineJoin: "round" });
     for (const [numbers, glyph, colour] of [[line.compacted, "▽", "ink"], [line.failed, "✕", "red"]]) {
       ctx.fillStyle = paint(colour);
       for (const at of visible(numbers)) {
         const before = line.prompts[Math.max(0, at - 2)];
-        ctx.fillText(glyph, xOf(at - 0.5), u.valToPos(before, "y", true) - 8 * scale);
+        const place = [xOf(at - 0.5), u.valToPos(before, "y", true) - 8 * scale];
+        ctx.strokeText(glyph, ...place);
+        ctx.fillText(glyph, ...place);
       }
     }
     ctx.fillStyle = paint("accent");
@@ -165,5 +168,5 @@ export function timeline(thread, layers, selected) {
     marks.filter((mark) => mark.at.length).map((mark) => h("span", glyphOf(mark), mark.name)),
   );
   const source = tag(thread.estimated ? "estimated" : "recorded");
-  return { parts: [heading("Context at each request", source, zoom), box, legend], update };
+  return { parts: [heading("Context by request", source, zoom), box, legend], update };
 }

@@ -43,8 +43,11 @@ function verdict(label, group) {
   const share = then.spend_usd / today.spend_usd - 1;
   let [kind, words] = [share > 0 ? "worse" : "better", `${change(share)} against today's ${dollars(today.spend_usd)}`];
   if (troubles(then) > troubles(today)) {
-    const how = then.blocked_requests ? `${plural(then.blocked_requests, "request")} blocked` : "it thrashes";
-    [kind, words] = ["worse", `Fails: ${how}, so the cost misleads`];
+    const how = [
+      then.blocked_requests && `${plural(then.blocked_requests, "request")} blocked`,
+      then.thrashing_threads && `${plural(then.thrashing_threads, "thread")} thrashing`,
+    ];
+    [kind, words] = ["worse", `Fails, with ${how.filter(Boolean).join(" and ")}`];
   } else if (!scenarioNumber()) [kind, words] = ["same", "on today's client and settings"];
   else if (!share) [kind, words] = ["same", "no change"];
   const cost = then.unpriced_requests === then.requests ? "no price" : dollars(then.spend_usd);
