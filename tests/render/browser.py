@@ -15,7 +15,6 @@ from pytest import MonkeyPatch
 from tests.conftest import isolate
 from tests.support import LONG, SAMPLES, analyze
 from tests.synthetic.builder import START, Session
-from tests.synthetic.samples import work
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 LAPTOP, PHONE = {"width": 1366, "height": 900}, {"width": 375, "height": 740}
@@ -41,12 +40,13 @@ def browser_page(**options):
 def team_store(folder):
     """The long sample is cy's."""
     store = folder / "team.duckdb"
-    for seed, (person, habits) in enumerate(TEAM.items()):
+    for number, (person, habits) in enumerate(TEAM.items()):
         for day in (1, 4):
-            start = START + timedelta(days=day + seed)
-            session = Session(f"{person}-{day}", start=start, seed=day + seed, **habits).human()
-            trigger = 967_000 if "model" in habits else 167_000
-            work(session, 40, trigger, typical=2_500).reply().write(folder / person)
+            start = START + timedelta(days=day + number)
+            session = Session(f"{person}-{day}", start=start, **habits).human()
+            if person == "ada":  # she works on in a large context, so a smaller window pays
+                session.reads(20, 15_000).reads(120, 20)
+            session.reads(5).reply().write(folder / person)
         analyze("load", folder / person, "--person", person, "--db", store)
     analyze("load", LONG, "--person", "cy", "--db", store)
     return store

@@ -3,12 +3,14 @@
 import json
 import shlex
 from pathlib import Path
+from unittest.mock import Mock
 from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
 from analyzer.render import text
+from analyzer.render.explore.advice import advice_of
 from tests.render.browser import CHROMIUM, LAPTOP, PHONE, browser_page, team_store
 from tests.support import analyze, analyze_json, settings_file
 from tests.synthetic.builder import Session
@@ -25,7 +27,8 @@ FIGURES = {
 
 
 class Site:
-    def __init__(self, page, path, store):
+    def __init__(self, page, path, store, tuning):
+        self.tuning = tuning
         self.page, self.url, self.problems = page, path.as_uri(), []
         self.input = ("--db", store, "--no-update")
         page.on("console", lambda message: self.problems.append(message.text))
@@ -55,9 +58,11 @@ def shared_site(tmp_path_factory):
     analyze("load", odd.write(folder), "--person", HOSTILE, "--db", store)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("analyzer.questions.explore.what_if.WINDOWS", (80_000, 100_000, 140_000))
+        # Running `tune` again would take as long as all of the rest.
+        patch.setattr("analyzer.render.explore.advice_of", spy := Mock(wraps=advice_of))
         analyze("explore", "--db", store, "--no-update", "--output", path)
     with browser_page() as page:
-        yield Site(page, path, store)
+        yield Site(page, path, store, *spy.call_args.args)
 
 
 @pytest.fixture
@@ -169,8 +174,8 @@ def test_the_team_has_costs_reasons_and_the_effect_of_the_advice(site):
     expect(page.locator(".people tr", has=page.get_by_text("bo", exact=True))).to_contain_text(
         "larger prefix"
     )
-    changes = sorted(each["change"] for each in analyze_json("tune", *site.input)["people"])
-    assert changes
+    changes = sorted(each.change for each in site.tuning.people)
+    assert changes[0] < 0
 
     def in_words(share):
         return f"{abs(share):.0%} {'more' if share > 0 else 'less'}" if share else "the same"

@@ -36,7 +36,7 @@ def _for_agent(found: Advice, shown: AdviceExhibits) -> dict[str, object]:
     return {
         "title": shown.title,
         "lead": inert(str(lead)),
-        "entries": shown.entries if any(isinstance(each, Code) for each in rest) else "",
+        "entries": next((each.text for each in rest if isinstance(each, Code)), ""),
         "notes": [inert(line) for line in str(rest[-1]).splitlines()],
         "share": found.saving.share if found.settings else None,
         "plan": found.meters[0].meter,

@@ -5,7 +5,7 @@ import { code, h, heading, meter, tag } from "./elements.js";
 import { capital, command, count, day, dollars, percent, plural } from "./format.js";
 
 const EVIDENCE = {
-  checked: "Checked on recordings.",
+  checked: "Mechanism checked.",
   estimate: "An estimate.",
   "upper bound": "An upper bound.",
 };
@@ -27,7 +27,7 @@ function spent() {
       : h("h1", h("span.figure", { id: "total" }, dollars(total_usd)), " at API prices"),
     h(
       "p.note",
-      [tag(guessed === data.inputs.threads ? "estimated" : "recorded")],
+      tag(guessed === data.inputs.threads ? "estimated" : "recorded"),
       ` ${[scope, when].filter(Boolean).join(", ")}.`,
       estimated_usd > 0 && ` ${dollars(estimated_usd)} of it is estimated, for unlogged summaries.`,
       guessed > 0 && ` Tokens are estimated in ${plural(guessed, "thread")} with no usage.`,

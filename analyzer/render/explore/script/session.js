@@ -15,7 +15,7 @@ export function detailNote() {
     `To stay small, this page keeps every request of ${count(kept)} of the ${count(sessions.length)} sessions, the costliest first.`;
 }
 
-function sessionTitle(session) {
+function sessionTitle(session, estimated = false) {
   const priced = session.unpriced_requests < session.requests;
   const facts = [
     people.length > 0 && session.person,
@@ -27,7 +27,7 @@ function sessionTitle(session) {
   return h(
     "section.spent",
     h("h1", { title: session.project }, priced && h("span.figure", dollars(session.spend_usd), " "), lastPart(session.project)),
-    h("p.note", [tag("recorded")], " ", facts.filter(Boolean).join(" · ")),
+    h("p.note", tag(estimated ? "estimated" : "recorded"), " ", facts.filter(Boolean).join(" · ")),
   );
 }
 
@@ -49,7 +49,7 @@ function threadsCard(own, open) {
     { label: "Thread", kind: "name", cell: name },
     { label: "When", kind: "span", cell: span },
     { label: "Model", kind: "wide name", cell: (thread) => thread.model },
-    { label: "Requests", kind: "number wide", cell: (thread) => count(thread.steps - 1) },
+    { label: "Requests", kind: "number wide", cell: (thread) => count(column(thread, "billed").filter(Boolean).length) },
     { label: "Peak", kind: "number wide", cell: (thread) => tokens(largest(column(thread, "prompt"))) },
     { label: "Cost", kind: "number", cell: (thread) => (thread.usd ? dollars(thread.usd) : "unknown") },
   ];
@@ -85,5 +85,5 @@ export function sessionView() {
 
   const which = open !== own[0] && h("p.note", `Showing the ${open.role} ${shortId(lastPart(open.name))}.`);
   const chartCard = h("section.card.replay", which, context.parts, toDetails, h("div.what-if", trial.parts));
-  return { parts: [sessionTitle(session), h("div.session", chartCard, details, others)], update };
+  return { parts: [sessionTitle(session, own[0].estimated), h("div.session", chartCard, details, others)], update };
 }

@@ -109,9 +109,11 @@ export function timeline(thread, layers, selected) {
         ctx.fillText(glyph, ...place);
       }
     }
-    ctx.fillStyle = paint("accent");
     for (const at of visible([selected().number])) {
-      ctx.fillRect(xOf(at) - scale, bbox.top, 2 * scale, bbox.height + 5 * scale);
+      for (const [colour, half] of [["card", 2 * scale], ["accent", scale]]) {
+        ctx.fillStyle = paint(colour);
+        ctx.fillRect(xOf(at) - half, bbox.top, 2 * half, bbox.height);
+      }
     }
     ctx.restore();
   }
