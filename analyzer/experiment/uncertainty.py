@@ -47,11 +47,9 @@ def from_sessions(found: Comparison, group: int, best: int | None) -> Uncertaint
         rows = spent.view(np.dtype((np.void, spent[0].nbytes))).ravel()
         _, distinct, places = np.unique(rows, return_index=True, return_inverse=True)
         draws = ratio_draws(spent[distinct] - base, base)
-        ends = np.percentile(np.sort(draws), PERCENTILES, axis=1).T[places].tolist()
+        ends = np.percentile(draws, PERCENTILES, axis=1).T[places].tolist()
         intervals += [[round(low, 6), round(high, 6)] for low, high in ends]
-        # Paired, since both scenarios ran on the same sessions.
-        lows = np.percentile(np.sort(draws - cheapest), PERCENTILES[0], axis=1)
-        ties += (lows[places] <= 0).tolist()
+        ties += tie_with(cheapest, draws)[places].tolist()
     return Uncertainty(intervals, None if best is None else ties)
 
 

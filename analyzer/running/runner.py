@@ -18,7 +18,7 @@ from analyzer.running.tables import Table
 Engine = Literal["auto", "interpreted", "compiled"]
 
 # Request-policy steps that take as long interpreted as loading, or making, the compiled engine.
-STEPS_TO_LOAD, STEPS_TO_COMPILE = 10_000, 200_000
+STEPS_TO_LOAD, STEPS_TO_COMPILE = 1_000, 200_000
 SHARD_STEPS = 4_000_000
 SHARD_POLICIES = 256
 

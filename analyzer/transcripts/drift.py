@@ -9,6 +9,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -77,7 +78,12 @@ def _fields(value: Any, path: str = "", depth: int = DEPTH) -> Iterator[tuple[st
 
 def _is_count(path: str, value: Any) -> bool:
     is_number = type(value) in (int, float) or (isinstance(value, str) and value.isdigit())
-    return is_number and bool(_COUNT.search(path)) and not _NOT_A_COUNT.search(path)
+    return is_number and _names_a_count(path)
+
+
+@lru_cache(maxsize=1_024)
+def _names_a_count(path: str) -> bool:
+    return bool(_COUNT.search(path)) and not _NOT_A_COUNT.search(path)
 
 
 def _first_of(paths: Collection[str]) -> str:
