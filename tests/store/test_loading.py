@@ -1,8 +1,10 @@
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
 
 from analyzer.store import batch
 from analyzer.store.database import default_store
@@ -10,6 +12,7 @@ from analyzer.transcripts import discovery
 from tests.support import analyze, analyze_json, refusal, steady
 from tests.synthetic import agents
 from tests.synthetic.builder import Session, write_rows
+from tests.synthetic.chance import chances, random_session
 
 
 @pytest.fixture
@@ -75,6 +78,19 @@ def test_loading_in_pieces_equals_loading_whole(projects, make):
         analyze("load")
     path.write_bytes(content)
     assert results() == results(path)
+
+
+@settings(max_examples=3)
+@given(chances)
+def test_a_session_loaded_as_it_grows_equals_it_loaded_once(chance):
+    with tempfile.TemporaryDirectory() as folder:
+        path, store = random_session(chance).write(folder), ("--db", Path(folder, "own.duckdb"))
+        content = path.read_bytes()
+        for size in sorted(chance.sample(range(len(content) // 10, len(content)), 2)):
+            path.write_bytes(content[:size])
+            analyze("load", path, *store)
+        path.write_bytes(content)
+        assert results(path, *store) == results(path)
 
 
 def test_workers_read_what_one_process_does(tmp_path, monkeypatch):
