@@ -184,7 +184,7 @@ class Analysis:
         """The advice, and a way to prepare the changes of settings files that would apply it."""
         from analyzer.questions.tuning.advice import advise, summarise
 
-        sections = advise(self.work, policy, plan)
+        sections = advise(self.work, policy, plan and _prices(plan).plan)
         found = (each.sessions.settings for each in sections)
         file = AgentFile(None, {each.agent.name: each.merged() for each in found})
         in_force = replace(policy.changed({"replay.client": "newest"}), file=file)

@@ -205,6 +205,18 @@ def test_an_entry_must_pay_on_sessions_that_it_was_not_chosen_on():
     assert "not chosen on" in found["why_not"]
 
 
+def test_the_held_out_sessions_have_no_say_in_the_choice_that_they_test():
+    def session(name, start):
+        return steady(
+            120, name=name, start=start, model=OPUS, prefix=70_000 if name == "s3" else 15_000
+        )
+
+    found = advised(*days(4, session))
+    assert (
+        found["holdout"]["settings"]["autoCompactWindow"] < found["settings"]["autoCompactWindow"]
+    )
+
+
 def test_keeping_names_the_best_candidate_and_why_it_lost(tmp_path):
     shown = " ".join(analyze("tune", pausing().write(tmp_path)).stdout.split())
     assert 'The best candidate, promptCacheTtl "1h", would save' in shown

@@ -11,19 +11,19 @@ from analyzer.agents.in_force import in_force
 from analyzer.agents.tunable import Edits, edited, look_up
 from analyzer.apply import changes
 from analyzer.apply.editing import edit_text
-from analyzer.errors import InputError, UsageError
+from analyzer.errors import InputError
 from analyzer.experiment.intervals import LEAST_SESSIONS
 from analyzer.experiment.reaction import cautious_requests
 from analyzer.experiment.totals import as_totals, summed
 from analyzer.experiment.workload import Workload
-from analyzer.model.plans import API, PLANS
+from analyzer.model.plans import API
 from analyzer.model.policy import Policy
 from analyzer.questions.tuning import checks, curves, floor
 from analyzer.questions.tuning.costs import KEEP, Choice, Costs
 from analyzer.questions.tuning.follow_up import follow_up
 from analyzer.questions.tuning.remedies import price_remedies
 from analyzer.questions.tuning.search import Search
-from analyzer.questions.tuning.sessions import Sessions, tunable_threads
+from analyzer.questions.tuning.sessions import OWN_PLAN, Sessions, tunable_threads
 from analyzer.questions.tuning.verdict import Trial
 from analyzer.questions.validation.trust import assess
 from analyzer.results.tuning import (
@@ -50,13 +50,11 @@ class Section:
     def change(self) -> changes.Change | None:
         sessions = self.sessions
         promise = self.advice.saving.share
-        return changes.change_for(sessions.settings, self.edits, promise, sessions.plans[0])
+        return changes.change_for(sessions.settings, self.edits, promise, sessions.plans[OWN_PLAN])
 
 
 def advise(work: Workload, policy: Policy, plan: str | None = None) -> list[Section]:
     """The advice for each agent that has settings to tune, costliest first."""
-    if plan not in (None, *PLANS):
-        raise UsageError(f"The plan must be {' or '.join(PLANS)}, not {plan!r}.")
     sections, team = [], work.history.threads["person"].n_unique() > 1
     for name, agent in AGENTS.items():
         threads = tunable_threads(work, name)
@@ -79,7 +77,7 @@ def summarise(work: Workload, policy: Policy, sections: list[Section]) -> Tuning
     policies = [each.sessions.policy(each.edits) for each in sections]
     idles = any("idle" in key[-1].lower() and on for s in sections for key, on in s.edits.items())
     files = {e.advice.agent: e.sessions.settings.merged(e.edits) for e in sections if e.edits}
-    remedies, together = price_remedies(work, policy, first.sessions.plans[0], files)
+    remedies, together = price_remedies(work, policy, first.sessions.plans[OWN_PLAN], files)
     return Tuning(
         **asdict(first.advice),
         policy=work.described(policy),

@@ -17,6 +17,7 @@ from analyzer.model.kinds import Value
 from analyzer.model.plans import API
 from analyzer.model.projects import project_of
 from analyzer.questions.tuning.search import LEAST_SAVING
+from analyzer.questions.tuning.sessions import OWN_PLAN
 from analyzer.questions.tuning.verdict import EDITED, Trial, share_saved
 from analyzer.results.tuning import (
     ClientNeeded,
@@ -57,8 +58,8 @@ def entry_effects(trial: Trial) -> list[EntryEffect]:
         EntryEffect(
             ".".join(key),
             value,
-            alone=share_saved(runs[0], number),
-            with_the_others=trial.promise.share - share_saved(runs[0], len(edits) + number),
+            alone=share_saved(runs[OWN_PLAN], number),
+            with_the_others=trial.promise.share - share_saved(runs[OWN_PLAN], len(edits) + number),
             only_together=any(share_saved(each, number) < 0 for each in runs),
         )
         for number, (key, value) in enumerate(edits.items(), 1)
@@ -101,7 +102,9 @@ def period(trial: Trial) -> Period:
 def changes_by_group(trial: Trial) -> list[GroupChange]:
     """The change in cost for each model, project and person, largest rise first."""
     sessions = trial.sessions
-    before, after = sessions.against_today([trial.policy], sessions.plans[0], "own_row").spend
+    before, after = sessions.against_today(
+        [trial.policy], sessions.plans[OWN_PLAN], "own_row"
+    ).spend
     threads = sessions.threads.select(
         model="model_name",
         project=pl.Series([project_of(each or "") for each in sessions.threads["project"]]),
@@ -138,7 +141,8 @@ def lifetime_break_even(trial: Trial) -> LifetimeBreakEven | None:
 def sensitivity(trial: Trial) -> list[Sensitivity]:
     rows, sessions = [], trial.sessions
     sides = [
-        Scenario(each, Prices(sessions.plans[0])) for each in (sessions.baseline, trial.policy)
+        Scenario(each, Prices(sessions.plans[OWN_PLAN]))
+        for each in (sessions.baseline, trial.policy)
     ]
     for what in (*_CALIBRATED, "cache read price"):
         for factor in (0.5, 2.0):
@@ -166,7 +170,8 @@ def upper_bounds(trial: Trial) -> list[UpperBound]:
         what = ", ".join(f"{key[-1]} at {value:,}" for key, value in more.items())
         policies[what] = replace(trial.policy, file=sessions.policy(edits | more).file)
     scenarios = (
-        Scenario(each, Prices(sessions.plans[0])) for each in (trial.policy, *policies.values())
+        Scenario(each, Prices(sessions.plans[OWN_PLAN]))
+        for each in (trial.policy, *policies.values())
     )
     found = sessions.compare(*scenarios, by="own_row")
     # Where one makes a thread fail, it is taken to save nothing there.

@@ -14,7 +14,7 @@ from analyzer.agents.tunable import Edits
 from analyzer.experiment.comparison import BASELINE
 from analyzer.experiment.reaction import with_reaction
 from analyzer.model.policy import Policy
-from analyzer.questions.tuning.sessions import Sessions
+from analyzer.questions.tuning.sessions import OWN_PLAN, Sessions
 
 KEEP = 0  # in place of a window or an option: the value in force
 Floats = NDArray[np.float64]
@@ -108,7 +108,7 @@ class Costs:
     def cheapest(self) -> Choice:
         """The cheapest change that was tried, on the user's plan and assuming no reaction."""
         bills = {
-            choice: tried.spend[0].sum()
+            choice: tried.spend[OWN_PLAN].sum()
             for choice, tried in self._tried.items()
             if not np.isnan(tried.spend).any() and (tried.spend != self.today.spend).any()
         }
@@ -122,7 +122,7 @@ class Costs:
                 for plan in sessions.plans
             ]
             spend = np.array([each.spend for each in runs], np.float64)
-            reacted, found = np.array(list(map(with_reaction, runs))), runs[0]
+            reacted, found = np.array(list(map(with_reaction, runs))), runs[OWN_PLAN]
             for number, (choice, policy) in enumerate(
                 zip(new, policies, strict=True), BASELINE + 1
             ):

@@ -6,6 +6,7 @@ from analyzer.agents.tunable import edited
 from analyzer.experiment.totals import usd
 from analyzer.questions.tuning.costs import KEEP, Choice, Costs, Tried
 from analyzer.questions.tuning.search import HeldOut, Search, near_best
+from analyzer.questions.tuning.sessions import AT_API, OWN_PLAN
 from analyzer.results.tuning import CurvePoint, Holdout, ModelWindow, PooledPoint, Saving
 
 
@@ -19,12 +20,12 @@ def _by_window(costs: Costs, choice: Choice) -> dict[int, Tried]:
 def pooled_curve(search: Search, choice: Choice) -> list[PooledPoint]:
     costs = search.costs
     expected = search.curve(choice.options, np.ones(len(costs.model_of_part), np.bool_))
-    bill = max(1, costs.today.spend[0].sum())
-    kept = 1 - _by_window(costs, choice)[KEEP].spend[0].sum() / bill
+    bill = max(1, costs.today.spend[OWN_PLAN].sum())
+    kept = 1 - _by_window(costs, choice)[KEEP].spend[OWN_PLAN].sum() / bill
     return [
         PooledPoint(
             window,
-            float(1 - tried.spend[0].sum() / bill),
+            float(1 - tried.spend[OWN_PLAN].sum() / bill),
             float(kept + expected[window]) if window in expected else None,
             int(tried.compactions.sum()),
         )
@@ -38,7 +39,7 @@ def curves_by_model(costs: Costs, choice: Choice) -> list[CurvePoint]:
     for model in np.unique(costs.model_of_part).tolist():
         own = costs.model_of_part == model
         for window, tried in _by_window(costs, choice).items():
-            spent = tried.spend[0, own].sum()
+            spent = tried.spend[OWN_PLAN, own].sum()
             in_usd = None if np.isnan(spent) else usd(spent)
             points.append(
                 CurvePoint(model, window or None, in_usd, int(tried.compactions[own].sum()))
@@ -54,7 +55,7 @@ def windows_by_model(search: Search, choice: Choice) -> list[ModelWindow]:
     for model in np.unique(costs.model_of_part).tolist():
         own, threads = costs.model_of_part == model, costs.sessions.threads
         window = dict(choice.own_windows).get(model, choice.window) or None
-        bills = np.nan_to_num([each.spend[0, own].sum() for each in tried], nan=np.inf)
+        bills = np.nan_to_num([each.spend[OWN_PLAN, own].sum() for each in tried], nan=np.inf)
         near = near_best(search.curve(choice.options, own), search.tolerance)
         thread = threads.filter(model_name=model)["thread"][-1]
         setup = costs.sessions.work.thread_setups[thread]
@@ -74,8 +75,10 @@ def windows_by_model(search: Search, choice: Choice) -> list[ModelWindow]:
 
 
 def cheapest_saving(costs: Costs) -> Saving:
-    """What the cheapest choice saves at API prices, which are always the last plan."""
-    before, after = (each.spend[-1].sum() for each in costs.tried([costs.as_is, costs.cheapest()]))
+    """What the cheapest choice saves at API prices."""
+    before, after = (
+        each.spend[AT_API].sum() for each in costs.tried([costs.as_is, costs.cheapest()])
+    )
     return Saving(usd=usd(before - after), share=float((before - after) / max(1, before)))
 
 
@@ -88,8 +91,8 @@ def holdout(search: Search, held_out: HeldOut) -> Holdout:
     return Holdout(
         costs.sessions.count - later,
         later,
-        holds=bool(shares[0] > 0 and (shares >= 0).all()),
+        holds=bool(shares[OWN_PLAN] > 0 and (shares >= 0).all()),
         settings=edited({}, costs.edits(held_out.choices[-1])),
-        usd=usd(np.nan_to_num(saved[-1].sum())),
-        share=float(np.nan_to_num(shares[0])),
+        usd=usd(np.nan_to_num(saved[AT_API].sum())),
+        share=float(np.nan_to_num(shares[OWN_PLAN])),
     )

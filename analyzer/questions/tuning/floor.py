@@ -6,6 +6,7 @@ from analyzer.experiment.hindsight import planned_compactions
 from analyzer.experiment.scenario import Scenario
 from analyzer.experiment.totals import usd
 from analyzer.questions.tuning.costs import KEEP, Choice, Costs
+from analyzer.questions.tuning.sessions import AT_API
 from analyzer.results.tuning import Floor
 
 
@@ -20,7 +21,7 @@ def hindsight(costs: Costs, choice: Choice) -> Floor:
     today, scheduled = found.spend.astype(np.float64)
     scheduled[found.groups[found.newly_failed[1]]] = np.nan
     windows = costs.tried([Choice(each, choice.options) for each in (KEEP, *costs.windows)])
-    bills = np.array([scheduled, *(each.spend[-1] for each in windows)])
+    bills = np.array([scheduled, *(each.spend[AT_API] for each in windows)])
     least = np.where(np.isnan(bills).all(axis=0), today, np.fmin.reduce(bills)).sum()
     saved = today.sum() - least
     return Floor(usd(least), usd=usd(saved), share=float(saved / max(1, today.sum())))

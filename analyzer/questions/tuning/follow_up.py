@@ -15,7 +15,7 @@ from analyzer.model.kinds import Value
 from analyzer.model.plans import API
 from analyzer.model.policy import AgentFile, Policy
 from analyzer.questions.tuning.obedience import departures, evidence
-from analyzer.questions.tuning.sessions import Sessions
+from analyzer.questions.tuning.sessions import OWN_PLAN, Sessions
 from analyzer.results.tuning import (
     NOT_OBEYED,
     TOO_EARLY,
@@ -144,7 +144,7 @@ def _shown(sessions: Sessions) -> _Change | None:
     values: dict[str, Value] = {key: value for key, value in setup.chosen if key in _TRIGGER_KEYS}
     values |= {"cache.ttl": lifetime} if lifetime else {}
     old = replace(own.changed(values), file=AgentFile(None, {sessions.settings.agent.name: {}}))
-    return _Change(later["began_ms"][0], old, now, sessions.plans[0])
+    return _Change(later["began_ms"][0], old, now, sessions.plans[OWN_PLAN])
 
 
 def _turns(sessions: Sessions) -> pl.DataFrame:

@@ -100,39 +100,30 @@ class Prior:
         """The expected cost on `example`'s model, by plan and window (the one in force first)."""
         costs, work, step = self.costs, self.costs.sessions.work, example["last_step"]
         setup, limit = work.inference.steps["setup"][step], work.trace.steps["model_window"][step]
-        choices = (Choice(each, costs.as_is.options) for each in (KEEP, *costs.windows))
-        triggers = np.array(
-            [work.resolver.trigger(costs.policy(e), setup) or limit for e in choices]
+        policies = (
+            costs.policy(Choice(each, costs.as_is.options)) for each in (KEEP, *costs.windows)
         )
-        shape, tariff = (
-            self._shape(example["thread"], setup, threads),
-            work.packed.steps["tariff"][step],
-        )
-        return np.array(
-            [
-                _expected_cost(
-                    shape,
-                    Prices(plan).applied_to(work.tariffs.table())[tariff],
-                    example["hourly"],
-                    triggers,
-                    cautious_requests(costs.sessions.base),
-                )
-                for plan in costs.sessions.plans
+        triggers = np.array([work.resolver.trigger(each, setup) or limit for each in policies])
+        shape = self._shape(example["thread"], setup, threads)
+        extra_requests = cautious_requests(costs.sessions.base)
+
+        def on(plan: str) -> Floats:
+            tariff = Prices(plan).applied_to(work.tariffs.table())[
+                work.packed.steps["tariff"][step]
             ]
-        )
+            return _expected_cost(shape, tariff, example["hourly"], triggers, extra_requests)
+
+        return np.array([on(plan) for plan in costs.sessions.plans])
 
     def _shape(self, thread: int, setup: int, threads: pl.DataFrame) -> _Shape:
         sessions = self.costs.sessions
         stated = partial(number_in, sessions.work.resolver.values(sessions.baseline, setup))
         learned = sessions.work.demand.calibrations[thread]
-        sums = threads.select(pl.sum("growth", "output", "prompt", "requests", "rewritten")).row(
-            0, named=True
-        )
+        (sums,) = threads["growth", "output", "prompt", "requests", "rewritten"].sum().to_dicts()
         prefix = float(np.median(threads["prefix"])) + stated("window.prefix_change_tokens")
         summary = stated("summary.tokens", learned["summary"])
-        brought_back = stated("restore.other_tokens", learned["remainder"]) + stated(
-            "summary.keep_tokens"
-        )
+        brought_back = stated("restore.other_tokens", learned["remainder"])
+        brought_back += stated("summary.keep_tokens")
         shares = sums["rewritten"] / max(1, sums["prompt"]), PUBLIC.rewritten_share
         return _Shape(
             prefix,

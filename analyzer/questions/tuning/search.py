@@ -15,6 +15,7 @@ from analyzer.experiment.intervals import LEAST_SESSIONS
 from analyzer.experiment.smoothing import smoothed
 from analyzer.questions.tuning.costs import KEEP, WINDOW, Choice, Costs, Entry, Floats
 from analyzer.questions.tuning.prior import Prior
+from analyzer.questions.tuning.sessions import OWN_PLAN
 from analyzer.results.tuning import PRIOR_SESSIONS
 
 LEAST_SAVING = 0.01  # as a share of the bill, for any advice at all
@@ -98,25 +99,23 @@ class Search:
         """The share of the bill that each window should save, as a mean over the plans. A window
         is left out if it fails, is too small, or loses on one plan and gains on the other."""
         costs, weights = self.costs, self._recency[parts]
-        saved = smoothed(
-            costs.windows, weights @ costs.saved_by_window(options)[:, parts], BANDWIDTH
-        )
+        simulated = weights @ costs.saved_by_window(options)[:, parts]
+        saved = smoothed(costs.windows, simulated, BANDWIDTH)
         expected, typical_cost = self.prior.saved_by_window(parts)
         today = costs.today.reacted[:, parts] @ weights + PRIOR_SESSIONS * typical_cost
         shares = (saved + PRIOR_SESSIONS * expected) / today.clip(1)[:, None]
         # The window in force is smoothed too, or its own luck would argue for a change.
         for in_force in np.flatnonzero((expected == 0).all(axis=0))[-1:]:
             shares -= np.nan_to_num(shares[:, [in_force]])
-        alone = dict(
-            zip(costs.windows, (expected / typical_cost[:, None].clip(1)).mean(axis=0), strict=True)
-        )
-        smallest = max(near_best(alone, PRIOR_TOLERANCE), default=0)
-        usable = (shares >= 0).all(axis=0) | (shares <= 0).all(axis=0)
-        return {
-            w: float(s)
-            for w, s, ok in zip(costs.windows, shares.mean(axis=0), usable, strict=True)
-            if ok and w >= smallest
-        }
+        by_prior = self._by_window(expected / typical_cost[:, None].clip(1))
+        smallest = max(near_best(by_prior, PRIOR_TOLERANCE), default=0)
+        return {w: share for w, share in self._by_window(shares).items() if w >= smallest}
+
+    def _by_window(self, shares: Floats) -> dict[int, float]:
+        """The mean of `shares` over the plans, for the windows on which the plans agree."""
+        agree = (shares >= 0).all(axis=0) | (shares <= 0).all(axis=0)
+        windows = np.array(self.costs.windows)[agree]
+        return dict(zip(windows.tolist(), shares.mean(axis=0)[agree].tolist(), strict=True))
 
     def _with_window(self, choice: Choice, parts: Mask, strikes: int) -> Choice:
         if strikes >= len(TOLERANCE_BY_STRIKES):
@@ -141,7 +140,7 @@ class Search:
         if not self._pays(saved, parts, LEAST_FOR_AN_ENTRY):
             return False
         _, sessions = np.unique(self.costs.session_of_part[parts], return_inverse=True)
-        gains = np.bincount(sessions, (saved[0] * self._recency)[parts])
+        gains = np.bincount(sessions, (saved[OWN_PLAN] * self._recency)[parts])
         if not sure or len(gains) < LEAST_SESSIONS:
             return not sure
         return bool(gains.mean() > BEYOND_LUCK * gains.std(ddof=1) / np.sqrt(len(gains)))
@@ -156,7 +155,7 @@ class Search:
     def _pays(self, saved: Floats, parts: Mask, least: float) -> bool:
         """Whether `saved` is at least that share on the user's plan, and no loss on any plan."""
         shares = self.shares(saved, parts)
-        return bool(shares[0] >= least and (shares >= 0).all())
+        return bool(shares[OWN_PLAN] >= least and (shares >= 0).all())
 
 
 def near_best(curve: dict[int, float], tolerance: float) -> list[int]:

@@ -21,6 +21,7 @@ HALF_LIFE_DAYS = 90
 IN_USE_DAYS = 60  # a model not used for this long before the newest session gets no entry
 # This share of recent use on the 1-hour cache, with no sign of a key, suggests a subscription.
 HOURLY_SHARE = 0.1
+OWN_PLAN, AT_API = 0, -1  # places among the plans that apply, in every array that goes by plan
 _WINDOW_SETTINGS = ("window.tokens", "window.by_model", "auto.trigger_tokens")
 
 

@@ -12,7 +12,7 @@ from analyzer.experiment.reaction import break_even, cautious_requests, with_rea
 from analyzer.experiment.totals import summed, usd
 from analyzer.model.plans import API
 from analyzer.questions.tuning.search import LEAST_SAVING
-from analyzer.questions.tuning.sessions import Sessions
+from analyzer.questions.tuning.sessions import OWN_PLAN, Sessions
 from analyzer.results.tuning import Interval, PlanSaving, Promise
 
 EDITED = 1  # its place in each comparison
@@ -26,7 +26,7 @@ class Trial:
     def __init__(self, sessions: Sessions, edits: Edits) -> None:
         self.sessions, self.edits, self.policy = sessions, edits, sessions.policy(edits)
         self.on = {plan: sessions.against_today([self.policy], plan) for plan in sessions.plans}
-        self.own = self.on[sessions.plans[0]]
+        self.own = self.on[sessions.plans[OWN_PLAN]]
 
     @cached_property
     def promise(self) -> Promise:

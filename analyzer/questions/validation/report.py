@@ -9,6 +9,7 @@ from analyzer.experiment.totals import recorded_requests, recorded_totals, spend
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.policy import Policy
+from analyzer.model.wording import plural
 from analyzer.questions.validation import aftermath, reads, triggers
 from analyzer.results.validation import (
     AfterCompaction,
@@ -58,7 +59,7 @@ def validate(work: Workload, policy: Policy) -> Validation:
 
     found = breaks.list_breaks(work, recorded)
     checked = cases["after_compaction"].height
-    thin = f"Thin data: {checked} recorded compaction(s) say little about accuracy."
+    thin = f"Thin data: {plural(checked, 'recorded compaction')} can say little about accuracy."
     return Validation(
         work.described(policy),
         Triggers(**fields("triggers")),

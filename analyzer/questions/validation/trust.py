@@ -17,7 +17,7 @@ from analyzer.model.catalog import plain_name
 from analyzer.model.layers import LAYERS
 from analyzer.model.policy import Policy, load_policy
 from analyzer.model.settings import DEFAULTS
-from analyzer.model.wording import first_few, span
+from analyzer.model.wording import first_few, plural, span
 from analyzer.questions.validation.aftermath import check_aftermath
 from analyzer.questions.validation.report import ENOUGH_COMPACTIONS, score
 from analyzer.questions.validation.triggers import check_triggers
@@ -89,9 +89,8 @@ def assess(
             "cannot see quality."
         )
     if checked < ENOUGH_COMPACTIONS and (fired or checked):
-        cautions.append(
-            f"Thin data: {checked} recorded compaction(s), so sizes lean on shipped defaults."
-        )
+        recorded = plural(checked, "recorded compaction")
+        cautions.append(f"Thin data: {recorded}, so sizes lean on shipped defaults.")
     unchecked = _unchecked(fired, policies)
     if checked and any(LAYERS[each].effect == "compacts" for each in fired if each in LAYERS):
         reach = (
