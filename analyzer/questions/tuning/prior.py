@@ -34,6 +34,8 @@ class PublicSessions(NamedTuple):
 
 
 PUBLIC = PublicSessions(195_000, 0.64, 16_000, 0.019)
+# Where a client cuts each result short for the summary call: 17% in the lab, 50% in a real session.
+SHORTENED_CALL_SHARE = 0.3
 
 
 @cache
@@ -53,6 +55,7 @@ class _Shape(NamedTuple):
     kept_share: float  # of the conversation, on top of that
     summary: float  # the output of a summary call
     call_is_cached: bool
+    call_share: float  # of the context, that a summary call holds
 
 
 class Prior:
@@ -135,6 +138,7 @@ class Prior:
             stated("summary.keep_percent") / 100,
             summary + stated("summary.analysis_tokens", learned["analysis"]),
             bool(stated("summary.share_cache")),
+            SHORTENED_CALL_SHARE if stated("summary.result_tokens", -1) >= 0 else 1,
         )
 
 
@@ -162,7 +166,7 @@ def _expected_cost(
     restart = prefix + shape.restart + shape.kept_share * (triggers - prefix)
     room = (triggers - restart).clip(shape.growth)
     compactions = np.ceil((prefix + length - triggers).clip(0) / room)
-    call = triggers * (read if shape.call_is_cached else tariff["input"])
+    call = shape.call_share * triggers * (read if shape.call_is_cached else tariff["input"])
     call = call + shape.summary * tariff["output"] + (restart - prefix) * write
     cycle = call + rising_to(triggers) - rising_to(triggers - room)
     cost = rising_to(prefix + length - compactions * room) - rising_to(prefix) + compactions * cycle

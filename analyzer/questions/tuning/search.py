@@ -88,6 +88,9 @@ class Search:
             own = self._with_own_window(choice, model, parts & (costs.model_of_part == model))
             if own != choice and self._adds(own, choice, parts, sure):
                 choice = own
+        rest = parts & ~np.isin(costs.model_of_part, list(dict(choice.own_windows)))
+        if choice.own_windows and rest.any():  # those models no longer pull at the common window
+            choice = self._with_window(choice, rest, struck[WINDOW])
         return choice
 
     def shares(self, saved: Floats, parts: Mask) -> Floats:
