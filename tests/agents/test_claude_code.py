@@ -67,7 +67,7 @@ def with_awkward_text(rows):
 
 def on_bedrock(rows):
     for row in responses(rows):
-        row["message"]["model"] = "us.anthropic.claude-sonnet-4-6-20260101-v1:0"
+        row["message"]["model"] = "global.anthropic.claude-sonnet-4-6-20260101-v1:0"
 
 
 @pytest.mark.parametrize(

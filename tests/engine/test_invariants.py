@@ -22,6 +22,7 @@ from tests.synthetic.builder import Session
 from tests.synthetic.chance import VALUES, chances, random_policy, random_session
 from tests.synthetic.gemini_patches import PatchedChat
 from tests.synthetic.other_builders import Rollout
+from tests.synthetic.shaped import Shaped
 
 USAGE = ["prompt", "input", "write", "write_1h", "read"]
 few = settings(max_examples=15)
@@ -171,7 +172,9 @@ def varied(tmp_path_factory):
     slow = Session("slow").human().reads(5).pause(12).reads(2).reply().pause(20).human().reply()
     chat = PatchedChat("chat").human().commands(3).reply().resume().human().reply()
     others = [log.write(tmp_path_factory.mktemp("logs")) for log in (rollout, chat)]
-    work = workload(*sessions, slow, *others, engine="compiled")
+    work = workload(
+        *sessions, slow, Shaped("shaped").human().reads(3).reply(), *others, engine="compiled"
+    )
     tight = {"window.model_tokens": 75_000, "window.blocks": False, "auto.trigger_tokens": 74_000}
     policies = possible_policies(work, chance, 400)
     overflowing = tight | {"auto.enabled": True, "summary.instruction_tokens": 5_000}
@@ -204,11 +207,14 @@ def test_every_choice_of_model_can_change_a_result(varied, key):
 @pytest.mark.parametrize("key", [key for key in SETTINGS if not key.startswith("model.")])
 def test_every_setting_can_change_a_result(varied, key):
     work, policies = varied
-    by_value = [[policy.changed({key: value}) for policy in policies] for value in set(VALUES[key])]
-    refused = [[bool(work.resolver.conflict(policy)) for policy in each] for each in by_value]
-    totals = np.stack([work.local.totals(work.job(each)).totals[:, 0] for each in by_value])
-    outcomes = [
-        {row.tolist() for row in own[~no]}
-        for own, no in zip(totals.T, np.array(refused).T, strict=True)
-    ]
-    assert max(map(len, outcomes)) > 1
+
+    def changes_one_of(some):
+        by_value = [[each.changed({key: value}) for each in some] for value in set(VALUES[key])]
+        refused = [[bool(work.resolver.conflict(policy)) for policy in each] for each in by_value]
+        totals = np.stack([work.local.totals(work.job(each)).totals[:, 0] for each in by_value])
+        return any(
+            len({row.tolist() for row in own[~no]}) > 1
+            for own, no in zip(totals.T, np.array(refused).T, strict=True)
+        )
+
+    assert any(map(changes_one_of, (policies[:10], policies[10:60], policies[60:])))

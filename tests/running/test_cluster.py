@@ -86,7 +86,7 @@ def test_a_users_layer_travels_with_its_shards(cluster):
 def test_a_fault_in_a_workers_engine_names_the_function(cluster):
     job = workload(steady(3)).job([load_policy("none")])
     broken = replace(job, steps=with_fields(job.steps, tariff=99))
-    with pytest.raises(AnalyzeError, match=r"^The simulation .* in analyzer\.engine\.window\."):
+    with pytest.raises(AnalyzeError, match=r"^The simulation .* IndexError in analyzer\.engine\."):
         Runner(scheduler=cluster[0]).totals(broken)
 
 
