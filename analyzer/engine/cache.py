@@ -66,6 +66,22 @@ def break_at(run: Run, step: Step, edited_round: int) -> None:
 
 
 @inlined
+def break_at_result(run: Run, step: Step, edited: int) -> None:
+    """An automatic cache also keeps what precedes the edited result within its round."""
+    context, edited_round = run.context, run.work.held[edited].round
+    if step.caching != codes.AUTOMATIC:
+        break_at(run, step, edited_round)
+        return
+    own = run.work.rounds[edited_round]
+    surviving = context.tokens + own.reply + own.thinking + own.calls
+    for index in range(own.first_result, edited):
+        surviving += run.work.held[index].tokens
+    for index in range(edited_round, context.rounds):
+        surviving -= round_tokens(run, index)
+    break_to(run, surviving, codes.CLEARING)
+
+
+@inlined
 def _stated_lifetime(run: Run, step: Step) -> int:
     rules = run.rules.cache
     if step.caching != codes.EXPLICIT and not step.cacheable:
@@ -186,7 +202,7 @@ def send(run: Run, step: Step) -> None:
             usage.cost, usage.sent = cost, True
         if status.has_sent and (given or step.caching != codes.UNCACHED):
             _judge_break(run, step, read, max(0, min(context.cached, cached) - read))
-    if read <= context.prefix < context.cached:
+    if step.caching != codes.AUTOMATIC and read <= context.prefix < context.cached:
         context.entries_from = context.rounds - 1  # the messages missed, so older entries are gone
     context.cached, status.unsent_ms, status.has_sent = cached, 0, True
 

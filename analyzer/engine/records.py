@@ -73,6 +73,7 @@ class Step:
     unseen: int  # and of what the file does not show
     reasoning: int  # counted again in later turns
     count_percent: int  # the model's tokens for each 100 of the client's
+    framing: int  # the part of each result's tokens that is not its text
     # The recorded request.
     prompt_before: int
     prompt: int

@@ -163,7 +163,7 @@ def _resize_steps(steps: Table, factor: Floats, extra: Floats, parents: NDArray[
     before = steps["prompt_before"]
     jump = before * (factor - factor[parents]) + (extra - extra[parents]) * (before > 0)
     jump = np.rint(jump).astype(np.int64) * (steps["recorded_layer"] == codes.NO_LAYER)
-    _resize(steps, (*_ROUND, *_OTHER_SIZES, "count_percent"), factor)
+    _resize(steps, (*_ROUND, *_OTHER_SIZES, "count_percent", "framing"), factor)
     _resize(steps, ("prompt", "read"), factor, extra)
     _resize(steps, ("output_before",), factor[parents])
     _resize(steps, _OF_THE_PARENT, factor[parents], extra[parents])

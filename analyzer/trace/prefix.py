@@ -48,8 +48,10 @@ def with_prefixes(
             learned = Learned(surviving[thread] + UNCACHED_PREFIX_TOKENS, "thread")
         prefixes[thread], sources[thread] = min(learned.value, own[thread]), learned.source
     prefix = pl.Series(prefixes, dtype=pl.Int64)
-    # Attachments open the first message, so a compaction or an edit takes them out of the cache.
-    attached = (first["attached_tokens"] * first["rough_ratio"]).cast(pl.Int64)
+    # Attachments open the first message, so a compaction or an edit takes them out of the cache,
+    # unless the client opens the new history with them again.
+    lost = pl.Series([not scope.usual.get("resends_opening") for scope in scopes])
+    attached = (first["attached_tokens"] * first["rough_ratio"] * lost).cast(pl.Int64)
     return threads.with_columns(
         prefix=prefix,
         system=pl.max_horizontal(prefix - attached, prefix // 2),

@@ -16,6 +16,7 @@ MOST_SCALING = 1.5
 RATIO_RANGE = (0.8, 2.5)
 RATIO_SAMPLE_TOKENS, PROSE_SAMPLE_TOKENS = 1_000, 200
 RATIO_SAMPLES = 3
+FRAMING_SAMPLES, MOST_FRAMING_TOKENS = 10, 200
 _EPSILON = 1e-6
 
 
@@ -73,19 +74,38 @@ def measure_ratios(steps: pl.DataFrame) -> dict[str, tuple[float, int]]:
     return _measure(steps.filter("tokenized"), pl.col("prompt") - pl.col("prompt_before"), weight)
 
 
-def _measure(steps: pl.DataFrame, tokens: pl.Expr, weight: pl.Expr) -> dict[str, tuple[float, int]]:
-    clean = steps.lazy().filter(
+def _undisturbed(steps: pl.DataFrame) -> pl.LazyFrame:
+    """The rounds whose growth is all that was added, with nothing taken out."""
+    return steps.lazy().filter(
         "is_request",
         ~pl.col("estimated") & ~pl.col("thought_before") & ~pl.col("human_turn"),
         pl.col("recorded_layer") == codes.NO_LAYER,
         pl.col("prompt_before") > 0,
-        weight >= RATIO_SAMPLE_TOKENS,
     )
+
+
+def _measure(steps: pl.DataFrame, tokens: pl.Expr, weight: pl.Expr) -> dict[str, tuple[float, int]]:
+    clean = _undisturbed(steps).filter(weight >= RATIO_SAMPLE_TOKENS)
     measured = clean.group_by("model").agg(
         (tokens / weight).median().clip(*RATIO_RANGE).round(3), pl.len()
     )
     rows = measured.collect().rows()
     return {model: (ratio, n) for model, ratio, n in rows if n >= RATIO_SAMPLES}
+
+
+def _measure_framing(steps: pl.DataFrame, added: pl.Expr) -> dict[str, int]:
+    """By model: the tokens that a result adds however short it is, such as names and ids.
+
+    That is where a line through the medians of the shorter and the longer results meets zero.
+    """
+    single = _undisturbed(steps).filter(pl.col("result_count") == 1)
+    size, tokens = pl.col("since"), pl.col("added")
+    long = size > size.median()
+    rise = tokens.filter(long).median() - tokens.filter(~long).median()
+    slope = rise / (size.filter(long).median() - size.filter(~long).median())
+    framing = (tokens - slope * size).median().clip(0, MOST_FRAMING_TOKENS).round().fill_null(0)
+    measured = single.with_columns(added=added).group_by("model").agg(framing, pl.len()).collect()
+    return {model: int(tokens) for model, tokens, n in measured.rows() if n >= FRAMING_SAMPLES}
 
 
 def _measure_prose(steps: pl.DataFrame, tokenized: bool) -> dict[str, float]:
@@ -113,6 +133,7 @@ def with_ratios(steps: pl.DataFrame, ratios: Mapping[str, float]) -> pl.DataFram
     added = pl.col("prompt") - pl.col("prompt_before") - reply
     rough = {model: ratio for model, (ratio, _) in _measure(steps, added, pl.col("since")).items()}
     steps = steps.with_columns(ratio=by_model(ratios), rough_ratio=by_model({**ratios, **rough}))
+    framing = _measure_framing(steps, added)
     summary = pl.coalesce(
         by_model(_measure_prose(steps, False)) * pl.col("summary_rough").replace(0, None),
         by_model({**ratios, **_measure_prose(steps, True)}) * pl.col("recorded_summary"),
@@ -120,6 +141,7 @@ def with_ratios(steps: pl.DataFrame, ratios: Mapping[str, float]) -> pl.DataFram
     return steps.with_columns(
         weight_ratio=pl.when("tokenized").then("ratio").otherwise("rough_ratio"),
         count_ratio=by_model(rough).fill_null(1.0),
+        framing=pl.col("model").replace_strict(framing, default=0, return_dtype=pl.Int64),
         recorded_summary=_tokens(summary),
     )
 

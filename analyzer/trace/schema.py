@@ -73,6 +73,7 @@ class Steps:
     likely_unseen: int  # an estimate of `unseen` that does not use the logged count
     reasoning: int  # reasoning that the client will count again in later turns
     count_ratio: float  # the model's tokens per token of the client's count
+    framing: int  # the part of each result's tokens that is not its text
     ratio: float  # the model's tokens per tiktoken token
 
     # The cache.

@@ -12,10 +12,12 @@ from analyzer.agents.gemini_cli.history import PATCHES, SETS
 from analyzer.agents.gemini_cli.tuning import TUNABLE
 from analyzer.agents.tunable import ModelInUse, edited
 from tests.support import analyze, history_of, play, workload
+from tests.synthetic.builder import words
 from tests.synthetic.gemini_patches import PatchedChat
 from tests.synthetic.newer_builders import GeminiChat
 
 CUT = 1_900 - 545
+LOW_THRESHOLD = {"model": {"compressionThreshold": 0.02}}
 
 
 def under(log, file=None, *settings):
@@ -88,7 +90,17 @@ def test_it_cuts_all_but_three_sent_rounds_once_the_history_has_256_kb():
     played = under(PatchedChat().human().commands(37))
     ((request, layer, before, after),) = played.fired
     assert (request, layer, before - after) == (37, "micro_size", 32 * CUT)
-    assert played.request(37)["read"] == 10_100
+    assert played.request(37)["read"] == 10_200  # the first reply precedes its result
+
+
+@pytest.mark.parametrize("framing", [0, 60])
+def test_a_cut_frees_text_and_leaves_what_frames_a_result(framing):
+    log, sizes = PatchedChat().human(), [1_000, 1_900, 2_800] * 13
+    for size in sizes:
+        log.command(size).context += framing
+        log.rows[-2]["tokens"].update(output=100, thoughts=0)  # thinking would hide the framing
+    request, _, before, after = under(log).fired[0]
+    assert before - after == pytest.approx(sum(size - 545 for size in sizes[: request - 5]), abs=40)
 
 
 def test_it_spares_64_kb_of_reads():
@@ -98,7 +110,7 @@ def test_it_spares_64_kb_of_reads():
 
 def test_two_more_passes_break_the_cache_at_a_result_that_was_cut():
     played = under(PatchedChat().human().commands(9), {}, {"micro_size.cut_from_tokens": 0})
-    first_break = [played.request(number)["read"] == 10_100 for number in range(5, 10)]
+    first_break = [played.request(number)["read"] == 10_200 for number in range(5, 10)]
     assert first_break == [False, True, True, True, False]
 
 
@@ -108,11 +120,27 @@ def test_a_resume_breaks_the_cache_at_the_first_reply_since_an_edit():
     assert under(log, {}, {"micro_size.on_resume": False}).request(6)["read"] == 18_100
 
 
+def test_a_read_that_was_rounded_down_into_the_prefix_is_no_edit():
+    log = PatchedChat().human().commands(1)
+    log.cached = 9_984
+    log.commands(3).reply().resume().human().reply()
+    assert under(log).request(6)["read"] == 10_100
+
+
+def test_the_session_context_stays_cached_through_a_summary():
+    log = PatchedChat()
+    log.add_human("<session_context>" + words(1_000))
+    log.context += 1_000
+    played = under(log.human().commands(7).reply().human().commands(2), LOW_THRESHOLD)
+    request = next(request for request, layer, *_ in played.fired if layer == "auto")
+    assert played.request(request)["read"] == 11_000
+
+
 def test_a_resumed_client_counts_no_prefix_and_so_fires_a_request_later():
     def first_summary(resumed):
         log = PatchedChat().human().commands(7).reply()
         (log.resume() if resumed else log).human().commands(2)
-        played = under(log, {"model": {"compressionThreshold": 0.02}})
+        played = under(log, LOW_THRESHOLD)
         return next(request for request, layer, *_ in played.fired if layer == "auto")
 
     assert (first_summary(False), first_summary(True)) == (9, 10)

@@ -8,11 +8,13 @@ It can also cut old results short, as Gemini CLI 0.72 does after it has cleared.
 
 from dataclasses import dataclass
 
-from analyzer.engine.clearing import clear, finish_local, oldest_local
+from analyzer.engine.cache import break_at_result
+from analyzer.engine.clearing import clear, finish_local, oldest_local, void_later_thinking
 from analyzer.engine.context import client_count, count_in_pools, editable_result, stated_or
+from analyzer.engine.events import log_event
 from analyzer.engine.layers import auto
 from analyzer.engine.primitives import inlined, jitable
-from analyzer.engine.records import Step
+from analyzer.engine.records import OK, Step
 from analyzer.engine.state import HeldResult, Run
 from analyzer.engine.thresholds import for_log, reaches
 from analyzer.model.codes import NO_LAYER, READ, code_of
@@ -150,20 +152,22 @@ def _cut_old(run: Run, step: Step, rules: MicroSize) -> None:
         end -= 1
         spared += run.work.rounds[end].result_count > 0
     reads_from = _first_spared_read(run, step, end, rules.cut_spare_read_tokens)
-    before, edited = context.tokens, end
+    before, edited, first_cut = context.tokens, end, context.results
     for index in range(max(state.cursor, context.first_round), end):
         own = run.work.rounds[index]
         for result in range(own.first_result, own.first_result + own.result_count):
             held = run.work.held[result]
             is_spared = index >= reads_from and _is_read(run, held)
             if held.rough > rules.cut_to_tokens and held.dropped_by == NO_LAYER and not is_spared:
-                _cut(run, result, min(held.rough - 1, rules.cut_to_tokens + REPEATED_CUTS))
-                edited = min(edited, index)
+                _cut(run, step, result, min(held.rough - 1, rules.cut_to_tokens + REPEATED_CUTS))
+                edited, first_cut = min(edited, index), min(first_cut, result)
     state.cursor = min(edited, reads_from)
     if edited < end:
         state.drop_pending |= state.merged_after != context.compaction_id + 1
         state.merged_after = context.compaction_id + 1
-        finish_local(run, step, CODE, before, edited, rules.cut_from_tokens)
+        void_later_thinking(run, step, edited, CODE)
+        break_at_result(run, step, first_cut)
+        log_event(run, step, CODE, OK, before, rules.cut_from_tokens)
 
 
 @jitable
@@ -181,9 +185,10 @@ def _first_spared_read(run: Run, step: Step, end: int, room: int) -> int:
 
 
 @inlined
-def _cut(run: Run, index: int, rough: int) -> None:
+def _cut(run: Run, step: Step, index: int, rough: int) -> None:
     held = editable_result(run, index)
-    tokens = held.tokens * rough // held.rough
+    framing = min(step.framing, held.tokens)
+    tokens = framing + (held.tokens - framing) * rough // held.rough
     count_in_pools(run.context, held, -1)
     run.context.tokens -= held.tokens - tokens
     run.status.results_cleared += held.cut_by != CODE
