@@ -64,7 +64,7 @@ def stopped_load(*how):
         ("kill", "append", 4, 3),
         ("kill", "_save", 1, 2),
         ("kill", "append", 16, 2),
-        ("ctrl-c", "append", 12, 2),
+        ("ctrl-c", "append", 17, 2),
         ("full disk", "_save", 2, 1),
     ],
 )
