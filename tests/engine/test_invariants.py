@@ -50,6 +50,8 @@ def test_until_a_policy_acts_usage_equals_the_recording(chance):
     work = workload(random_session(chance, compacts=False))
     as_recorded = {
         "window.prefix_change_tokens": 0,
+        "prefix.without": [],
+        "prefix.defer_tools": False,
         "ttl": "recorded",
         "output_limit.enabled": False,
         "cache.subagent_ttl": "recorded",
