@@ -21,7 +21,7 @@ from analyzer.model.policy import load_policy
 from analyzer.questions.replay import named_events
 from analyzer.results.encoding import as_plain
 from analyzer.running.runner import Runner
-from analyzer.store.history import read_history
+from analyzer.store.gathering import read_history
 from analyzer.trace.ownership import Filters
 from tests.synthetic.builder import Session
 

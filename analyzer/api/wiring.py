@@ -39,11 +39,11 @@ from analyzer.results.tuning import Tuning
 from analyzer.results.usage import Usage
 from analyzer.results.validation import Validation
 from analyzer.running.runner import Engine, Runner
-from analyzer.store.database import default_store, store_for
-from analyzer.store.history import History, Notice, read_history
-from analyzer.store.query import check_query, run_query
+from analyzer.store.batch import Progress
+from analyzer.store.gathering import read_history
+from analyzer.store.history import History, Notice
+from analyzer.store.inputs import default_store, store_for
 from analyzer.store.sessions import are_ids, named_sessions, newest_session
-from analyzer.store.sweeps import save_sweep
 from analyzer.trace.ownership import Filters, zone_named
 
 if TYPE_CHECKING:
@@ -51,7 +51,6 @@ if TYPE_CHECKING:
 
 SKIPS_NAMED = 2
 ResultT = TypeVar("ResultT", bound=Struct)
-Progress = Callable[[int, int], None]
 
 
 def choose_policy(
@@ -142,11 +141,13 @@ class Analysis:
 
     def keep_sweep(self, answer: Answer[Sweep]) -> Answer[Sweep]:
         """Saves its rows in any store, if they are in dollars. A failure becomes a warning."""
+        if not self.store or answer.result.plan != API:
+            return answer
         from analyzer.questions.sweep import stored_rows
+        from analyzer.store.sweeps import save_sweep
 
         try:
-            if self.store and answer.result.plan == API:
-                save_sweep(self.store, stored_rows(answer.result), self.notify)
+            save_sweep(self.store, stored_rows(answer.result), self.notify)
         except InputError as error:
             message = f"This sweep was not saved. {error}"
             warnings = [*answer.warnings, InputWarning(None, None, message)]
@@ -223,6 +224,7 @@ class Analysis:
 
     def sql(self, query: str) -> Answer[QueryRows]:
         from analyzer.questions.views import build_views
+        from analyzer.store.query import check_query, run_query
 
         select = check_query(query)
         return self._answer(QueryRows(run_query(select, build_views(self.work, query))))

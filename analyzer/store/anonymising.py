@@ -12,7 +12,8 @@ from analyzer.errors import UsageError
 from analyzer.model.prefix import KINDS
 from analyzer.model.projects import project_of
 from analyzer.store import public_names
-from analyzer.store.database import Connection, Notify, append, fetch, open_store, transaction
+from analyzer.store.database import Connection, append, fetch, open_store, transaction
+from analyzer.store.history import Notify
 from analyzer.store.links import under_top_sessions
 from analyzer.store.rows import SOURCE_TABLES
 

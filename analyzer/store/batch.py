@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -22,12 +22,26 @@ from analyzer.transcripts.records import Problem, Transcript
 PARALLEL_BYTES = 40_000_000
 MOST_WORKERS = 61  # Windows can wait on no more processes
 FILES_PER_TASK = 4
+REQUESTS_PER_BATCH = 10_000
+FILES_PER_BATCH = 2_000
+
+Progress = Callable[[int, int], None]  # work done, of how much
+
+
+class File(NamedTuple):
+    path: Path
+    name: str  # in the store
+    size: int
+    modified_ns: int
 
 
 class Reading(NamedTuple):
     digest: int  # a hash of what was read, so a moved or copied file keeps it
     transcript: Transcript
     retry: bool  # the read failed, perhaps through no fault of the file
+
+
+Batch = list[tuple[File, Reading]]
 
 
 def read_file(path: Path) -> Reading:
@@ -47,7 +61,23 @@ def printable(name: str | Path) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def read_files(paths: Sequence[Path], total_bytes: int, workers: int) -> Iterator[Reading]:
+def read_batches(files: Sequence[File], workers: int, progress: Progress) -> Iterator[Batch]:
+    """The files' readings, in order, in batches that bound the memory."""
+    total = sum(file.size for file in files)
+    batch: Batch = []
+    done = requests = 0
+    readings = _read_files([file.path for file in files], total, workers)
+    for file, reading in zip(files, readings, strict=True):
+        batch.append((file, reading))
+        done += file.size
+        requests += sum(len(thread.requests) for thread in reading.transcript.threads)
+        progress(done, total)
+        if requests >= REQUESTS_PER_BATCH or len(batch) >= FILES_PER_BATCH or file is files[-1]:
+            yield batch
+            batch, requests = [], 0
+
+
+def _read_files(paths: Sequence[Path], total_bytes: int, workers: int) -> Iterator[Reading]:
     if workers < 2 or len(paths) < 2 or total_bytes < PARALLEL_BYTES:
         return map(read_file, paths)
     return _read_in_parallel(paths, min(workers, len(paths), MOST_WORKERS))

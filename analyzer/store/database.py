@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,10 @@ import polars as pl
 
 from analyzer.errors import InputError
 from analyzer.files import replacing
+from analyzer.store.history import Notify
+from analyzer.store.inputs import is_store
 
 Connection = duckdb.DuckDBPyConnection
-Notify = Callable[[str], None]
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 OFFLINE: dict[str, Any] = {
@@ -27,25 +28,6 @@ OFFLINE: dict[str, Any] = {
 }
 # As DuckDB says it on Unix, on Windows, and of a connection in this process.
 _IN_USE = re.compile("set lock on file|already open in|another process|different configuration")
-
-
-def default_store() -> Path:
-    from platformdirs import user_data_path
-
-    return user_data_path("analyze", appauthor=False) / "history.duckdb"
-
-
-def store_for(paths: Sequence[object], db: Path | None) -> Path | None:
-    """`db` if it is given. Otherwise None, meaning in memory, with paths; or the default store."""
-    return db or (None if paths else default_store())
-
-
-def is_store(path: Path) -> bool:
-    """Whether `path` is a DuckDB file."""
-    if not path.is_file() or not os.access(path, os.R_OK):
-        return False
-    with path.open("rb") as file:
-        return file.read(12)[8:] == b"DUCK"
 
 
 @contextmanager

@@ -2,11 +2,10 @@
 
 import polars as pl
 
-from analyzer.store.rows import THREAD_PARTS
+from analyzer.store.rows import THREAD_PARTS, Tables
 from analyzer.transcripts.ancestry import roots_of
 from analyzer.transcripts.records import USAGE
 
-Tables = dict[str, pl.DataFrame]
 _PROMPT = (pl.col("input") + pl.col("write") + pl.col("read")).alias("prompt")
 
 

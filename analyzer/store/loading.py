@@ -1,35 +1,19 @@
 """Brings a store up to date with files, a batch to a transaction, and merges other stores."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
-from analyzer.store.batch import Reading, printable, read_files
+from analyzer.store.batch import Batch, File, Progress, printable, read_batches
 from analyzer.store.database import Connection, append, as_table, fetch, migrated_copy, transaction
 from analyzer.store.rows import SOURCE_TABLES, frames_of
 
-REQUESTS_PER_BATCH = 10_000
-FILES_PER_BATCH = 2_000
-PATH_COLUMNS = pl.Schema(
-    {"path": str, "source": int, "size": int, "modified_ns": int, "current": bool}
-)
 _SHARED_NAMES = (
     *("", "history", "analyze", "share", ".local"),
     *("Application Support", "Library", "Local", "AppData"),
 )
-
-Progress = Callable[[int, int], None]  # work done, of how much
-
-
-@dataclass(frozen=True)
-class File:
-    path: Path
-    name: str  # in the store
-    size: int
-    modified_ns: int
 
 
 def stale_files(connection: Connection, files: Sequence[File]) -> list[File]:
@@ -50,34 +34,16 @@ def load_files(
     """Read the files that are new or have changed, and return their names."""
     stale = stale_files(connection, files)
     known = {name for (name,) in connection.sql("SELECT path FROM paths WHERE current").fetchall()}
-    total = sum(file.size for file in stale)
-    batch: list[tuple[File, Reading]] = []
-    done = requests = 0
-    readings = read_files([file.path for file in stale], total, workers)
-    for file, reading in zip(stale, readings, strict=True):
-        batch.append((file, reading))
-        done += file.size
-        requests += sum(len(thread.requests) for thread in reading.transcript.threads)
-        progress(done, total)
-        if requests >= REQUESTS_PER_BATCH or len(batch) >= FILES_PER_BATCH or file is stale[-1]:
-            _save(connection, batch, known)
-            batch, requests = [], 0
+    for batch in read_batches(stale, workers, progress):
+        _save(connection, batch, known)
     return {file.name for file in stale}
 
 
-def _save(connection: Connection, batch: list[tuple[File, Reading]], known: set[str]) -> None:
-    stored = _source_ids(connection)
-    fresh = {reading.digest: reading for _, reading in batch if reading.digest not in stored}
-    paths = pl.DataFrame(
-        [
-            (file.name, reading.digest, file.size, -1 if reading.retry else file.modified_ns, True)
-            for file, reading in batch
-        ],
-        PATH_COLUMNS,
-        orient="row",
-    )
+def _save(connection: Connection, batch: Batch, known: set[str]) -> None:
+    frames = frames_of(batch, _source_ids(connection))
+    paths = frames.pop("paths")
     with transaction(connection):
-        for table, frame in frames_of(list(fresh.values())).items():
+        for table, frame in frames.items():
             append(connection, table, frame)
         if any(file.name in known for file, _ in batch):
             _retire_old_versions(connection, paths)

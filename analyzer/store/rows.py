@@ -1,6 +1,6 @@
 """Turns readings into the frames that the store's tables take."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from operator import attrgetter
 from typing import Any, get_args, get_origin
@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 import msgspec
 import polars as pl
 
-from analyzer.store.batch import Reading
+from analyzer.store.batch import Batch
 from analyzer.transcripts.builder import request_key
 from analyzer.transcripts.records import (
     Boundary,
@@ -33,6 +33,11 @@ THREAD_PARTS: dict[str, type[msgspec.Struct]] = {
     "limits": Limit,
 }
 SOURCE_TABLES = ("problems", "drift", "threads", *THREAD_PARTS)
+PATH_COLUMNS = pl.Schema(
+    {"path": str, "source": int, "size": int, "modified_ns": int, "current": bool}
+)
+
+Tables = dict[str, pl.DataFrame]
 
 _TYPES: dict[Any, type[pl.DataType]] = {int: pl.Int64, bool: pl.Boolean, float: pl.Float64}
 
@@ -55,8 +60,13 @@ def _frame(
     return pl.DataFrame(by_column or None, schema, orient="col")
 
 
-def frames_of(readings: list[Reading]) -> dict[str, pl.DataFrame]:
-    """A frame for each table that holds what a source contains."""
+def frames_of(batch: Batch, stored: Collection[int]) -> Tables:
+    """The rows that a batch adds to each table. Those of the `stored` sources are there already."""
+    paths = [
+        (file.name, reading.digest, file.size, -1 if reading.retry else file.modified_ns, True)
+        for file, reading in batch
+    ]
+    readings = {each.digest: each for _, each in batch if each.digest not in stored}.values()
     threads = [
         ((each.digest, request_key(each.digest, number)), thread)
         for each in readings
@@ -64,13 +74,14 @@ def frames_of(readings: list[Reading]) -> dict[str, pl.DataFrame]:
     ]
     problems = (((each.digest,), row) for each in readings for row in each.transcript.problems)
     drift = (((each.digest,), row) for each in readings for row in each.transcript.drift)
-    sources = [(digest, each.format, each.other_rows) for digest, each, _ in readings]
-    schema = pl.Schema({"id": int, "format": str, "other_rows": int})
+    sources = [(digest, each.format, each.other_rows, "") for digest, each, _ in readings]
+    schema = pl.Schema({"id": int, "format": str, "other_rows": int, "person": str})
     frames = {
+        "paths": pl.DataFrame(paths, PATH_COLUMNS, orient="row"),
         "sources": pl.DataFrame(sources, schema, orient="row"),
         "problems": _frame(Problem, ("source",), problems),
         "drift": _frame(Drift, ("source",), drift),
-        "threads": _frame(Thread, ("source", "thread"), threads),
+        "threads": _frame(Thread, ("source", "thread"), threads).with_columns(outdated=False),
     }
     for table, record in THREAD_PARTS.items():
         rows = (

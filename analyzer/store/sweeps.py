@@ -6,7 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from analyzer.store.database import Notify, append, fetch, open_store, transaction
+from analyzer.store.database import append, fetch, open_store, transaction
+from analyzer.store.history import Notify
 
 
 def saved_sweeps(store: Path | None, notify: Notify) -> pl.DataFrame:

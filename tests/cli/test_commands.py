@@ -71,14 +71,14 @@ def test_the_same_inputs_give_the_same_bytes():
     assert one.stdout == other.stdout
 
 
-def test_help_imports_no_heavy_library_and_a_small_replay_no_compiler():
+def test_help_imports_no_heavy_library_and_a_small_replay_only_those_it_needs():
     def imported(*arguments):
         log = run(sys.executable, "-X", "importtime", "-m", "analyzer", *arguments).stderr
         return {line.rpartition("|")[2].strip() for line in log.splitlines()}
 
     heavy = {"polars", "duckdb", "numpy", "llvmlite", "matplotlib", "tiktoken"}
     assert not imported("--help") & heavy
-    assert imported("replay", SPIRAL) & {"polars", "llvmlite", "matplotlib"} == {"polars"}
+    assert imported("replay", SPIRAL) & heavy == {"polars", "numpy", "tiktoken"}
 
 
 def test_version():

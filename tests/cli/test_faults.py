@@ -101,7 +101,7 @@ def test_closed_stdin_and_stderr_do_not_stop_a_command():
 
 
 @pytest.mark.parametrize(
-    ("module", "error"), [("click", "KeyboardInterrupt"), ("duckdb", "ImportError")]
+    ("module", "error"), [("click", "KeyboardInterrupt"), ("polars", "ImportError")]
 )
 def test_ctrl_c_during_an_import_only_aborts(module, error):
     script = INTERRUPTED.format(module=module, error=error)

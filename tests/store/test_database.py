@@ -11,6 +11,7 @@ import pytest
 from filelock import FileLock
 
 from analyzer.store import database
+from analyzer.store.inputs import default_store
 from tests.support import analyze, analyze_json, refusal, steady, usage_of
 from tests.synthetic.builder import Session
 
@@ -96,7 +97,7 @@ def test_every_format_has_a_released_store():
 @pytest.mark.skipif(sys.platform == "win32", reason="has no permission bits")
 def test_the_store_is_private():
     analyze("load")
-    folder = database.default_store().parent
+    folder = default_store().parent
     modes = {stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())}
     assert modes == {0o700, 0o600}
 

@@ -14,7 +14,7 @@ from tests.support import COMMAND, analyze_json, environment, steady
 STOPPED_LOAD = """
 import os, resource, signal, sys
 from analyzer.cli import main
-from analyzer.store import database, loading
+from analyzer.store import batch, database, loading
 
 def full_disk():
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -36,7 +36,7 @@ def stopping(*arguments):
         STOPS[stop]()
 
 setattr(module, name, stopping)
-loading.FILES_PER_BATCH = 1
+batch.FILES_PER_BATCH = 1
 main(["load", "in", "--db", "store.duckdb"])
 """
 STORE = ("--db", "store.duckdb")

@@ -3,13 +3,15 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
+from polars.testing import assert_frame_equal
 
 from analyzer.store import batch
-from analyzer.store.database import default_store
+from analyzer.store.inputs import default_store
 from analyzer.transcripts import discovery
-from tests.support import analyze, analyze_json, refusal, steady
+from tests.support import analyze, analyze_json, history_of, refusal, steady
 from tests.synthetic import agents
 from tests.synthetic.builder import Session, write_rows
 from tests.synthetic.chance import chances, random_session
@@ -40,6 +42,26 @@ def test_with_nothing_there_it_says_where_it_looked(projects):
 def test_with_paths_nothing_is_stored(tmp_path):
     analyze("replay", steady(3).write(tmp_path))
     assert not default_store().exists()
+
+
+def test_a_history_is_the_same_with_a_store_and_without(tmp_path, monkeypatch):
+    monkeypatch.setattr(batch, "FILES_PER_BATCH", 4)
+    folder = tmp_path / "in"
+    for make in agents.FORMATS:
+        write_rows(folder / f"{make.__name__}.jsonl", make())
+    drifting = {"type": "new_kind", "usage": {"input_tokens": 5}}
+    path = write_rows(folder / "a.jsonl", [*steady(3, name="other").rows, drifting])
+    path.write_text(path.read_text() + "not JSON\n")
+    shutil.copy(path, folder / "z.jsonl")
+    (folder / "empty.jsonl").touch()
+    unstored, stored = (vars(history_of(folder, store=each)) for each in (None, Path("s.duckdb")))
+    assert len(stored["notices"]) >= 4
+    for name, value in stored.items():
+        if isinstance(value, pl.DataFrame):
+            in_use = value.drop("client_output", strict=False)
+            assert_frame_equal(unstored[name], in_use, check_column_order=False)
+        else:
+            assert name == "sweeps" or unstored[name] == value
 
 
 def test_unchanged_files_are_not_read_again(projects):

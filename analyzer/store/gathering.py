@@ -1,0 +1,114 @@
+"""From the paths that a user names to their history, through a store if one is involved."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from analyzer.agents import AGENTS
+from analyzer.errors import InputError, UsageError
+from analyzer.store.batch import Progress, read_batches
+from analyzer.store.drift import drift_in_brief, drift_warnings, with_drifted
+from analyzer.store.history import History, Notice, Notify
+from analyzer.store.inputs import Inputs, stored_name
+from analyzer.store.links import linked
+from analyzer.store.rows import THREAD_PARTS, Tables, frames_of
+
+
+def read_history(
+    paths: Sequence[Path],
+    store: Path | None,
+    *,
+    update: bool = True,
+    workers: int = 1,
+    person: str | None = None,
+    anonymised: Path | None = None,
+    notify: Notify,
+    progress: Progress,
+) -> History:
+    """Load `paths` into `store` and return their rows. No paths means the agents' own folders
+    and, with them, everything that the store holds."""
+    with ExitStack() as scratch:
+        agents = AGENTS.values() if update and not paths else ()
+        own_folders = [folder for agent in agents for folder in agent.log_folders()]
+        inputs = Inputs([*paths, *own_folders], named=bool(paths))
+        try:
+            for path in [*paths, *filter(Path.exists, own_folders)]:
+                inputs.add(path, scratch)
+        except OSError as error:
+            raise InputError(f"{error.filename} cannot be read ({error.strerror}).") from error
+        if inputs.missing and not (store and store.exists()):
+            raise InputError(f"{inputs.missing[0]} does not exist.")
+        if store and not (update or paths or store.exists()):
+            raise InputError(f"The store {store} does not exist.")
+        if store and store.resolve() in inputs.stores:
+            raise UsageError(f"{store} cannot be merged into itself.")
+        if store or inputs.stores or anonymised or person is not None:
+            from analyzer.store.stored import stored_tables
+
+            tables, read = stored_tables(
+                inputs, store, update, workers, person, anonymised, notify, progress
+            )
+        else:
+            tables, read = _unstored_tables(inputs, workers, progress), set(inputs.files)
+    return _history(tables, inputs, read, store, notify)
+
+
+def _unstored_tables(inputs: Inputs, workers: int, progress: Progress) -> Tables:
+    """What an empty store would hold after a load, without the wait for DuckDB to start."""
+    batches: list[Tables] = []
+    sources: set[int] = set()
+    for batch in read_batches(inputs.sorted_files(), workers, progress):
+        batches.append(frames_of(batch, sources))
+        sources.update(batches[-1]["sources"]["id"])
+    batches = batches or [frames_of([], sources)]
+    return {name: pl.concat((each[name] for each in batches), rechunk=True) for name in batches[0]}
+
+
+def _history(
+    tables: Tables, inputs: Inputs, read: set[str], store: Path | None, notify: Notify
+) -> History:
+    sources, drift = tables["sources"], tables["drift"]
+    people = sources.select("person", source="id")
+    threads = tables["threads"].join(people, on="source", maintain_order="left")
+    parts = {name: tables[name].drop("source") for name in THREAD_PARTS}
+    brief = drift_in_brief(drift) if drift.height else ""
+    warnings = drift_warnings(drift) if drift.height else []
+    drifted = [Notice(message, skipped=True, brief=brief) for message in warnings]
+    usable = sources.filter(pl.col("format") != "")
+    return History(
+        **linked({"threads": with_drifted(threads.drop("source"), drift), **parts}),
+        sweeps=partial(_saved_sweeps, store, notify),
+        notices=inputs.notices + _problems(tables, inputs, read) + drifted,
+        files=usable.height,
+        files_read=len(read),
+        other_rows=int(usable["other_rows"].sum()),
+        searched=inputs.searched,
+        passed_over=tuple(inputs.passed_over),
+        stores_merged=len(inputs.stores),
+    )
+
+
+def _saved_sweeps(store: Path | None, notify: Notify) -> pl.DataFrame:
+    from analyzer.store.sweeps import saved_sweeps
+
+    return saved_sweeps(store, notify)
+
+
+def _problems(tables: Tables, inputs: Inputs, read: set[str]) -> list[Notice]:
+    """The faults in those files that still exist."""
+    problems = tables["problems"]["source", "line", "message", "skipped"]
+    by_source = defaultdict(list)
+    for source, *problem in problems.sort(pl.all(), nulls_last=True).rows():
+        by_source[source].append(problem)
+    here = stored_name(Path()) + os.sep
+    return [
+        Notice(message, name.removeprefix(here), line, skipped, told=name not in read)
+        for name, source, current in sorted(tables["paths"]["path", "source", "current"].rows())
+        if current and name in inputs.files
+        for line, message, skipped in by_source[source]
+    ]
