@@ -52,7 +52,8 @@ class Comparison:
         return set(self.groups[~self.left_out].tolist())
 
     def failing_threads(self, scenario: int, group: int = 0) -> list[int]:
-        return np.flatnonzero(self.newly_failed[scenario] & (self.groups == group)).tolist()
+        failing = self.newly_failed[scenario].nonzero()[0]
+        return failing[self.groups[failing] == group].tolist() if len(failing) else []
 
     def change(self, scenario: int, group: int = 0) -> int:
         return int(self.spend[scenario, group] - self.spend[BASELINE, group])
@@ -154,8 +155,12 @@ def _fold(
         order = np.argsort(columns, kind="stable")
         columns, values = columns[order], values[:, order]
     distinct, starts = np.unique(columns, return_index=True)
+    if len(distinct) == 1:  # `reduceat` is many times slower
+        values = combine.reduce(values, axis=1, keepdims=True)
+    elif len(distinct) < len(columns):
+        values = combine.reduceat(values, starts, axis=1)
     place = np.ix_(rows, distinct)
-    target[place] = combine(target[place], combine.reduceat(values, starts, axis=1))
+    target[place] = combine(target[place], values)
 
 
 def _batches(work: Workload, scenarios: Sequence[Scenario]) -> list[Numbers]:

@@ -26,12 +26,15 @@ def resampled_sums(values: np.ndarray, seed: int = 0) -> np.ndarray:
     """Sums `values` over each resample of its last axis, the sessions. All rows draw alike."""
     exact = np.asarray(values, np.float64)  # exact for any bill below $900,000
     blocks = _resamples(exact.shape[-1], seed)
-    return np.concatenate([exact @ each.T.astype(np.float64) for each in blocks], axis=-1)
+    sums = [exact @ each.T.astype(np.float64) for each in blocks]
+    return np.concatenate(sums, axis=-1) if sums[1:] else sums[0]
 
 
 def ratio_draws(top: np.ndarray, bottom: np.ndarray, seed: int = 0) -> np.ndarray:
     """sum(top) / sum(bottom) in each resample. `top` may have a row for each scenario."""
-    return np.asarray(resampled_sums(top, seed) / resampled_sums(bottom, seed).clip(1))
+    draws = resampled_sums(top, seed)
+    draws /= resampled_sums(bottom, seed).clip(1)
+    return draws
 
 
 def ends_of(draws: np.ndarray) -> list[float]:

@@ -1,5 +1,6 @@
 """Totals, as the engine gives them and as the recording states them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def summed(totals: Table) -> Table:
     return whole
 
 
-def spend(totals: Table) -> Any:
+def spend(totals: Table | Mapping[str, int]) -> Any:
     """What rankings use: cost plus overhead and any reaction, in money."""
     return totals["cost"] + totals["overhead"] + totals["reaction"]
 
@@ -61,7 +62,7 @@ def as_totals(row: Any) -> Totals:
     comparable = max(1, counts.pop("comparable_requests"))
     del counts["request_per_compaction"], counts["request_per_cleared_result"]
     return Totals(
-        spend_usd=usd(spend(row)),
+        spend_usd=usd(spend(counts)),
         reaction_usd=usd(counts.pop("reaction")),
         cost_usd=usd(counts.pop("cost")),
         overhead_usd=usd(counts.pop("overhead")),

@@ -47,15 +47,17 @@ def from_sessions(found: Comparison, group: int, best: int | None) -> Uncertaint
         rows = spent.view(np.dtype((np.void, spent[0].nbytes))).ravel()
         _, distinct, places = np.unique(rows, return_index=True, return_inverse=True)
         draws = ratio_draws(spent[distinct] - base, base)
-        ends = np.percentile(draws, PERCENTILES, axis=1).T[places].tolist()
-        intervals += [[round(low, 6), round(high, 6)] for low, high in ends]
         ties += tie_with(cheapest, draws)[places].tolist()
+        draws.sort()  # which is quicker than the selection that it spares
+        ends = np.percentile(draws, PERCENTILES, axis=1, overwrite_input=True).T[places].tolist()
+        intervals += [[round(low, 6), round(high, 6)] for low, high in ends]
     return Uncertainty(intervals, None if best is None else ties)
 
 
 def tie_with(cheapest: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """Whether each row of `draws` ties with `cheapest`. Draws are paired by their resample."""
-    return np.asarray(np.percentile(draws - cheapest, PERCENTILES[0], axis=-1) <= 0)
+    no_dearer = np.count_nonzero(draws <= cheapest, axis=-1)
+    return np.asarray(100 * no_dearer > PERCENTILES[0] * draws.shape[-1])
 
 
 def from_jaggedness(

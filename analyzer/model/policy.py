@@ -49,7 +49,7 @@ class Policy:
 
     @property
     def known(self) -> Mapping[str, Setting]:
-        return _known(self.layers)
+        return _known(self.layers) if self.layers else SETTINGS
 
     @property
     def layer_names(self) -> tuple[str, ...]:

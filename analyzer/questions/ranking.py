@@ -1,6 +1,6 @@
 """Ranks scenarios against a baseline, cheapest first, and says how sure that is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -65,7 +65,7 @@ class Ranker:
         return self._ranking(self.found, measured, group, probe=False)
 
     def _ranking(self, found: Comparison, measured: Comparison, group: int, probe: bool) -> Ranking:
-        rows = [self._standing(found, measured, n, group) for n in range(len(found.scenarios))]
+        rows = list(self._standings(found, measured, group))
         # Among equals, the later value is usually the larger window, which interferes least.
         order = sorted(
             (n for n, row in enumerate(rows) if n and row.change is not None and not row.assumes),
@@ -86,35 +86,35 @@ class Ranker:
                 row.ties_with_best = luck.ties[number]
         return Ranking(rows[BASELINE], rows[1:], luck.jaggedness)
 
-    def _standing(
-        self, found: Comparison, measured: Comparison, scenario: int, group: int
-    ) -> Standing:
-        totals, base = found.totals[scenario, group], found.totals[BASELINE, group]
-        failing, names = found.failing_threads(scenario, group), self.work.trace.threads["name"]
-        how = "thrashes" if totals["thrashing_threads"] > base["thrashing_threads"] else "blocks"
-        ranked = not failing and group in found.ranked_groups
-        change = measured.change(scenario, group) / max(1, int(measured.spend[BASELINE, group]))
-        prices = measured.scenarios[scenario].prices
-        return Standing(
-            status=how if failing else "ok",
-            rank=None,
-            change_usd=usd(found.change(scenario, group)) if ranked else None,
-            change=change if ranked else None,
-            failing_threads=[names[thread] for thread in failing[:THREADS_LISTED]],
-            assumes=assumed_otherwise(
-                self.work, found.scenarios[scenario].policy, self.baseline.policy
-            ),
-            simulated=as_totals(totals),
-            unit=prices.unit,
-            weighted_tokens=int(spend(measured.totals[scenario, group])) // MONEY_PER_TOKEN
-            if prices.in_tokens
-            else None,
-            trigger_tokens=self._triggers[scenario],
-            # Totals hold the threads that every change leaves out, so with those it is not known.
-            break_even=break_even(*measured.totals[[BASELINE, scenario], group])
-            if ranked and not found.left_out[found.groups == group].any()
-            else None,
-        )
+    def _standings(self, found: Comparison, measured: Comparison, group: int) -> Iterator[Standing]:
+        names, prices = self.work.trace.threads["name"], measured.scenarios[BASELINE].prices
+        thrashing = found.totals["thrashing_threads"][:, group]
+        base_spend = max(1, int(measured.spend[BASELINE, group]))
+        # Totals hold the threads that every change leaves out, which would skew a break-even.
+        is_whole = not found.left_out[found.groups == group].any()
+        own = measured.totals[:, group]
+        sums = [dict(zip(own.dtype.names or (), row, strict=True)) for row in own.tolist()]
+        for number, scenario in enumerate(found.scenarios):
+            failing = found.failing_threads(number, group)
+            how = "thrashes" if thrashing[number] > thrashing[BASELINE] else "blocks"
+            ranked = not failing and group in found.ranked_groups
+            yield Standing(
+                status=how if failing else "ok",
+                rank=None,
+                change_usd=usd(found.change(number, group)) if ranked else None,
+                change=measured.change(number, group) / base_spend if ranked else None,
+                failing_threads=[names[thread] for thread in failing[:THREADS_LISTED]],
+                assumes=assumed_otherwise(self.work, scenario.policy, self.baseline.policy),
+                simulated=as_totals(found.totals[number, group]),
+                unit=prices.unit,
+                weighted_tokens=spend(sums[number]) // MONEY_PER_TOKEN
+                if prices.in_tokens
+                else None,
+                trigger_tokens=self._triggers[number],
+                break_even=break_even(sums[BASELINE], sums[number])
+                if ranked and is_whole
+                else None,
+            )
 
 
 def assumed_otherwise(work: Workload, policy: Policy, baseline: Policy) -> list[str]:

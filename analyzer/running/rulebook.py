@@ -65,28 +65,30 @@ class Rulebook:
         merged &= ~words(self.is_stated)[:, None]
         merged |= words(self.stated)[:, None]
         table: Table = merged.view(self.stated.dtype)[..., 0]
-        places = np.ix_(self.basis, setups)
-        table["manual_as_recorded"] = np.logical_and.reduce(
-            [
-                table[section][name] == self.unchanged[section][name][places]
-                for section, name in _RESHAPING
-            ]
-        )
-        table["next_alike"] = _next_alike(table, self.calls)[:, None]
+        leaders, following = self._alike()
+        distinct, places = np.unique(leaders, return_inverse=True)
+        own, recorded = table[distinct], self.unchanged[np.ix_(self.basis[distinct], setups)]
+        same = [own[section][name] == recorded[section][name] for section, name in _RESHAPING]
+        table["manual_as_recorded"] = np.logical_and.reduce(same)[places]
+        table["next_alike"] = following[:, None]
         table["number"] = np.arange(len(self))[:, None]
         table["user_layers"] = np.array([len(each) for each in self.calls])[:, None]
         return table, columns
 
+    def _alike(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """For each policy, the first and the next that differ from it in thresholds at most.
 
-def _next_alike(table: Table, calls: Sequence[Sequence[Call]]) -> NDArray[np.int64]:
-    """Every other field must be equal, whatever it means. A user's layer may do anything."""
-    rest = with_fields(table)
-    for section, _, name in (key.partition(".") for key in THRESHOLD_SETTINGS):
-        rest[section][name] = 0
-    following, latest = np.full(len(table), len(table)), dict[bytes, int]()
-    for policy, row in enumerate(rest.view(np.uint8)):
-        if not calls[policy]:
-            if (key := row.tobytes()) in latest:
-                following[latest[key]] = policy
-            latest[key] = policy
-    return following
+        Every other field must be equal, whatever it means. A user's layer may do anything.
+        """
+        stated, is_stated = with_fields(self.stated), with_fields(self.is_stated)
+        for section, _, name in (key.partition(".") for key in THRESHOLD_SETTINGS):
+            stated[section][name] = is_stated[section][name] = 0
+        leaders, following = np.arange(len(self)), np.full(len(self), len(self))
+        latest: dict[tuple[int, bytes, bytes], int] = {}
+        for policy, basis in enumerate(self.basis.tolist()):
+            if not self.calls[policy]:
+                key = basis, stated[policy].tobytes(), is_stated[policy].tobytes()
+                if key in latest:
+                    leaders[policy], following[latest[key]] = leaders[latest[key]], policy
+                latest[key] = policy
+        return leaders, following

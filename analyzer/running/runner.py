@@ -108,9 +108,11 @@ def _spans(job: Job, workers: int, shard_steps: int = SHARD_STEPS) -> list[tuple
     """Threads and policies for each shard: several shards to a worker, none of them long."""
     policies = min(len(job.rules), SHARD_POLICIES)
     ends = np.cumsum(job.threads["steps"])
-    per_shard = max(1, min(shard_steps // policies, int(ends[-1]) // (2 * workers - 1)))
+    blocks = -(-len(job.rules) // policies)
+    least_parts = -(-(2 * workers - 1) // blocks)
+    per_shard = max(1, min(shard_steps // policies, int(ends[-1]) // least_parts))
     cuts = np.flatnonzero(np.diff((ends - 1) // per_shard)) + 1
-    if len(cuts) + 1 < workers:
+    if (len(cuts) + 1) * blocks < workers:
         policies = -(-policies // workers)
     return [
         (slice(start, end), slice(first, first + policies))

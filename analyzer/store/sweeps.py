@@ -17,7 +17,9 @@ def saved_sweeps(store: Path | None, notify: Notify) -> pl.DataFrame:
 
 def save_sweep(store: Path, rows: pl.DataFrame, notify: Notify) -> None:
     """Saving the same results again replaces the earlier copy."""
-    sweep = hashlib.sha256(rows.write_ndjson().encode()).hexdigest()[:12]
+    # The policies are long, and differ from the first only by their settings.
+    content = rows.drop("policy").write_ndjson() + rows["policy"][0]
+    sweep = hashlib.sha256(content.encode()).hexdigest()[:12]
     rows = rows.with_columns(
         sweep=pl.lit(sweep),
         saved_at=datetime.now(UTC).replace(tzinfo=None),

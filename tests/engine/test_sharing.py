@@ -39,6 +39,10 @@ def relatives(policy, chance):
         )
 
 
+def each_apart(rules):
+    return np.arange(len(rules)), np.full(len(rules), len(rules))
+
+
 @settings(max_examples=6)
 @given(chances)
 def test_each_policy_gets_what_it_would_get_alone(chance):
@@ -47,7 +51,7 @@ def test_each_policy_gets_what_it_would_get_alone(chance):
     policies = [each for policy in drawn for each in relatives(policy, chance)]
     job = work.job(policies, np.arange(work.trace.threads.height) // 2)
     together = run_compiled(job)
-    with patch.object(rulebook, "_next_alike", lambda table, _: np.full(len(table), len(table))):
+    with patch.object(rulebook.Rulebook, "_alike", each_apart):
         alone = run_compiled(job)
     for shared, own in zip(together[:3], alone[:3], strict=True):
         assert np.array_equal(shared, own)
