@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 LONG := sample_transcripts/long-session.jsonl
 RECORDINGS ?= reports/lab
+# Without cached bytecode, each process that a test starts compiles the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint samples docs example check-agents
 
