@@ -1,7 +1,5 @@
 """All that is known of each agent, a folder to an agent. Nothing elsewhere names one."""
 
-from typing import Any
-
 from analyzer.agents import (
     atif,
     claude_code,
@@ -16,10 +14,7 @@ from analyzer.agents import (
     swe_agent,
 )
 from analyzer.agents.agent import Agent
-from analyzer.agents.copilot import CopilotReader
-from analyzer.transcripts.reader import Reader
 
-# The first reader to recognise a row takes the file, so the strictest come first.
 _FOLDERS = (
     codex,
     atif,
@@ -34,7 +29,3 @@ _FOLDERS = (
     plain,
 )
 AGENTS: dict[str, Agent] = {each.AGENT.name: each.AGENT for each in _FOLDERS}
-READERS: tuple[type[Reader[Any]], ...] = (
-    *(reader for agent in AGENTS.values() for reader in agent.readers),
-    CopilotReader,
-)

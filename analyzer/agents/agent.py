@@ -10,7 +10,6 @@ from typing import Any
 from analyzer.agents.behaviour import Behaviour, Client, Table
 from analyzer.agents.document import Document, read_document
 from analyzer.model.kinds import Value
-from analyzer.transcripts.reader import Reader
 
 
 def folder_from(variable: str, usual: str) -> Path:
@@ -39,7 +38,6 @@ class Agent:
     name: str
     title: str
     folder: Path  # of its code, with behaviour.toml
-    readers: tuple[type[Reader[Any]], ...]
     home_variable: str = ""
     usual_home: str = ""  # below the user's own
     logs: tuple[str, ...] = ()  # below its home

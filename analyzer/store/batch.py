@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from analyzer.agents import READERS
+from analyzer.agents.readers import READERS
 from analyzer.errors import InputError
 from analyzer.process import collect_rarely
 from analyzer.transcripts import discovery

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
-from analyzer.agents import READERS
+from analyzer.agents.readers import READERS
 from analyzer.errors import InputError
 from analyzer.store.batch import File, printable
 from analyzer.store.history import Notice

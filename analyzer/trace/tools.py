@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from analyzer.agents import READERS
+from analyzer.agents.readers import READERS
 from analyzer.model import codes
 from analyzer.model.tool_kinds import FILE_USES, KINDS, ToolKind
 from analyzer.model.wording import first_few

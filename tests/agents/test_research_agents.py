@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.agents import READERS
+from analyzer.agents.readers import READERS
 from analyzer.transcripts.reading import read_transcript
 from tests.support import analyze_json, refusal, usage_of, workload
 from tests.synthetic.builder import words, write_rows

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.agents import READERS
+from analyzer.agents.readers import READERS
 from analyzer.errors import InputError
 from analyzer.experiment.breaks import list_breaks
 from analyzer.experiment.prefix_parts import prefix_parts

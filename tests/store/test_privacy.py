@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from analyzer.agents import READERS
+from analyzer.agents.readers import READERS
 from analyzer.errors import InputError
 from analyzer.transcripts.reading import read_transcript
 from tests.support import analyze, steady

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from analyzer.agents import AGENTS, READERS
+from analyzer.agents import AGENTS
+from analyzer.agents.readers import READERS
 from analyzer.transcripts.reading import read_transcript
 from tests.support import analyze, analyze_json, history_of, refusal, steady, workload
 from tests.synthetic import agents

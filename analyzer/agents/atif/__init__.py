@@ -3,6 +3,5 @@
 from pathlib import Path
 
 from analyzer.agents.agent import Agent
-from analyzer.agents.atif.reader import AtifReader
 
-AGENT = Agent("atif", "an ATIF trajectory", Path(__file__).parent, (AtifReader,))
+AGENT = Agent("atif", "an ATIF trajectory", Path(__file__).parent)

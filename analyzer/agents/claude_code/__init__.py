@@ -4,9 +4,7 @@ import os
 from pathlib import Path
 
 from analyzer.agents.agent import Agent, folder_from
-from analyzer.agents.claude_code.reader import ClaudeCodeReader
 from analyzer.agents.claude_code.settings import FORMAT
-from analyzer.agents.claude_code.stream_json import StreamJsonReader
 
 
 def _xdg_logs() -> list[Path]:
@@ -20,7 +18,6 @@ AGENT = Agent(
     name="claude-code",
     title="Claude Code",
     folder=Path(__file__).parent,
-    readers=(StreamJsonReader, ClaudeCodeReader),
     home_variable="CLAUDE_CONFIG_DIR",
     usual_home=".claude",
     logs=("projects",),

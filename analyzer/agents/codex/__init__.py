@@ -3,14 +3,12 @@
 from pathlib import Path
 
 from analyzer.agents.agent import Agent
-from analyzer.agents.codex.reader import CodexReader
 from analyzer.agents.codex.settings import FORMAT
 
 AGENT = Agent(
     name="codex",
     title="Codex",
     folder=Path(__file__).parent,
-    readers=(CodexReader,),
     home_variable="CODEX_HOME",
     usual_home=".codex",
     logs=("sessions", "archived_sessions"),

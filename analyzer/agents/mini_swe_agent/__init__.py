@@ -3,6 +3,5 @@
 from pathlib import Path
 
 from analyzer.agents.agent import Agent
-from analyzer.agents.mini_swe_agent.reader import MiniReader
 
-AGENT = Agent("mini-swe-agent", "mini-swe-agent", Path(__file__).parent, (MiniReader,))
+AGENT = Agent("mini-swe-agent", "mini-swe-agent", Path(__file__).parent)

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from analyzer.agents.agent import Agent, folder_from
-from analyzer.agents.opencode.reader import OpenCode2Reader, OpenCodeReader
 from analyzer.agents.opencode.settings import FORMAT
 
 
@@ -17,7 +16,6 @@ AGENT = Agent(
     name="opencode",
     title="OpenCode",
     folder=Path(__file__).parent,
-    readers=(OpenCodeReader, OpenCode2Reader),
     home_variable="XDG_CONFIG_HOME",
     below_variable="opencode",
     usual_home=".config/opencode",

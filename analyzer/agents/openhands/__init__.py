@@ -3,6 +3,5 @@
 from pathlib import Path
 
 from analyzer.agents.agent import Agent
-from analyzer.agents.openhands.reader import OpenHandsReader
 
-AGENT = Agent("openhands", "OpenHands", Path(__file__).parent, (OpenHandsReader,))
+AGENT = Agent("openhands", "OpenHands", Path(__file__).parent)

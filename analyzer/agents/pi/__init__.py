@@ -3,14 +3,12 @@
 from pathlib import Path
 
 from analyzer.agents.agent import Agent
-from analyzer.agents.pi.reader import PiReader
 from analyzer.agents.pi.settings import FORMAT
 
 AGENT = Agent(
     name="pi",
     title="pi",
     folder=Path(__file__).parent,
-    readers=(PiReader,),
     home_variable="PI_CODING_AGENT_DIR",
     usual_home=".pi/agent",
     logs=("sessions",),

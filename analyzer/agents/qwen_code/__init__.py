@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from analyzer.agents.agent import Agent
-from analyzer.agents.qwen_code.reader import QwenReader
 from analyzer.agents.qwen_code.settings import FORMAT
 
 
@@ -17,7 +16,6 @@ AGENT = Agent(
     name="qwen-code",
     title="Qwen Code",
     folder=Path(__file__).parent,
-    readers=(QwenReader,),
     home_variable="QWEN_HOME",
     usual_home=".qwen",
     logs=("projects",),

@@ -3,6 +3,5 @@
 from pathlib import Path
 
 from analyzer.agents.agent import Agent
-from analyzer.agents.swe_agent.reader import SweAgentReader
 
-AGENT = Agent("swe-agent", "SWE-agent", Path(__file__).parent, (SweAgentReader,))
+AGENT = Agent("swe-agent", "SWE-agent", Path(__file__).parent)
