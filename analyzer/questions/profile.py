@@ -12,7 +12,7 @@ from analyzer.agents.claude_code import AGENT
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.payback import USUAL_SIZES
-from analyzer.results.tuning import LEAST_REMEDY, Tuning
+from analyzer.results.tuning import Tuning
 from analyzer.status.figures import AFTER_TURN, BEFORE_PAUSE
 from analyzer.status.profile import (
     Profile,
@@ -32,7 +32,7 @@ RECENT_REQUESTS, FRESH_SECONDS = 1_500, 3_600
 
 def keep_tuned(work: Workload, tuning: Tuning) -> None:
     if tuning.agent == AGENT.name:
-        worthwhile = (each.settings for each in tuning.remedies if each.share >= LEAST_REMEDY)
+        worthwhile = (each.settings for each in tuning.remedies if each.worth_doing)
         habits = {
             key: int(size)
             for settings in worthwhile

@@ -238,6 +238,7 @@ class Remedy(Struct, frozen=True):
     flags: list[str]  # for `replay --policy today`
     settings: dict[str, int | str]  # the same, as the API takes them
     share: float  # on the user's plan
+    worth_doing: bool  # it saves enough, and loses on no plan even if the agent reacts
     how: str
     effort: str
     evidence: str

@@ -2,8 +2,10 @@ import re
 
 import pytest
 
+from analyzer.experiment import reaction
 from tests.support import analyze, analyze_json
 from tests.synthetic.builder import Session
+from tests.synthetic.shaped import TOOLS, Shaped, tool
 
 COMPILED = ("--engine", "compiled")
 
@@ -53,3 +55,39 @@ def test_the_list_fits_the_screen_and_says_what_is_not_worth_doing(logs):
 def test_a_cap_on_tool_output_is_only_an_upper_bound(tuned):
     (cap,) = (each for each in tuned["remedies"] if "cap" in each["what"])
     assert (cap["evidence"], "Live tests" in cap["how"]) == ("upper bound", True)
+
+
+def remedy(found, what):
+    (only,) = (each for each in found["remedies"] if each["what"] == what)
+    return only
+
+
+def test_pings_that_help_a_subscriber_but_lose_at_api_prices_are_not_recommended():
+    session = Session(model="claude-opus-5", entrypoint="cli").human().reads(20).reply()
+    for _ in range(6):
+        session.pause(110).human().reply()
+    flags = session.write("logs"), "--plan", "subscription", *COMPILED
+    pings = remedy(analyze_json("tune", *flags), "keep-alive pings")
+    assert (pings["share"] > 0.01, pings["saving_usd"] < 0) == (True, True)
+    assert not pings["worth_doing"]
+    shown = " ".join(analyze("tune", *flags).stdout.split())
+    assert "Could cost more: keep-alive pings." in shown
+    assert pings["how"] not in shown
+
+
+@pytest.mark.parametrize(("extra_requests", "worth_doing"), [(4, True), (200, False)])
+def test_a_habit_that_the_agents_reaction_would_cancel_is_not_recommended(
+    monkeypatch, extra_requests, worth_doing
+):
+    monkeypatch.setattr(reaction, "CAUTIOUS_REQUESTS", extra_requests)
+    session = Session(model="claude-opus-5", entrypoint="cli").human().reads(150).reply()
+    path = session.human().reads(15).reply().write("logs")
+    habit = remedy(analyze_json("tune", path, "--plan", "api", *COMPILED), "/compact after a turn")
+    assert (habit["share"] > 0.01, habit["worth_doing"]) == (True, worth_doing)
+
+
+def test_many_unused_servers_still_leave_room_for_their_remedy():
+    servers = [tool(f"mcp__a_server_with_a_long_name_{n}__a", 200) for n in range(60)]
+    path = Shaped().shape(TOOLS + servers).human().reads(10).reply().write("logs")
+    shown = " ".join(analyze("tune", path, "--plan", "api", *COMPILED).stdout.split())
+    assert re.search(r"never called: hush, docs, \S+ \S+ and 58 more", shown)

@@ -12,6 +12,7 @@ from analyzer.experiment.prefix_parts import prefix_parts
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.prefix import MCP
+from analyzer.model.wording import first_few
 from analyzer.results.tuning import CHECKED, ESTIMATE, UPPER_BOUND
 
 TURN_SIZES, PAUSE_SIZES = (
@@ -20,6 +21,7 @@ TURN_SIZES, PAUSE_SIZES = (
 )
 KEEP_ALIVE_MINUTES = (15, 30, 60, 120)
 PREFIX_TRIM_TOKENS, RESULT_CAP_TOKENS = 5_000, 4_000
+SERVERS_NAMED = 4
 ONCE, HABIT, PLUGIN = "one edit", "a habit", "a plugin"
 
 
@@ -62,9 +64,10 @@ def _habit(when: str, size: int) -> dict[str, int | str]:
 def _smaller_prefix(work: Workload) -> Iterator[Candidate]:
     parts = prefix_parts(work.trace)
     if unused := [each for each in parts if each.kind == MCP and each.uses == 0]:
-        names = ", ".join(each.name.removeprefix("MCP ") for each in unused)
+        names = first_few([each.name.removeprefix("MCP ") for each in unused], SERVERS_NAMED)
         tokens = sum(each.tokens for each in unused)
-        how = f"Turn off in /mcp what is never called: {names} ({tokens:,} tokens a request)."
+        how = f"Turn off in /mcp what is never called: {names} ({tokens:,} tokens in all)."
+        how += " `analyze usage --by prefix` lists them." * (len(unused) > SERVERS_NAMED)
         without = "+".join(each.without for each in unused)
         yield Candidate("unused MCP servers", how, ONCE, CHECKED, {"prefix.without": without})
     if any(each.deferrable_tokens for each in parts):

@@ -39,10 +39,11 @@ def price_remedies(
     for _, alike in groupby(enumerate(tried, BASELINE + 1), lambda each: each[1].what):
         usable = {number: each for number, each in alike if not on_plan.newly_failed[number].any()}
         if usable:
-            number = _mildest_near_the_best(on_plan, list(usable))
+            safe = [each for each in usable if _never_loses(each, on_plan, at_api)]
+            number = _mildest_near_the_best(on_plan, safe or list(usable))
             remedies.append(_remedy(usable[number], number, on_plan, at_api))
     remedies.sort(key=lambda each: -each.share)
-    changes = {k: v for e in remedies if e.share >= LEAST_REMEDY for k, v in e.settings.items()}
+    changes = {k: v for e in remedies if e.worth_doing for k, v in e.settings.items()}
     if not changes:
         return remedies, None
     contents = ChainMap(dict(advised), today.file.contents if today.file else {})  # type: ignore[arg-type]
@@ -68,6 +69,12 @@ def _run(
     return found[plan], found[API]
 
 
+def _never_loses(number: int, *on_plans: Comparison) -> bool:
+    """A subscription's weights are a guess, and each compaction can cost more requests."""
+    bills = (each for found in on_plans for each in (found.spend, with_reaction(found)))
+    return all(share_saved(each, number) >= 0 for each in bills)
+
+
 def _mildest_near_the_best(found: Comparison, numbers: list[int]) -> int:
     bills = with_reaction(found)[numbers, 0]
     best = bills.min()
@@ -78,6 +85,7 @@ def _mildest_near_the_best(found: Comparison, numbers: list[int]) -> int:
 
 def _remedy(candidate: Candidate, number: int, on_plan: Comparison, at_api: Comparison) -> Remedy:
     own, base = at_api.totals[number, 0], at_api.totals[BASELINE, 0]
+    share = share_saved(spend(on_plan.totals), number)
     return Remedy(
         what=candidate.what,
         saving_usd=_usd_saved(at_api, number),
@@ -85,7 +93,8 @@ def _remedy(candidate: Candidate, number: int, on_plan: Comparison, at_api: Comp
             word for key, value in candidate.changes.items() for word in ("--set", f"{key}={value}")
         ],
         settings=candidate.changes,
-        share=share_saved(spend(on_plan.totals), number),
+        share=share,
+        worth_doing=share >= LEAST_REMEDY and _never_loses(number, on_plan, at_api),
         how=candidate.how,
         effort=candidate.effort,
         evidence=candidate.evidence,

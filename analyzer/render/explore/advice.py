@@ -1,17 +1,17 @@
 """The advice for the page, in the very sentences that `tune` prints."""
 
 from analyzer.render.page import Code
-from analyzer.render.pages.remedies import price_of
+from analyzer.render.pages.remedies import not_worth_doing, price_of
 from analyzer.render.pages.tune import advice_blocks
 from analyzer.render.text import inert
-from analyzer.results.tuning import LEAST_REMEDY, UPPER_BOUND, Advice, AdviceExhibits, Tuning
+from analyzer.results.tuning import UPPER_BOUND, Advice, AdviceExhibits, Tuning
 
 
 def advice_of(tuning: Tuning) -> dict[str, object]:
     sections = sorted(
         zip(tuning.agents, tuning.exhibits, strict=True), key=lambda e: e[0].agent != tuning.agent
     )
-    worth = [each for each in tuning.remedies if each.share >= LEAST_REMEDY]
+    worth = [each for each in tuning.remedies if each.worth_doing]
     return {
         "agents": [_for_agent(*each) for each in sections],
         "remedies": [
@@ -24,7 +24,7 @@ def advice_of(tuning: Tuning) -> dict[str, object]:
             }
             for each in worth
         ],
-        "too_small": [each.what for each in tuning.remedies if each not in worth],
+        "not_worth_doing": " ".join(not_worth_doing(tuning)),
         "together": tuning.all_together and tuning.all_together.share,
         "together_is_bound": any(each.evidence == UPPER_BOUND for each in worth),
         "trust": [tuning.trust.statement, *tuning.trust.cautions, *tuning.trust.newer_clients],

@@ -1,12 +1,14 @@
 """The ranked list of remedies that follows `tune`'s settings."""
 
+from collections.abc import Iterator
+
 from analyzer.render import text
 from analyzer.render.page import Column, Table, words
 from analyzer.results.tuning import CHECKED, LEAST_REMEDY, UPPER_BOUND, Remedy, Tuning
 
 
 def remedies_text(result: Tuning, most: int) -> str:
-    worth = [each for each in result.remedies if each.share >= LEAST_REMEDY]
+    worth = [each for each in result.remedies if each.worth_doing]
     lines = [f"{number}. {_in_a_sentence(each)}" for number, each in enumerate(worth[:most], 1)]
     if worth:
         lines.insert(0, "Other remedies, and what each alone would save (simulated):")
@@ -19,9 +21,15 @@ def remedies_text(result: Tuning, most: int) -> str:
         if settings or worth[1:]:
             share = text.percent(together.share, 0)
             closing.append(f"They overlap: all of them{settings} save {bound}{share}.")
-    if small := [each.what for each in result.remedies if each.share < LEAST_REMEDY]:
-        closing.append(f"Under {LEAST_REMEDY:.0%}, so don't bother: {', '.join(small)}.")
-    return "\n".join(filter(None, (*lines, " ".join(closing))))
+    return "\n".join(filter(None, (*lines, " ".join([*closing, *not_worth_doing(result)]))))
+
+
+def not_worth_doing(result: Tuning) -> Iterator[str]:
+    others = [each for each in result.remedies if not each.worth_doing]
+    if small := [each.what for each in others if each.share < LEAST_REMEDY]:
+        yield f"Under {LEAST_REMEDY:.0%}, so don't bother: {', '.join(small)}."
+    if risky := [each.what for each in others if each.share >= LEAST_REMEDY]:
+        yield f"Could cost more: {', '.join(risky)}."
 
 
 def price_of(remedy: Remedy) -> str:

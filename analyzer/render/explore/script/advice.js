@@ -60,7 +60,7 @@ function settingsCard() {
 
 function remediesCard() {
   if (!data.advice) return null;
-  const { remedies, too_small: small, together, together_is_bound: bound } = data.advice;
+  const { remedies, not_worth_doing: others, together, together_is_bound: bound } = data.advice;
   const several = remedies.length > 1 || data.advice.agents.some((each) => each.share);
   const remedy = (each) =>
     h(
@@ -75,7 +75,7 @@ function remediesCard() {
     h(
       "p.note",
       several && together && `They overlap: everything together saves ${bound ? "at most " : ""}${percent(together)}. `,
-      small.length > 0 && `Too small to bother with: ${small.join(", ")}.`,
+      others,
     ),
   );
 }
