@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from analyzer.experiment.resolution import Resolver
 from analyzer.model.plans import (
     API,
@@ -50,7 +52,8 @@ class Prices(NamedTuple):
         if self.plan != API:
             plain = tariffs["input"]
             read = plain * SUBSCRIPTION_READ_PERCENT // 100
-            tariffs = with_fields(tariffs, read=read, write=plain, write_1h=plain)
+            weighed = with_fields(tariffs, read=read, write=plain, write_1h=plain)
+            tariffs = np.where(tariffs["is_claude"], weighed, tariffs)
         return with_fields(tariffs, read=tariffs["read"] * self.read_factor)
 
 

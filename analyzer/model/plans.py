@@ -1,8 +1,8 @@
 """The two ways in which people pay for an agent."""
 
 API, SUBSCRIPTION = PLANS = ("api", "subscription")
-# As users have measured a subscription's limits: a cache read counts for this much of plain input,
-# and a cache write for all of it.
+# As users have measured Claude's limits: a cache read counts for this much of plain input, and a
+# cache write for all of it. Codex's credits follow API prices, and other makers' are taken to.
 SUBSCRIPTION_READ_PERCENT = 1
 
 # What a comparison's amounts are in: dollars, a subscription's units, or weighted tokens.

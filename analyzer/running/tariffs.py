@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from analyzer.engine.records import MONEY_PER_USD, Tariff
-from analyzer.model.catalog import Catalog, Model, PriceStep
+from analyzer.model.catalog import Catalog, Model, PriceStep, plain_name
 from analyzer.model.thresholds import RESERVE_LIMIT
 from analyzer.running.tables import Table, to_table
 
@@ -31,7 +31,7 @@ class Tariffs:
                 factor = terms.fast if fast else terms.tiers.get(tier, 1)
                 factor *= US_ONLY_FACTOR if us_only else 1
                 self._numbers[key].append((since_ms, len(self.rows)))
-                self.rows.append(_tariff(terms, factor))
+                self.rows.append(_tariff(terms, factor, "claude" in plain_name(model)))
         return self._numbers[key]
 
     def current(self, model: str) -> int:
@@ -81,7 +81,7 @@ def costs(tariffs: Table, usage: pl.DataFrame) -> NDArray[np.int64]:
     return np.asarray(cost)
 
 
-def _tariff(model: Model, factor: float) -> Tariff:
+def _tariff(model: Model, factor: float, is_claude: bool) -> Tariff:
     prices = model.prices()
 
     def money(name: str) -> int:
@@ -107,5 +107,6 @@ def _tariff(model: Model, factor: float) -> Tariff:
         reserve=min(model.max_output, RESERVE_LIMIT),
         min_cached=model.min_cached,
         priced=model.priced,
+        is_claude=is_claude,
         edit_voids_thinking=model.edit_voids_thinking,
     )

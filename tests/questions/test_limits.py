@@ -8,11 +8,13 @@ import pytest
 from analyzer.agents.claude_code.limits import limit_in
 from analyzer.errors import UsageError
 from analyzer.experiment.scenario import Prices
+from analyzer.model.plans import PLANS
 from analyzer.model.splits import usage_splits
 from analyzer.questions.usage.bill import Bill
 from analyzer.questions.usage.limits import limits_reached
 from tests.support import analyze, analyze_json, steady, workload
 from tests.synthetic.builder import START, write_rows
+from tests.synthetic.other_builders import Rollout
 
 HIT = "You've hit your limit · resets 3pm (UTC)"
 
@@ -71,6 +73,14 @@ def test_codex_shows_each_hit_and_the_peak_of_a_limit_that_was_never_hit():
         ("15:00", 10_080, 33),
         ("12:00", 300, 100),
     ]
+
+
+def test_a_subscription_reweighs_claude_alone(work):
+    codex = workload(Rollout().human().commands(5).write("logs"), engine="compiled")
+    for own, is_reweighed in ((work, True), (codex, False)):
+        at_api, on_plan = (Bill(own, UTC, Prices(plan)).total_usd for plan in PLANS)
+        assert at_api > 0
+        assert (on_plan != at_api) == is_reweighed
 
 
 def test_two_splits_add_up_to_each_alone_on_either_plan(work):

@@ -115,8 +115,8 @@ def unit_notes(plan: str, baselines: Sequence[Standing]) -> list[str]:
         notes.append("Models with no price count as free. --model NAME compares one in tokens.")
     if plan != API:
         notes.append(
-            f"A subscription's limits count a cache read as {SUBSCRIPTION_READ_PERCENT}% of plain "
-            "input, and a write as all of it."
+            f"Claude's limits count a cache read as {SUBSCRIPTION_READ_PERCENT}% of plain input, "
+            "and a write as all of it; other models count at API prices."
             + " A unit is not a dollar: it uses the limits as $1 of plain input does."
             * (whole.unit != TOKENS)
         )

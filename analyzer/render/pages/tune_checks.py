@@ -32,7 +32,7 @@ def checks(found: Advice, shown: AdviceExhibits, screen_rows: int | None) -> lis
         Table(
             "Who gains and who pays (simulated)",
             (words(""), words("name", text.folder_name), Column("change", text.change)),
-            [(each.by, each.name, each.change) for each in groups],
+            [(each.by, each.name, each.change) for each in groups if found.settings],
             screen_rows=screen_rows,
         ),
         _other_figures(found, title, screen_rows),

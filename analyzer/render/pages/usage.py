@@ -66,9 +66,9 @@ def _answer(answer: Answer[Usage]) -> str:
     if bill.plan == API:
         return f"{sessions} cost {write(bill.total_usd)}{when}, at API prices {how}"
     return (
-        f"{sessions} used {write(bill.total_usd)} units{when} {how} A unit is an API dollar with "
-        f"cache reads at {SUBSCRIPTION_READ_PERCENT}% of input and writes as input, which is how "
-        "users have measured Claude's limits."
+        f"{sessions} used {write(bill.total_usd)} units{when} {how} A unit is an API dollar, but "
+        f"with Claude's cache reads at {SUBSCRIPTION_READ_PERCENT}% of input and its writes as "
+        "input, which is how users have measured its limits."
     )
 
 
