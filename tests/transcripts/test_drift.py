@@ -58,6 +58,9 @@ def test_a_known_format_is_quiet(make):
         (agents.pi, '"cacheWrite"', '"cacheCreated"', "message.usage.cacheCreated", 3),
         (agents.pi, '"toolResult"', '"tool"', "role `tool`", 3),
         (agents.pi, '"compaction"', '"checkpoint_summary"', "checkpoint_summary", 1),
+        (agents.gemini_cli, '"id"', '"messageId"', "no `id`", 5),
+        (agents.gemini_cli, '"content"', '"parts"', "not under `content`", 4),
+        (agents.opencode_2, '"created"', '"began"', "no `time.created`", 4),
         (agents.qwen_code, '"usageMetadata"', '"usage"', "usage.candidatesTokenCount", 3),
         (agents.qwen_code, '"chat_compression"', '"chat_fold"', "system/chat_fold", 1),
         (agents.atif, '"metrics"', '"usage"', "field `usage`", 3),
@@ -97,6 +100,13 @@ def test_a_changed_format_is_named_once_with_its_rows(make, old, new, named, row
 def test_an_unknown_row_warns_only_if_it_seems_to_hold_something(make, row, holds):
     expected = [(f"of the unknown type `{row['type']}`", holds, 2)] if holds else []
     assert drift_of([*make(), row, row]) == expected
+
+
+def test_running_totals_whose_cache_count_has_moved_warn():
+    counts = {"inputTokens": 9, "outputTokens": 9, "cacheCreationInputTokens": 9, "cacheHits": 9}
+    totals = {"type": "cost-state", "modelUsage": {"claude-opus-5": counts}}
+    expected = ("of totals that lack a count by model", "usage", 1)
+    assert drift_of([*agents.claude_code(), totals]) == [expected]
 
 
 def test_a_new_breakdown_or_notice_is_no_drift():

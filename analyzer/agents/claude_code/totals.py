@@ -1,6 +1,7 @@
 """The client's running totals by model, as `cost-state` rows and a stream's results state them."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 
 from msgspec import Struct, field
 
@@ -19,11 +20,16 @@ class ModelUsage(Struct, rename="camel"):
     web_search_requests: Count = None
 
 
+_always_stated = attrgetter(
+    "input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
+)
+
+
 def check_totals(drift: DriftWatch, totals: Mapping[str, ModelUsage] | None) -> None:
     """Notes a row of totals that has counts, but not where they are read."""
-    counts = [(each.input_tokens, each.output_tokens) for each in (totals or {}).values()]
+    counts = list(map(_always_stated, (totals or {}).values()))
     if not counts or any(None in each for each in counts):
-        drift.note("of totals that have no counts by model", signs_in("", drift.row) & {"usage"})
+        drift.note("of totals that lack a count by model", signs_in("", drift.row) & {"usage"})
 
 
 def statements_of(

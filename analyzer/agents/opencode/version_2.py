@@ -22,7 +22,7 @@ class Version2:
         self.began_it = version_key(conversation.version) >= (2,)
         self.version = conversation.version if self.began_it else _UNSTATED
         self._prompts: set[str] = set()  # the ids of what the person wrote
-        self._calls: list[tuple[int, Usage]] = []  # each with its time
+        self._calls: list[tuple[int | None, Usage]] = []  # each with its time
 
     def take(self, entry: Entry, raw_parts: Sequence[Raw] = ()) -> None:
         """The reader's current row must be `entry`. Parts stored apart replace its own."""
@@ -56,7 +56,9 @@ class Version2:
     def _usage(self, entry: Entry, time_ms: int | None) -> Usage:
         self.reader.check_counts(bool(entry.tokens and entry.tokens.complete))
         used = self.conversation.usage(entry.tokens, self._model(entry), self.version)
-        self._calls.append((time_ms or 0, used))
+        self._calls.append((time_ms, used))
+        if used.prompt and entry.time.created is None:
+            self.reader.drift.note("with no `time.created`", ["usage"])
         return used
 
     def _model(self, entry: Entry) -> ModelChoice:
@@ -103,7 +105,8 @@ class Version2:
     def settle(self, total: Usage, began_ms: int) -> None:
         """Bill what the session's own totals hold beyond its messages: pings that keep the cache
         warm, and steps that were undone. A title alone reads no cache, and names no model."""
-        own = [used for time_ms, used in self._calls if time_ms >= began_ms]  # not a fork's copies
+        # A fork's copies keep their earlier times.
+        own = [used for time_ms, used in self._calls if time_ms is None or time_ms >= began_ms]
         rest = Usage(
             total.input - sum(each.input for each in own),
             total.write - sum(each.write for each in own),
