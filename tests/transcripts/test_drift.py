@@ -66,6 +66,7 @@ def test_a_known_format_is_quiet(make):
         (agents.atif, '"metrics"', '"usage"', "field `usage`", 3),
         (agents.atif, '"prompt_tokens"', '"context_tokens"', "metrics.context_tokens", 3),
         (agents.atif, '"type": "compaction"', '"type": "folding"', "folding", 1),
+        (agents.openhands_sdk, '"prompt_tokens"', '"context_tokens"', "token_usages", 4),
         (agents.plain_openai, '"usage"', '"token_usage"', "token_usage.completion_tokens", 2),
         (agents.plain_openai, '"role": "tool"', '"role": "function"', "role `function`", 1),
     ],

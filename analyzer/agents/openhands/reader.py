@@ -74,6 +74,8 @@ class OpenHandsReader(ChatReader[Run]):
         self.begin(str(row.instance_id or self.stem))
         self.builder.thread.client_cost_usd = metrics.accumulated_cost
         self.drift.session = self.builder.thread.session
+        if uncounted := sum(not each.usage().is_complete for each in metrics.token_usages):
+            self.drift.note("of `token_usages` that lack a count", ["usage"], uncounted)
         events = [(each, self.drift.row) for each in self.decoded(parts, Event, "event")]
         ledger = Ledger(metrics.token_usages, {each.response_id for each, _ in events} - {None})
         self._responding: str | None = None

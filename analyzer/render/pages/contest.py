@@ -129,4 +129,16 @@ def _notes(result: Contest) -> Iterator[str]:
     for each in result.entrants:
         if each.assumes:
             yield f"{each.name} assumes its own {', '.join(each.assumes)}."
+    dropping = dict.fromkeys(
+        name
+        for level in result.levels
+        for name in level.winners
+        if level.point_of(name).simulated.human_tokens_dropped
+        > result.baseline.human_tokens_dropped
+    )
+    if dropping and result.loss != "human_tokens_dropped":
+        yield (
+            f"Winners that drop human text, which may be the task itself: {', '.join(dropping)}. "
+            "--loss human_tokens_dropped ranks by that."
+        )
     yield from standings.failure_notes([], result.left_out_of_ranking)
