@@ -60,6 +60,15 @@ def test_a_result_that_a_compaction_keeps_stays_that_result():
     assert top["cost_usd"] == pytest.approx(10_000 * (6.25 + 3 * 0.5) / 1e6, rel=1e-3)
 
 
+@pytest.mark.parametrize(("logged", "human_text"), [(True, 5_000), (False, 2_500)])
+def test_a_logged_clearing_takes_results_alone(logged, human_text):
+    session = Session(model="claude-opus-4-5").human(5_000).reads(10).clear(12_500, logged).reply()
+    bill = Bill(workload(session), None)
+    held = bill.contents.over_time(0).row(-1, named=True)
+    assert held["human text"] == pytest.approx(human_text, rel=0.01)
+    assert sum(held.values()) == pytest.approx(bill.steps.filter("is_request")["prompt"][-1])
+
+
 def test_a_prefix_that_survives_a_pause_is_not_charged_for_the_rewrite():
     session = Session(model="claude-opus-4-5", shared_prefix=20_000).human().reads(5)
     costs = dict(Bill(workload(session.pause(30).reply()), None).split("content")[:, :2].rows())

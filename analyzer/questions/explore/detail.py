@@ -51,6 +51,7 @@ def _steps(bill: Bill, steps: pl.DataFrame) -> pl.DataFrame:
         parent=pl.when(pl.col("parent") >= 0).then(pl.col("parent") - first).otherwise(-1),
         prefix="base",
         kept=pl.col("kept").round(7),
+        results_kept=pl.col("results_kept").round(7),
         usd=own / MONEY_PER_USD,
         calls_usd=(pl.col("charged").fill_null(0) - own) / MONEY_PER_USD,
         compacted=pl.col("recorded_compactions") > 0,

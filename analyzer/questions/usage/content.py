@@ -1,18 +1,21 @@
 """What each thing in the context cost to carry. These are estimates that add up to the bill.
 
 A prompt's start is read from the cache and its end is not. The prefix pays for the start, new
-content for the end, and older content shares what lies between. If the context shrank with no
-compaction, everything but the prefix is taken to have shrunk by the same share.
+content for the end, and older content shares what lies between. A logged clearing takes the same
+share of every tool result. If the context shrank otherwise, so did everything but the prefix.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from analyzer.model.codes import NO_LAYER
 from analyzer.questions.usage.charges import OUTPUT, READS
 from analyzer.trace.build import Trace
 from analyzer.trace.clients import client_setting
+from analyzer.trace.expressions import of_parent
 
 PREFIX, OWN_OUTPUT = "fixed prefix", "the agent's output and thinking"
 RESULTS = "results: "
@@ -21,7 +24,8 @@ _PARTS = ("human", "reply", "thinking", "calls", "other")
 
 @dataclass(frozen=True)
 class Contents:
-    steps: pl.DataFrame  # adds `base`, the prefix, and `kept`, the share of the rest that stayed
+    # Adds `base`, the prefix, and the shares that stayed: `results_kept`, and `kept` of the rest.
+    steps: pl.DataFrame
     # A row for each thing as it enters the context, and again if a compaction keeps it: `step`,
     # `group`, `file`, `tokens`, `cost` (in money), and `result`, its row in the trace's results.
     items: pl.DataFrame
@@ -36,24 +40,34 @@ class Contents:
         carried = items.filter(pl.col("group") != PREFIX)
         for step, group, tokens in carried["step", "group", "tokens"].rows():
             held[step - first, groups.index(group)] += tokens
-        for row, (parent, kept) in enumerate(own["parent", "kept"].rows()):
+        is_result = np.array([group.startswith(RESULTS) for group in groups], np.bool_)
+        for row, (parent, *shares) in enumerate(own["parent", "results_kept", "kept"].rows()):
             if parent >= 0:
-                held[row] += kept * held[parent - first]
+                held[row] += np.where(is_result, *shares) * held[parent - first]
         columns = {PREFIX: own["base"].cast(pl.Float64), **dict(zip(groups, held.T, strict=True))}
         return pl.DataFrame(columns).filter(own["is_request"])
 
 
 def contents(trace: Trace, priced: pl.DataFrame) -> Contents:
-    steps = _with_rates(priced.with_columns(base=_prefixes(trace)))
-    steps = steps.with_columns(rate=pl.col("new_rate") + _later_rates(steps))
-    compactions = steps.filter(pl.col("recorded_compactions") > 0).with_columns(
+    steps = priced.with_columns(base=_prefixes(trace)).with_columns(
+        body=pl.col("prompt") - pl.col("base"),
+        new_results=pl.col("growth") - pl.sum_horizontal(_PARTS),
+        compacted=pl.col("recorded_compactions") > 0,
+    )
+    steps = steps.with_columns(
         summary=pl.min_horizontal(pl.max_horizontal("recorded_summary", "summary_text", 0), "body")
     )
-    kept, restored = _kept_rounds(steps, compactions)
-    arrivals = pl.concat([steps.select("step", round="step", share="kept"), kept])
-    arrivals = arrivals.with_columns(steps["rate"].gather(arrivals["step"]))
-    rounds = arrivals.hstack(steps[_PARTS][arrivals["round"]])
-    results = arrivals.join(
+    tails, restored = _kept_rounds(steps, steps.filter("compacted"))
+    steps = _with_rates(_with_shares_kept(steps, tails))
+    compactions = steps.filter("compacted")
+
+    def arrivals(share: str, rate: str) -> pl.DataFrame:
+        found = pl.concat([steps.select("step", round="step", share=share), tails])
+        return found.with_columns(rate=steps[rate].gather(found["step"]))
+
+    rounds = arrivals("kept", "rate")
+    rounds = rounds.hstack(steps[_PARTS][rounds["round"]])
+    results = arrivals("results_kept", "results_rate").join(
         trace.results.with_row_index("result"), left_on="round", right_on="step"
     )
     sizes = {
@@ -107,16 +121,35 @@ def _kept_rounds(steps: pl.DataFrame, compactions: pl.DataFrame) -> tuple[pl.Dat
     return pl.DataFrame(rows, schema, orient="row"), pl.Series(restored, dtype=pl.Int64)
 
 
+def _with_shares_kept(steps: pl.DataFrame, tails: pl.DataFrame) -> pl.DataFrame:
+    steps = steps.with_columns(demanded=of_parent("body") + pl.col("growth"))
+    alike = pl.when("compacted").then(0.0).otherwise(pl.col("body") / pl.col("demanded").clip(1))
+    kept = steps.select(alike).to_series().to_list()
+    results_kept = kept.copy()
+    held: dict[int, float] = defaultdict(float)  # by step: the tokens of results in the context
+    for step, kept_round, share in tails.rows():
+        held[step] += share * steps["new_results"][kept_round]
+    cleared = (pl.col("recorded_layer") != NO_LAYER) & ~pl.col("compacted")
+    facts = steps.select("step", "parent", "new_results", "demanded", "body", cleared)
+    facts = facts.filter(steps.select(cleared.any().over("thread")).to_series())
+    for step, parent, new, demanded, body, is_cleared in facts.rows():
+        results = held[parent] + new
+        if is_cleared and results and demanded > body:
+            left = max(0, results - (demanded - body))
+            results_kept[step], kept[step] = (
+                left / results,
+                (body - left) / max(1, demanded - results),
+            )
+        held[step] += results_kept[step] * results
+    return steps.with_columns(kept=pl.Series(kept), results_kept=pl.Series(results_kept))
+
+
 def _with_rates(steps: pl.DataFrame) -> pl.DataFrame:
-    """Adds what one token cost at each step: in the prefix, carried from before, or newly added."""
-    steps = steps.with_columns(body=pl.col("prompt") - pl.col("base"))
-    before = pl.when(pl.col("parent") >= 0).then(pl.col("body").gather(pl.col("parent").clip(0)))
-    demanded = before.fill_null(0) + pl.col("growth")
-    compacted = pl.col("recorded_compactions") > 0
-    steps = steps.with_columns(
-        kept=pl.when(compacted).then(0.0).otherwise(pl.col("body") / demanded.clip(1))
-    )
-    added = pl.when(compacted).then("body").otherwise(pl.col("growth") * pl.col("kept"))
+    """Adds what one token cost at each step: in the prefix, carried from before, or newly added.
+    `rate` and `results_rate` are what a new one cost for as long as it stayed."""
+    results = pl.col("new_results")
+    stayed = results * pl.col("results_kept") + (pl.col("growth") - results) * pl.col("kept")
+    added = pl.when("compacted").then("body").otherwise(stayed)
     read, prompt = pl.col("read"), pl.col("prompt")
     read_rate = pl.col(READS) / read.clip(1)
     unread_rate = (pl.col("cost") - pl.col(OUTPUT) - pl.col(READS)) / (prompt - read).clip(1)
@@ -125,17 +158,21 @@ def _with_rates(steps: pl.DataFrame) -> pl.DataFrame:
         cached = ((read - start) / (end - start)).fill_nan(0).clip(0, 1)
         return cached * read_rate + (1 - cached) * unread_rate
 
-    return steps.with_columns(
+    steps = steps.with_columns(
         prefix_rate=rate(pl.lit(0), pl.col("base")),
         old_rate=rate(pl.col("base"), prompt - added),
         new_rate=rate(prompt - added, prompt),
     )
+    return steps.with_columns(
+        rate=pl.col("new_rate") + _later_rates(steps, "kept"),
+        results_rate=pl.col("new_rate") + _later_rates(steps, "results_kept"),
+    )
 
 
-def _later_rates(steps: pl.DataFrame) -> pl.Series:
+def _later_rates(steps: pl.DataFrame, share: str) -> pl.Series:
     """What a token that is held at each step costs in all the steps that continue it."""
     later = [0.0] * steps.height
-    for step, parent, kept, rate in reversed(steps["step", "parent", "kept", "old_rate"].rows()):
+    for step, parent, kept, rate in reversed(steps["step", "parent", share, "old_rate"].rows()):
         if parent >= 0:
             later[parent] += kept * (rate + later[step])
     return pl.Series(later)

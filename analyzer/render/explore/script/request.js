@@ -4,10 +4,9 @@ import { OTHER } from "./charts.js";
 import { sumsBy } from "./data.js";
 import { code, h, heading, meter, swatch, table, tag } from "./elements.js";
 import { command, count, dollars, lastPart, mills, moment, percent, quoted, requestCost, tokens } from "./format.js";
-import { heldAt } from "./thread.js";
+import { heldAt, isResult, RESULTS } from "./thread.js";
 import { happenings } from "./timeline.js";
 
-const RESULTS = "results: ";
 const RESULTS_LISTED = 8;
 
 export function requestDetails(thread, request, layers) {
@@ -23,7 +22,7 @@ export function requestDetails(thread, request, layers) {
       h("small", percent(size / request.prompt)),
       meter(size / groups[0][1], colourOf(name)),
     );
-  const results = held.filter((each) => each.group.startsWith(RESULTS)).sort((a, b) => b.usd - a.usd);
+  const results = held.filter(isResult).sort((a, b) => b.usd - a.usd);
   const what = (item) => [
     h("span", { title: item.file }, item.file ? lastPart(item.file) : item.group.slice(RESULTS.length)),
     h("small", item.file && `${item.group.slice(RESULTS.length)}, `, `request ${thread.steps[item.step - thread.first].number}`),

@@ -4,6 +4,7 @@ import { HUES, OTHER } from "./charts.js";
 import { data, rowAt, rowsOf, sumsBy } from "./data.js";
 
 export const PREFIX = "fixed prefix";
+export const RESULTS = "results: ";
 const [COMPACTED, FAILED] = [1, 2];
 let everyItem = null;
 
@@ -22,12 +23,19 @@ export function openThread(thread) {
   return { ...thread, steps, requests };
 }
 
+export const isResult = (item) => item.group.startsWith(RESULTS);
+
 /** Everything in the context at a request, each with the tokens that are left of it. */
 export function heldAt(thread, request) {
   const held = [{ group: PREFIX, tokens: request.prefix }];
-  for (let step = request, share = 1; step && share; step = thread.steps[step.parent]) {
-    for (const item of step.items) held.push({ ...item, tokens: item.tokens * share });
+  let [share, resultsShare] = [1, 1];
+  for (let step = request; step && (share || resultsShare); step = thread.steps[step.parent]) {
+    for (const item of step.items) {
+      const left = isResult(item) ? resultsShare : share;
+      if (left) held.push({ ...item, tokens: item.tokens * left });
+    }
     share *= step.kept;
+    resultsShare *= step.results_kept;
   }
   return held;
 }
@@ -37,13 +45,15 @@ export function contentLayers(thread) {
   const sizes = sumsBy(thread.steps.flatMap((step) => step.items), (e) => e.group, (e) => e.tokens);
   const names = [...sizes.keys()].slice(0, HUES.length);
   const layer = (name, colour, holds) => {
-    const held = [];
+    const [results, rest] = [[], []];
     for (const step of thread.steps) {
-      let size = step.kept * (held[step.parent] ?? 0);
-      for (const item of step.items) if (holds(item.group)) size += item.tokens;
-      held.push(size);
+      results.push(step.results_kept * (results[step.parent] ?? 0));
+      rest.push(step.kept * (rest[step.parent] ?? 0));
+      for (const item of step.items) {
+        if (holds(item.group)) (isResult(item) ? results : rest)[step.place] += item.tokens;
+      }
     }
-    return { name, colour, tokens: thread.requests.map((step) => held[step.place]) };
+    return { name, colour, tokens: thread.requests.map(({ place }) => results[place] + rest[place]) };
   };
   return [
     { name: PREFIX, colour: "prefix", tokens: thread.requests.map((step) => step.prefix) },
