@@ -150,7 +150,7 @@ class Tariff:
     reserve: int
     min_cached: int
     priced: bool
-    is_claude: bool  # its subscriptions weigh tokens otherwise than its prices do
+    reweighed: bool  # a subscription weighs its tokens otherwise than its prices do
     edit_voids_thinking: bool
 
 

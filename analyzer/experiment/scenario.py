@@ -53,7 +53,7 @@ class Prices(NamedTuple):
             plain = tariffs["input"]
             read = plain * SUBSCRIPTION_READ_PERCENT // 100
             weighed = with_fields(tariffs, read=read, write=plain, write_1h=plain)
-            tariffs = np.where(tariffs["is_claude"], weighed, tariffs)
+            tariffs = np.where(tariffs["reweighed"], weighed, tariffs)
         return with_fields(tariffs, read=tariffs["read"] * self.read_factor)
 
 

@@ -81,7 +81,7 @@ def costs(tariffs: Table, usage: pl.DataFrame) -> NDArray[np.int64]:
     return np.asarray(cost)
 
 
-def _tariff(model: Model, factor: float, is_claude: bool) -> Tariff:
+def _tariff(model: Model, factor: float, reweighed: bool) -> Tariff:
     prices = model.prices()
 
     def money(name: str) -> int:
@@ -107,6 +107,6 @@ def _tariff(model: Model, factor: float, is_claude: bool) -> Tariff:
         reserve=min(model.max_output, RESERVE_LIMIT),
         min_cached=model.min_cached,
         priced=model.priced,
-        is_claude=is_claude,
+        reweighed=reweighed,
         edit_voids_thinking=model.edit_voids_thinking,
     )
