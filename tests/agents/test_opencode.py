@@ -101,6 +101,15 @@ def test_pings_are_billed_from_the_sessions_totals(pings, billed):
     assert history_of(log.save_in()).passes["read", "output"].rows() == billed
 
 
+def test_a_reply_with_no_time_is_not_billed_again_from_the_totals():
+    log = short()
+    log.totals = (14_100, 22_200, 304)
+    path = log.save_in()
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE session_message SET data = json_remove(data, '$.time.created')")
+    assert history_of(path).passes.is_empty()
+
+
 @pytest.mark.parametrize(
     ("logged", "counts"),
     [({"input": -20_000}, (1_000, 100)), ({"output": -10, "reasoning": 40}, (0, 70))],
