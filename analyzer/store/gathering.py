@@ -76,14 +76,11 @@ def _history(
     people = sources.select("person", source="id")
     threads = tables["threads"].join(people, on="source", maintain_order="left")
     parts = {name: tables[name].drop("source") for name in THREAD_PARTS}
-    brief = drift_in_brief(drift) if drift.height else ""
-    warnings = drift_warnings(drift) if drift.height else []
-    drifted = [Notice(message, skipped=True, brief=brief) for message in warnings]
     usable = sources.filter(pl.col("format") != "")
     return History(
         **linked({"threads": with_drifted(threads.drop("source"), drift), **parts}),
         sweeps=partial(_saved_sweeps, store, notify),
-        notices=inputs.notices + _problems(tables, inputs, read) + drifted,
+        notices=inputs.notices + _problems(tables, inputs, read) + _drift_notices(drift),
         files=usable.height,
         files_read=len(read),
         other_rows=int(usable["other_rows"].sum()),
@@ -91,6 +88,13 @@ def _history(
         passed_over=tuple(inputs.passed_over),
         stores_merged=len(inputs.stores),
     )
+
+
+def _drift_notices(drift: pl.DataFrame) -> list[Notice]:
+    if drift.is_empty():
+        return []
+    brief = drift_in_brief(drift)
+    return [Notice(message, skipped=True, brief=brief) for message in drift_warnings(drift)]
 
 
 def _saved_sweeps(store: Path | None, notify: Notify) -> pl.DataFrame:

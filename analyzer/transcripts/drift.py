@@ -164,6 +164,10 @@ class DriftWatch:
                 self.note(f"with the unknown field {named(path)}", ["messages"])
                 return
 
+    def check_moved(self, what: str, key: str) -> None:
+        """Notes content that is not under its usual key, unless the row is simply empty."""
+        self.note(f"with {what} that is not under `{key}`", signs_in("", self.row) & {"messages"})
+
     def check_shape(self, complaint: str) -> None:
         """Notes a decoding error once it has repeated: damage is rare, but a new shape recurs."""
         if found := _RESHAPED.fullmatch(_INDEX.sub("", complaint)):

@@ -12,7 +12,7 @@ from analyzer.agents.gemini_cli.history import PATCHES, History, Resume, Rewind,
 from analyzer.agents.gemini_cli.projects import project_root
 from analyzer.agents.gemini_cli.rows import Message, Row
 from analyzer.transcripts.builder import NAME_CHARS, Content, ThreadBuilder, request_key
-from analyzer.transcripts.drift import named, signs_in
+from analyzer.transcripts.drift import named
 from analyzer.transcripts.genai import (
     add_parts,
     genai_usage,
@@ -111,8 +111,7 @@ class GeminiReader(Reader[Row]):
             if not message.id:  # a repeat of it could not be told from a new response
                 self.drift.note("of responses with no `id`", ["usage"])
         elif message.type == "user" and message.content is None:
-            holds = signs_in("", self.drift.row) & {"messages"}
-            self.drift.note("with a prompt that is not under `content`", holds)
+            self.drift.check_moved("a prompt", "content")
         message.timestamp = self.time_ms(message.timestamp)
         return True
 

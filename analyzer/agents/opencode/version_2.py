@@ -8,7 +8,6 @@ from analyzer.agents.behaviour import version_key
 from analyzer.agents.opencode.conversation import Conversation, images_in, overflowed
 from analyzer.agents.opencode.rows import Block, CallState, Entry, Item, Metadata, ModelChoice
 from analyzer.transcripts.builder import NAME_CHARS, Content, canonical_json
-from analyzer.transcripts.drift import signs_in
 from analyzer.transcripts.records import Usage
 
 # Only a session names a version: the one that began it. Previews called themselves 0.0.0.
@@ -31,7 +30,7 @@ class Version2:
         match entry.type:
             case "user":
                 if entry.text is None:
-                    self._note_moved("a prompt", "text")
+                    self.reader.drift.check_moved("a prompt", "text")
                 self._prompts.add(entry.id or "")
                 builder.human(Content(entry.text or "", _content(entry.files).media), time_ms)
                 builder.attachment(_content(entry.skills), time_ms)
@@ -47,11 +46,6 @@ class Version2:
                 self._take_compaction(entry, self._usage(entry, time_ms), time_ms)
             case _:
                 self.reader.pass_over(entry.type, "message type")
-
-    def _note_moved(self, what: str, key: str) -> None:
-        """Notes content that is not under its usual key, unless the row is simply empty."""
-        holds = signs_in("", self.reader.drift.row) & {"messages"}
-        self.reader.drift.note(f"with {what} that is not under `{key}`", holds)
 
     def _usage(self, entry: Entry, time_ms: int | None) -> Usage:
         self.reader.check_counts(bool(entry.tokens and entry.tokens.complete))
@@ -73,7 +67,7 @@ class Version2:
         request = conversation.respond(entry.id, self._model(entry), entry.time, used, self.version)
         request.thought = bool(entry.tokens and entry.tokens.reasoning)
         if not raw_parts and used.output and not entry.error:
-            self._note_moved("a reply", "content")
+            self.reader.drift.check_moved("a reply", "content")
         what = f"{(entry.id or 'a message')[:NAME_CHARS]}, part"
         for block in self.reader.decoded(raw_parts, Block, what):
             if block.type == "text":
@@ -82,7 +76,7 @@ class Version2:
                 builder.think(request, block.text or "")
             elif block.type == "tool" and block.state:
                 if block.state.status == "completed" and block.state.content is None:
-                    self._note_moved("a tool's result", "content")
+                    self.reader.drift.check_moved("a tool's result", "content")
                 result, end = _result(block.state), self.reader.time_ms(block.time.completed)
                 conversation.call(request, block.name or "", block.state.input, result, end)
             else:

@@ -41,7 +41,7 @@ def price_remedies(
         if usable:
             safe = [each for each in usable if _never_loses(each, on_plan, at_api)]
             number = _mildest_near_the_best(on_plan, safe or list(usable))
-            remedies.append(_remedy(usable[number], number, on_plan, at_api))
+            remedies.append(_remedy(usable[number], number, number in safe, on_plan, at_api))
     remedies.sort(key=lambda each: -each.share)
     changes = {k: v for e in remedies if e.worth_doing for k, v in e.settings.items()}
     if not changes:
@@ -83,7 +83,9 @@ def _mildest_near_the_best(found: Comparison, numbers: list[int]) -> int:
     return next(number for number, bill in zip(numbers, bills, strict=True) if bill <= most)
 
 
-def _remedy(candidate: Candidate, number: int, on_plan: Comparison, at_api: Comparison) -> Remedy:
+def _remedy(
+    candidate: Candidate, number: int, is_safe: bool, on_plan: Comparison, at_api: Comparison
+) -> Remedy:
     own, base = at_api.totals[number, 0], at_api.totals[BASELINE, 0]
     share = share_saved(spend(on_plan.totals), number)
     return Remedy(
@@ -94,7 +96,7 @@ def _remedy(candidate: Candidate, number: int, on_plan: Comparison, at_api: Comp
         ],
         settings=candidate.changes,
         share=share,
-        worth_doing=share >= LEAST_REMEDY and _never_loses(number, on_plan, at_api),
+        worth_doing=is_safe and share >= LEAST_REMEDY,
         how=candidate.how,
         effort=candidate.effort,
         evidence=candidate.evidence,
