@@ -168,6 +168,15 @@ class DriftWatch:
         """Notes content that is not under its usual key, unless the row is simply empty."""
         self.note(f"with {what} that is not under `{key}`", signs_in("", self.row) & {"messages"})
 
+    def check_parts(self, known: Collection[str]) -> None:
+        """Notes a part of the row's message that holds something, but under no `known` key."""
+        for _, key, value in _fields(_parsed(self.row)):
+            for part in value if key in ("content", "parts") and isinstance(value, list) else ():
+                keys = [name for name in part if part[name]] if isinstance(part, dict) else []
+                if keys and not any(name in known for name in keys):
+                    self.note(f"with the unknown part {named(keys[0])}", ["messages"])
+                    return
+
     def check_shape(self, complaint: str) -> None:
         """Notes a decoding error once it has repeated: damage is rare, but a new shape recurs."""
         if found := _RESHAPED.fullmatch(_INDEX.sub("", complaint)):

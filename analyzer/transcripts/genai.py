@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from analyzer.transcripts.builder import Content, ThreadBuilder, canonical_json
+from analyzer.transcripts.drift import DriftWatch
 from analyzer.transcripts.messages import inclusive_usage
 from analyzer.transcripts.records import Request, Usage
 
@@ -32,10 +33,19 @@ class Part(Struct, rename="camel"):
 
 Parts = str | Part | list[Part | str] | None
 
+_BLANK = Part()
+# A signature and a link to a file hold no text to read.
+_KNOWN_PARTS = (*Part.__struct_encode_fields__, "thoughtSignature", "fileData")
+
 
 def parts_of(content: Parts) -> list[Part]:
     parts = content if isinstance(content, list) else [content] if content else []
     return [Part(part) if isinstance(part, str) else part for part in parts]
+
+
+def check_parts(drift: DriftWatch, content: Parts) -> None:
+    if _BLANK in parts_of(content):
+        drift.check_parts(_KNOWN_PARTS)
 
 
 def typed_content(content: Parts) -> Content:

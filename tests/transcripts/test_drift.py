@@ -103,6 +103,22 @@ def test_an_unknown_row_warns_only_if_it_seems_to_hold_something(make, row, hold
     assert drift_of([*make(), row, row]) == expected
 
 
+@pytest.mark.parametrize("make", [agents.gemini_cli, agents.gemini_patches, agents.qwen_code])
+def test_a_part_whose_text_has_moved_warns(make):
+    ((kind, holds, _),) = drift_of(renamed(make, '"text"', '"words"'))
+    assert (kind, holds) == ("with the unknown part `words`", "messages")
+
+
+@pytest.mark.parametrize("make", [agents.gemini_cli, agents.qwen_code])
+@pytest.mark.parametrize(
+    "part",
+    [{}, {"text": None}, {"thoughtSignature": "c2ln"}, {"fileData": {"fileUri": "gs://a/b.pdf"}}],
+)
+def test_a_part_with_nothing_to_read_is_no_drift(make, part):
+    beside = f'{json.dumps(part)}, {{"language": "en", "text"'
+    assert drift_of(renamed(make, '{"text"', beside)) == []
+
+
 def test_running_totals_whose_cache_count_has_moved_warn():
     counts = {"inputTokens": 9, "outputTokens": 9, "cacheCreationInputTokens": 9, "cacheHits": 9}
     totals = {"type": "cost-state", "modelUsage": {"claude-opus-5": counts}}

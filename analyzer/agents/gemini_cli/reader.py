@@ -15,6 +15,7 @@ from analyzer.transcripts.builder import NAME_CHARS, Content, ThreadBuilder, req
 from analyzer.transcripts.drift import named
 from analyzer.transcripts.genai import (
     add_parts,
+    check_parts,
     genai_usage,
     responses_in,
     result_content,
@@ -112,6 +113,7 @@ class GeminiReader(Reader[Row]):
                 self.drift.note("of responses with no `id`", ["usage"])
         elif message.type == "user" and message.content is None:
             self.drift.check_moved("a prompt", "content")
+        check_parts(self.drift, message.content)
         message.timestamp = self.time_ms(message.timestamp)
         return True
 

@@ -16,6 +16,7 @@ from analyzer.transcripts.drift import signs_in
 from analyzer.transcripts.genai import (
     Parts,
     add_parts,
+    check_parts,
     genai_usage,
     parts_of,
     responses_in,
@@ -70,6 +71,8 @@ class QwenReader(Reader[Row]):
         payload = row.system_payload
         if row.message and row.message.parts is None:
             self.drift.check_message()
+        elif row.message:
+            check_parts(self.drift, row.message.parts)
         if row.type == "assistant":
             place = self._take_response(builder, row, time_ms, place)
         elif row.type in ("user", "tool_result") and row.message:
