@@ -18,8 +18,8 @@ UNCOUNTED_TOKENS, UNCOUNTED_SHARE = 500, 0.1
 def unknowables(trace: Trace, catalog: Catalog) -> list[Notice]:
     requests = trace.steps.lazy().filter("billed", "is_request")
     models = requests.select(pl.col("model").unique()).collect().to_series()
-    unpriced = sorted(name for name in models if not catalog[name].priced)
-    names = ", ".join(name or "no model named" for name in unpriced[:MODELS_NAMED])
+    unpriced = sorted(name for name in models if name and not catalog[name].priced)
+    names = ", ".join(unpriced[:MODELS_NAMED])
     measured = ~pl.col("estimated") & (pl.col("prompt") > 0)
     unsized = trace.passes.filter(pl.sum_horizontal("input", "write", "read") == 0)
     gaps = {
@@ -37,6 +37,9 @@ def unknowables(trace: Trace, catalog: Catalog) -> list[Notice]:
             & (pl.sum("input").over("thread", "model") > UNWRITTEN_TOKENS)
         ),
         f"No price for {{}} ({names}); add one with --models.": pl.col("model").is_in(unpriced),
+        "No model is named in {}, so no price; `replay --set model.all=NAME` estimates one.": (
+            (pl.col("model") == "") & (not catalog[""].priced)
+        ),
     }
     counts = requests.select(test.sum().alias(str(n)) for n, test in enumerate(gaps.values()))
     notices = [

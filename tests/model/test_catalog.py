@@ -50,6 +50,19 @@ def test_a_request_is_billed_on_the_terms_of_its_day(month, write, output):
     assert play(session).totals["cost_usd"] == pytest.approx((300_000 * write + 100 * output) / 1e6)
 
 
+def test_a_missing_price_and_a_missing_model_each_get_a_remedy_that_works(tmp_path):
+    def warnings(path):
+        return [each["message"] for each in analyze_json("usage", path)["warnings"]]
+
+    unknown = steady(0, name="unknown", model="house-model").write(tmp_path)
+    assert warnings(unknown) == ["No price for 1 request (house-model); add one with --models."]
+    unnamed = steady(0, name="unnamed", model="").write(tmp_path)
+    (warning,) = warnings(unnamed)
+    assert "`replay --set model.all=NAME`" in warning
+    priced = analyze_json("replay", unnamed, "--set", "model.all=claude-sonnet-4-6")
+    assert priced["simulated"]["cost_usd"] == pytest.approx((20_100 * 3.75 + 100 * 15) / 1e6)
+
+
 def test_a_users_file_adds_a_model_and_changes_another(tmp_path):
     Path("models.toml").write_text(
         '["house-model"]\ninput = 2\noutput = 10\n\n["claude-haiku-4-5"]\noutput = 7\n'
