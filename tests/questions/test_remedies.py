@@ -1,8 +1,11 @@
 import re
 
+import msgspec
 import pytest
 
 from analyzer.experiment import reaction
+from analyzer.render.pages.remedies import price_of
+from analyzer.results.tuning import Remedy
 from tests.support import analyze, analyze_json
 from tests.synthetic.builder import Session
 from tests.synthetic.shaped import TOOLS, Shaped, tool
@@ -55,6 +58,19 @@ def test_the_list_fits_the_screen_and_says_what_is_not_worth_doing(logs):
 def test_a_cap_on_tool_output_is_only_an_upper_bound(tuned):
     (cap,) = (each for each in tuned["remedies"] if "cap" in each["what"])
     assert (cap["evidence"], "Live tests" in cap["how"]) == ("upper bound", True)
+
+
+@pytest.mark.parametrize(
+    ("more", "price"),
+    [
+        (0, "a habit"),
+        (1, "a habit, +1 compaction, +1 needed again"),
+        (2, "a habit, +2 compactions, +2 needed again"),
+    ],
+)
+def test_a_price_names_what_a_remedy_adds(tuned, more, price):
+    added = {"effort": "a habit", "extra_compactions": more, "extra_needed_again": more}
+    assert price_of(msgspec.convert(tuned["remedies"][0] | added, Remedy)) == price
 
 
 def remedy(found, what):

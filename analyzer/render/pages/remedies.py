@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from analyzer.model.wording import plural
 from analyzer.render import text
 from analyzer.render.page import Column, Table, words
 from analyzer.results.tuning import CHECKED, LEAST_REMEDY, UPPER_BOUND, Remedy, Tuning
@@ -34,11 +35,10 @@ def not_worth_doing(result: Tuning) -> Iterator[str]:
 
 def price_of(remedy: Remedy) -> str:
     price = [remedy.effort]
-    for count, noun in (
-        (remedy.extra_compactions, "compactions"),
-        (remedy.extra_needed_again, "needed again"),
-    ):
-        price += [f"+{count:,} {noun}"] if count > 0 else []
+    if remedy.extra_compactions > 0:
+        price.append(f"+{plural(remedy.extra_compactions, 'compaction')}")
+    if remedy.extra_needed_again > 0:
+        price.append(f"+{remedy.extra_needed_again:,} needed again")
     return ", ".join(price)
 
 
