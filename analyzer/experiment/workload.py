@@ -34,6 +34,7 @@ from analyzer.running.user_context import Labels
 from analyzer.store.history import History, Notice
 from analyzer.trace.build import build_trace
 from analyzer.trace.calibration import Learned
+from analyzer.trace.expressions import AFTER_COMPACTION
 from analyzer.trace.ownership import Filters
 
 # A command replays its input about this many times, which decides whether compiling pays.
@@ -152,7 +153,7 @@ class Workload:
 
     @cached_property
     def compacted_threads(self) -> list[int]:
-        recorded = self.trace.steps.filter(pl.col("recorded_compactions") > 0)
+        recorded = self.trace.steps.filter(AFTER_COMPACTION)
         return recorded["thread"].unique(maintain_order=True).to_list()
 
     def job(

@@ -10,6 +10,7 @@ from analyzer.experiment.simulation import frame_of
 from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.payback import payback_of
+from analyzer.trace.expressions import AFTER_COMPACTION
 
 
 def _terms(
@@ -75,7 +76,7 @@ def size_to_compact_before_a_pause(work: Workload) -> int | None:
     after a pause that outlasts the cache. The median over the main threads' ends."""
     main = work.trace.steps.filter("billed", "is_request", role=codes.MAIN)
     terms = _terms(work, main.group_by("thread").agg(pl.max("step"))["step"])
-    restarts = main.filter(pl.col("recorded_compactions") > 0)
+    restarts = main.filter(AFTER_COMPACTION)
     brought_back = restarts.select((pl.col("prompt") - pl.col("prefix")).median()).item()
     after = pl.col("prefix") + pl.col("reread") + pl.max_horizontal("summary", brought_back or 0)
     cost = pl.col("summary") * pl.col("output") + after * pl.col("write")

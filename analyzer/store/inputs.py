@@ -64,7 +64,7 @@ class Inputs:
             self._add_folder(path)
         elif is_store(path):
             self.stores.append(path.resolve())
-            self.remembered.append(printable(path.resolve()))
+            self.remembered.append(stored_name(path))
         elif path.is_file():
             self.remembered.append(stored_name(discovery.subagent_folder(path)))
             self.add_session(path)

@@ -8,7 +8,7 @@ from analyzer.agents.behaviour import Client
 from analyzer.model import codes
 from analyzer.model.settings import number_in
 from analyzer.trace.clients import behaviour_of, client_fact, client_setting
-from analyzer.trace.expressions import fell, of_parent, of_previous
+from analyzer.trace.expressions import AFTER_COMPACTION, fell, of_parent, of_previous
 
 # A prompt that shrinks by this much has lost content, not just a reminder.
 CLEARING_TOKENS = 2_000
@@ -121,7 +121,7 @@ def _cause() -> pl.Expr:
     """The likeliest cause, if the cache missed at this step. Sure causes are tried first."""
     reason = pl.col("miss_reason")
     return (
-        pl.when(pl.col("recorded_compactions") > 0)
+        pl.when(AFTER_COMPACTION)
         .then(codes.COMPACTION)
         .when((pl.col("recorded_layer") != codes.NO_LAYER) | (pl.col("disturbance") == "edit"))
         .then(codes.CLEARING)

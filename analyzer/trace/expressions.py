@@ -6,6 +6,8 @@ import polars as pl
 
 from analyzer.model.codes import BREAK_PERCENT, BREAK_TOKENS
 
+AFTER_COMPACTION = pl.col("recorded_compactions") > 0  # the step is the first to follow one
+
 
 def of_parent(column: str) -> pl.Expr:
     """The column's value at the request that each step continues, or 0 if there is none."""

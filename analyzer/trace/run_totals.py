@@ -13,6 +13,7 @@ import polars as pl
 from analyzer.model import codes
 from analyzer.model.catalog import has_surcharge, plain_name
 from analyzer.store.history import History
+from analyzer.trace.expressions import AFTER_COMPACTION
 from analyzer.trace.summary_calls import PLAUSIBLE_SHARE
 from analyzer.transcripts.records import USAGE
 
@@ -63,7 +64,7 @@ def _requests_in_runs(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFram
         .unique("key", keep="first", maintain_order=True)
         .select(
             *("session", "step", "role", "model", "prompt_before", "summary_rough", *USAGE),
-            compacted=pl.col("recorded_compactions") > 0,
+            compacted=AFTER_COMPACTION,
         )
     )
 

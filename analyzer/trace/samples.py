@@ -8,6 +8,7 @@ from analyzer.model.payback import USUAL_SIZES
 from analyzer.trace.build import Trace
 from analyzer.trace.caching import lapsed
 from analyzer.trace.calibration import Quantity, Sample
+from analyzer.trace.expressions import AFTER_COMPACTION
 from analyzer.trace.summary_calls import LONGEST_OUTPUT
 
 PER_MILLE = 1_000
@@ -33,7 +34,7 @@ def _samples(steps: pl.LazyFrame, value: pl.Expr) -> list[Sample]:
 
 
 def _compactions(trace: Trace) -> pl.LazyFrame:
-    return trace.steps.lazy().filter("billed", pl.col("recorded_compactions") > 0)
+    return trace.steps.lazy().filter("billed", AFTER_COMPACTION)
 
 
 def summaries(trace: Trace) -> list[Sample]:
@@ -54,11 +55,10 @@ def drafts(trace: Trace) -> list[Sample]:
 
 def rereading(trace: Trace) -> list[Sample]:
     """Growth in the requests after a compaction, beyond the thread's usual growth."""
-    compacted = pl.col("recorded_compactions") > 0
     steps = (
         trace.steps.lazy()
         .filter("is_request")
-        .with_columns(epoch=(compacted | (pl.col("seq") == 0)).cum_sum())
+        .with_columns(epoch=(AFTER_COMPACTION | (pl.col("seq") == 0)).cum_sum())
     )
     steps = steps.with_columns(since=pl.int_range(pl.len()).over("epoch"))
     soon = pl.col("since").is_between(1, REREAD_REQUESTS)
@@ -66,7 +66,7 @@ def rereading(trace: Trace) -> list[Sample]:
     usual = steps.group_by("thread").agg(usual=later.mean(), later=later.len())
     after = steps.group_by("epoch", maintain_order=True).agg(
         pl.first("thread", "step", "billed"),
-        compacted=compacted.first(),
+        compacted=AFTER_COMPACTION.first(),
         growth=pl.col("growth").filter(soon).sum(),
         requests=soon.sum(),
     )

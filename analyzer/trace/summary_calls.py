@@ -7,6 +7,7 @@ import polars as pl
 from analyzer.agents.behaviour import Client
 from analyzer.model import codes
 from analyzer.trace.clients import by_client
+from analyzer.trace.expressions import AFTER_COMPACTION
 from analyzer.transcripts.records import USAGE
 
 # What the totals leave over counts as summary calls only at this share of the compacted context.
@@ -33,7 +34,7 @@ def link_call_threads(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFram
 
 
 def _compactions(threads: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
-    found = steps.filter(pl.col("recorded_compactions") > 0, pl.col("role") != codes.SUMMARY_CALL)
+    found = steps.filter(AFTER_COMPACTION, pl.col("role") != codes.SUMMARY_CALL)
     return found.select(
         threads["session"].gather(found["thread"]),
         *("step", "recorded_layer", "boundary_ms", "time_ms", "prompt_before", "summary_rough"),

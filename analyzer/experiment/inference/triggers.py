@@ -10,6 +10,7 @@ import polars as pl
 
 from analyzer.model import codes
 from analyzer.trace.calibration import Scope
+from analyzer.trace.expressions import AFTER_COMPACTION
 
 # How far the client's count may differ from our estimate of it.
 COUNT_SLACK = 3_000
@@ -38,17 +39,16 @@ class Trigger(NamedTuple):
 
 def segments_of(steps: pl.DataFrame) -> list[Segment]:
     """`steps` needs `client_count`, `checks`, the `usual` trigger and its `headroom`."""
-    compacted = pl.col("recorded_compactions") > 0
     alike = pl.col("usual") == pl.col("usual").last()
     # Most failed attempts go unlogged, so a segment with one was over its trigger for a while.
     untried = pl.col("failures").sum() == 0
     rows = (
         steps.lazy()
         .filter(
-            pl.col("is_request") | compacted | (pl.col("failures") > 0),
+            pl.col("is_request") | AFTER_COMPACTION | (pl.col("failures") > 0),
             pl.col("role") != codes.SUMMARY_CALL,
         )
-        .with_columns(segment=(compacted.cum_sum() - compacted.cast(pl.UInt32)))
+        .with_columns(segment=(AFTER_COMPACTION.cum_sum() - AFTER_COMPACTION.cast(pl.UInt32)))
         .group_by("thread", "segment", maintain_order=True)
         .agg(
             first_step=pl.first("step"),
@@ -57,7 +57,9 @@ def segments_of(steps: pl.DataFrame) -> list[Segment]:
             usual=pl.last("usual"),
             headroom=pl.last("headroom"),
             passed=pl.col("client_count")
-            .filter(~compacted & alike & untried & (pl.col("parent") >= 0) & pl.col("checks"))
+            .filter(
+                ~AFTER_COMPACTION & alike & untried & (pl.col("parent") >= 0) & pl.col("checks")
+            )
             .max()
             .fill_null(0),
             fired=pl.col("client_count").filter(pl.col("recorded_layer") == codes.AUTO).last(),

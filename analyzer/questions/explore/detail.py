@@ -47,14 +47,13 @@ def _steps(bill: Bill, steps: pl.DataFrame) -> pl.DataFrame:
     first, own = pl.min("step").over("thread"), pl.col("cost") + pl.col("call_cost")
     return steps.select(
         *("is_request", "billed", "message_id", "time_ms", "pause_ms", "prompt", "read"),
-        *("break_cause", "break_usd", "what_changed", "rewritten"),
+        *("break_cause", "break_usd", "what_changed", "rewritten", "compacted"),
         parent=pl.when(pl.col("parent") >= 0).then(pl.col("parent") - first).otherwise(-1),
         prefix="base",
         kept=pl.col("kept").round(7),
         results_kept=pl.col("results_kept").round(7),
         usd=own / MONEY_PER_USD,
         calls_usd=(pl.col("charged").fill_null(0) - own) / MONEY_PER_USD,
-        compacted=pl.col("recorded_compactions") > 0,
         cleared=(pl.col("recorded_layer") == codes.MICRO_SIZE) | unlogged,
         failed=(pl.col("failures") + pl.col("refusals") > 0) | pl.col("thrashed"),
     )

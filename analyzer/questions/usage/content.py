@@ -15,7 +15,7 @@ from analyzer.model.codes import NO_LAYER
 from analyzer.questions.usage.charges import OUTPUT, READS
 from analyzer.trace.build import Trace
 from analyzer.trace.clients import client_setting
-from analyzer.trace.expressions import of_parent
+from analyzer.trace.expressions import AFTER_COMPACTION, of_parent
 
 PREFIX, OWN_OUTPUT = "fixed prefix", "the agent's output and thinking"
 RESULTS = "results: "
@@ -52,7 +52,7 @@ def contents(trace: Trace, priced: pl.DataFrame) -> Contents:
     steps = priced.with_columns(base=_prefixes(trace)).with_columns(
         body=pl.col("prompt") - pl.col("base"),
         new_results=pl.col("growth") - pl.sum_horizontal(_PARTS),
-        compacted=pl.col("recorded_compactions") > 0,
+        compacted=AFTER_COMPACTION,
     )
     steps = steps.with_columns(
         summary=pl.min_horizontal(pl.max_horizontal("recorded_summary", "summary_text", 0), "body")

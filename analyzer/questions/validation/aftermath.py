@@ -11,11 +11,12 @@ from analyzer.experiment.workload import Workload
 from analyzer.model import codes
 from analyzer.model.policy import Policy, load_policy
 from analyzer.running.tables import Table
+from analyzer.trace.expressions import AFTER_COMPACTION
 
 # What a policy may say about a compaction's size. Its triggers have no part here.
 _SIZING = ("summary.", "restore.", "window.prefix_change_tokens", "prefix.", "cache.")
 _NOT_SIZING = ("summary.failure_rate",)
-_COMPACTED = (pl.col("recorded_compactions") > 0) & pl.col("is_request")
+_COMPACTED = AFTER_COMPACTION & pl.col("is_request")
 
 
 def _blind_run(work: Workload, policy: Policy, rereading: bool) -> tuple[pl.DataFrame, Table]:

@@ -22,6 +22,7 @@ from analyzer.questions.validation.aftermath import check_aftermath
 from analyzer.questions.validation.report import ENOUGH_COMPACTIONS, score
 from analyzer.questions.validation.triggers import check_triggers
 from analyzer.results.common import Trust
+from analyzer.trace.expressions import AFTER_COMPACTION
 
 # Calibrated sizes are trusted for triggers up to this share beyond the recorded ones.
 TRIGGER_REACH = 0.1
@@ -64,7 +65,7 @@ def assess(
         points = score("triggers", check_triggers(work, inferred, work.compacted_threads))
         sizes = score("after_compaction", check_aftermath(work, inferred, recorded_requests(work)))
     seen = steps.with_columns(work.inference.steps["client_count"]).filter(
-        "billed", pl.col("recorded_compactions") > 0
+        "billed", AFTER_COMPACTION
     )
     models, versions = _clients_at(seen)
     automatic = seen.filter(pl.col("recorded_layer").is_in([codes.AUTO, codes.REACTIVE]))
